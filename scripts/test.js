@@ -1,0 +1,22 @@
+// Runs the test files under the given folders. With none, runs all but test/heavy. Node 20 cannot expand patterns.
+import { spawnSync } from 'node:child_process';
+import { readdirSync, statSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+
+const testsIn = (path) =>
+  statSync(path).isFile()
+    ? [path]
+    : readdirSync(path, { recursive: true })
+        .filter((file) => file.endsWith('.test.ts'))
+        .map((file) => join(path, file));
+
+const flags = process.argv.slice(2).filter((word) => word.startsWith('--'));
+const paths = process.argv.slice(2).filter((word) => !word.startsWith('--'));
+const files =
+  paths.length > 0 ? paths.flatMap(testsIn) : testsIn('test').filter((file) => !file.startsWith(join('test', 'heavy')));
+
+// Much of a test's time is spent waiting on a server, so one more file than there are cores keeps them busy.
+const concurrency = `--test-concurrency=${availableParallelism() + 1}`;
+const args = ['--import', 'tsx', '--test', '--test-reporter=spec', concurrency, ...flags, ...files];
+process.exitCode = spawnSync(process.execPath, args, { stdio: 'inherit' }).status ?? 1;
