@@ -1,0 +1,74 @@
+import { IchorError } from '../common/errors.ts';
+import { UNKNOWN } from '../common/values.ts';
+import { type Call, flagSetting, type Outcome, outcomeOf, withScope, writtenIdentity } from './call.ts';
+import { contextsFor } from './context.ts';
+import type { PlaybookAccess } from './contract/context.ts';
+import type { ActionDefinition, ActionResult } from './contract/task.ts';
+import { resolveParams } from './params.ts';
+import { prune } from './prune.ts';
+import { planDeferred } from './saved-plan.ts';
+
+function playbookAccess(call: Call, factHosts: readonly string[]): PlaybookAccess {
+  const { options, variables } = call.run;
+  return {
+    verbosity: options.verbosity,
+    evaluate: (expression) => withScope(call, (scope) => scope.evaluate(expression)),
+    test: (condition) => withScope(call, (scope) => scope.test(condition)),
+    setFacts(facts): void {
+      for (const host of factHosts) Object.assign(variables.facts(host), facts);
+    },
+    includeVars(path, name): void {
+      const vars = options.files.readVars(path);
+      for (const host of factHosts) Object.assign(variables.included(host), name ? { [name]: vars } : vars);
+    },
+    addHost: (name, groups, vars) => options.inventory.addHost(name, groups, vars),
+    prompt: async (question, how) => options.terminal?.ask(question, how),
+    prune: (tasks) => prune(call, tasks),
+  };
+}
+
+function outcomeOfResult(call: Call, { changes = [], held = [], hint, ...result }: ActionResult): Outcome {
+  if (result.failed) {
+    const message = typeof result.msg === 'string' ? result.msg : (JSON.stringify(result.msg) ?? 'the task failed');
+    return outcomeOf('failed', { changes, result, error: new IchorError(message, { hint }) });
+  }
+  if (held.length > 0) {
+    const reason = call.run.options.plan
+      ? 'the saved plan does not cover it'
+      : `needs ${call.run.consent.flagFor(held)}`;
+    return outcomeOf('held', { changes, held, result, reason });
+  }
+  if (result.skipped)
+    return outcomeOf('skipped', { result, reason: typeof result.msg === 'string' ? result.msg : undefined });
+  return outcomeOf(result.changed || changes.length > 0 ? 'changed' : 'ok', { changes, result });
+}
+
+export async function invokeAction(call: Call, definition: ActionDefinition): Promise<Outcome> {
+  const { run, frame } = call;
+  const params = await resolveParams(call, definition);
+  const contexts = await contextsFor(call);
+  const delegated = await flagSetting(call, 'delegate_facts', frame.keywords.delegateFacts);
+  const playbook = playbookAccess(call, delegated ? [contexts.read.target.name] : (call.sharedWith ?? [call.host]));
+  const actsOutside = (definition.affects ?? 'outside') === 'outside';
+
+  if (contexts.check) {
+    const result = await definition.check?.(params, Object.assign(contexts.fresh(), { playbook }));
+    const outcome = outcomeOfResult(call, result ?? { skipped: true, msg: 'does not run in check mode' });
+    return actsOutside && outcome.status !== 'ok' ? { ...outcome, unchecked: true } : outcome;
+  }
+
+  const { plan } = run.options;
+  // An action that ignores check mode ran when the plan was made, too.
+  const foreseen = frame.unforeseen || frame.keywords.checkMode !== undefined;
+  if (plan && actsOutside && !foreseen && !planDeferred(plan, writtenIdentity(call))) {
+    const rehearsal = await definition.check?.(params, Object.assign(contexts.fresh(), { playbook }));
+    const outcome = rehearsal && outcomeOfResult(call, rehearsal);
+    if (outcome?.status === 'ok') return outcome;
+    return outcomeOf('held', { result: UNKNOWN, reason: 'the saved plan does not cover it' });
+  }
+  try {
+    return outcomeOfResult(call, await definition.run(params, Object.assign(await contexts.write(), { playbook })));
+  } finally {
+    if (definition.affects !== 'variables') run.resources.forgetReads();
+  }
+}

@@ -1,0 +1,194 @@
+import { IchorError } from '../common/errors.ts';
+import { didYouMean } from '../common/suggest.ts';
+import type { BlockStep, IncludeStep, MetaStep, Play, Step, TaskStep } from '../playbook/types.ts';
+import { type Call, flagSetting, holds, identityOf } from './call.ts';
+import { enter, type Frame, moduleOf, playFrame, type Site, sitesOf } from './frame.ts';
+import { resolveIncludes } from './include.ts';
+import { outcomeOfError } from './invoke.ts';
+import { leaveOut } from './left-out.ts';
+import type { Run } from './run-state.ts';
+import { isStartTask } from './selection.ts';
+import { reportOutcome } from './task-report.ts';
+import { type Lane, runTaskStep } from './task-step.ts';
+
+/** One batch of a play's hosts on its way through the play: blocks, includes, handlers and failures. */
+export class Batch {
+  /** Set by `meta: end_play`. */
+  playEnded = false;
+  /** Set by a failure under `any_errors_fatal`, or by too many under `max_fail_percentage`. */
+  fatal = false;
+  readonly #ended = new Set<string>();
+  readonly #handlers: Site[];
+  readonly #notified = new Map<string, Set<Step>>();
+
+  constructor(
+    private readonly run: Run,
+    private readonly play: Play,
+    private readonly hosts: readonly string[],
+    private readonly maxFailures: number,
+  ) {
+    this.#handlers = this.#handlerSites(play.handlers, playFrame(play));
+  }
+
+  /** The hosts that are still in the play. */
+  get active(): string[] {
+    return this.hosts.filter((host) => !this.run.failedHosts.has(host) && !this.#ended.has(host));
+  }
+
+  async runPlay(): Promise<void> {
+    const frame = playFrame(this.play);
+    const lanes = this.hosts.map((host) => ({ host, frame }));
+    const groups = this.play.strategy === 'free' ? lanes.map((lane) => [lane]) : [lanes];
+    await Promise.all(groups.map((group) => this.#sections(group)));
+  }
+
+  async #sections(lanes: Lane[]): Promise<void> {
+    const { preTasks, tasks, postTasks, forceHandlers } = this.play;
+    let going = lanes;
+    for (const section of [preTasks, tasks, postTasks]) {
+      const passed = await this.#steps(section, going, false);
+      if (forceHandlers) await this.#flush(without(going, passed), false);
+      going = await this.#flush(passed, false);
+    }
+  }
+
+  /** Runs steps in lockstep, and gives the lanes that did not fail. `guarded` says that a rescue may follow. */
+  async #steps(steps: readonly Step[], lanes: Lane[], guarded: boolean): Promise<Lane[]> {
+    let going = lanes;
+    for (const step of steps) {
+      const active = going.filter(({ host }) => !this.#ended.has(host));
+      if (active.length === 0 || this.run.options.signal.aborted) break;
+      const entered = active.map(({ host, frame }) => ({ host, frame: enter(frame, step) }));
+      const failed = without(entered, await this.#step(step, entered, guarded));
+      going = without(going, failed);
+      if (failed.length === 0 || guarded) continue;
+      for (const { host } of failed) this.run.failedHosts.add(host);
+      if (this.hosts.filter((host) => this.run.failedHosts.has(host)).length > this.maxFailures) this.#abort();
+    }
+    return going;
+  }
+
+  #abort(): void {
+    this.fatal = true;
+    for (const host of this.active) this.#ended.add(host);
+  }
+
+  async #step(step: Step, lanes: Lane[], guarded: boolean, selected = false): Promise<Lane[]> {
+    const { run } = this;
+    const [first] = lanes;
+    if (!first) return lanes;
+    if (step.kind === 'block') return this.#block(step, lanes, guarded);
+
+    const site = { step, frame: first.frame };
+    const { startAtTask } = run.options.selection;
+    run.started ||= startAtTask !== undefined && isStartTask(startAtTask, site);
+    if (!selected && !run.selects(site)) {
+      for (const { host, frame } of lanes) await leaveOut(run, { step, frame }, [host]);
+      return lanes;
+    }
+    const call: Call<Step> = { run, step, ...first };
+    try {
+      if (step.kind === 'meta') return await this.#meta(step, lanes, guarded);
+      const passed = await (step.kind === 'task' ? this.#task(step, lanes) : this.#include(step, lanes, guarded));
+      if (passed.length === lanes.length) return passed;
+      if (!(await flagSetting(call, 'any_errors_fatal', first.frame.keywords.anyErrorsFatal))) return passed;
+      if (!guarded) this.fatal = true;
+      return [];
+    } catch (error) {
+      // A keyword that is rendered once for all hosts was at fault.
+      const outcome = outcomeOfError(call, error);
+      for (const lane of lanes) await reportOutcome({ ...call, ...lane }, outcome);
+      return outcome.status === 'failed' ? [] : lanes;
+    }
+  }
+
+  async #task(step: TaskStep, lanes: Lane[]): Promise<Lane[]> {
+    const { failures, notified } = await runTaskStep(this.run, step, lanes);
+    for (const [host, names] of notified) for (const name of names) this.#notify(host, name);
+    for (const [host, result] of failures) {
+      Object.assign(this.run.variables.facts(host), {
+        ansible_failed_task: { name: step.name ?? '', action: step.module },
+        ansible_failed_result: result,
+      });
+    }
+    return lanes.filter(({ host }) => !failures.has(host));
+  }
+
+  async #block({ steps, rescue, always }: BlockStep, lanes: Lane[], guarded: boolean): Promise<Lane[]> {
+    let passed = await this.#steps(steps, lanes, guarded || rescue.length > 0);
+    if (rescue.length > 0) passed = [...passed, ...(await this.#steps(rescue, without(lanes, passed), guarded))];
+    const finished = await this.#steps(always, lanes, guarded);
+    return without(finished, without(lanes, passed));
+  }
+
+  async #include(step: IncludeStep, lanes: Lane[], guarded: boolean): Promise<Lane[]> {
+    const { inclusions, failed } = await resolveIncludes(this.run, step, lanes);
+    let going = without(lanes, failed);
+    for (const { included, lanes: inner } of inclusions) {
+      const fresh = this.#handlerSites(included.handlers, playFrame(this.play));
+      this.#handlers.push(...fresh.filter((site) => !this.#handlers.some((known) => known.step === site.step)));
+      const entering = without(inner, without(lanes, going));
+      going = without(going, without(entering, await this.#steps([included.block], entering, guarded)));
+    }
+    return going;
+  }
+
+  async #meta(step: MetaStep, lanes: Lane[], guarded: boolean): Promise<Lane[]> {
+    const chosen: Lane[] = [];
+    for (const lane of lanes) if (await holds({ run: this.run, step, ...lane }, lane.frame.when)) chosen.push(lane);
+    if (step.action === 'flush_handlers') return without(lanes, without(chosen, await this.#flush(chosen, guarded)));
+    if (step.action === 'end_host') for (const { host } of chosen) this.#ended.add(host);
+    // As in Ansible, the first host decides for all.
+    if ((step.action === 'end_play' || step.action === 'end_batch') && chosen[0] === lanes[0]) {
+      this.playEnded = step.action === 'end_play';
+      for (const host of this.hosts) this.#ended.add(host);
+    }
+    return lanes;
+  }
+
+  #handlerSites(handlers: readonly Step[], frame: Frame): Site[] {
+    // Whether a handler runs can hang on a task that a dry run had to defer.
+    const unforeseen = (this.run.options.plan?.deferred.length ?? 0) > 0;
+    return sitesOf(handlers, { ...frame, unforeseen });
+  }
+
+  #notify(host: string, name: string): void {
+    const namesOf = (site: Site): string[] => {
+      const { task } = identityOf({ run: this.run, host, ...site });
+      return site.step.name === undefined ? [] : [task, task.replace(/^.*? : /, '')];
+    };
+    const named = this.#handlers.findLast((site) => namesOf(site).includes(name));
+    const matching = this.#handlers.filter((site) => site === named || site.step.listen?.includes(name));
+    if (matching.length === 0) {
+      const hint = didYouMean(
+        name,
+        this.#handlers.flatMap(({ step }) => [step.name ?? moduleOf(step), ...(step.listen ?? [])]),
+      );
+      throw new IchorError(`there is no handler "${name}"`, { hint });
+    }
+    const pending = this.#notified.get(host) ?? new Set();
+    for (const { step } of matching) pending.add(step);
+    this.#notified.set(host, pending);
+  }
+
+  /** Runs the notified handlers in the order in which they are defined. */
+  async #flush(lanes: Lane[], guarded: boolean): Promise<Lane[]> {
+    let going = lanes;
+    for (const { step, frame } of this.#handlers) {
+      if (this.run.options.signal.aborted) break;
+      const due = going
+        .filter(({ host }) => !this.#ended.has(host) && this.#notified.get(host)?.delete(step))
+        .map(({ host }) => ({ host, frame }));
+      const failed = without(due, await this.#step(step, due, guarded, true));
+      if (!guarded) for (const { host } of failed) this.run.failedHosts.add(host);
+      going = without(going, failed);
+    }
+    return going;
+  }
+}
+
+/** The lanes whose hosts are not among the others. */
+function without(lanes: readonly Lane[], others: readonly Lane[]): Lane[] {
+  const hosts = new Set(others.map(({ host }) => host));
+  return lanes.filter(({ host }) => !hosts.has(host));
+}

@@ -1,0 +1,189 @@
+import { type Call, holds, identityOf, type Outcome, outcomeOf, type Resolved } from './call.ts';
+import { clusterName, contextsFor } from './context.ts';
+import { type Change, changeKey, deletesMachine } from './contract/change.ts';
+import type { TaskDefinition } from './contract/task.ts';
+import { converge, look } from './converge.ts';
+import { outcomeOfError, resolveTask } from './invoke.ts';
+import { provide, registerOnDemand } from './left-out.ts';
+import { expandLoop } from './loop.ts';
+import { listMarked } from './prune.ts';
+import type { Run } from './run-state.ts';
+import { isNarrowed } from './selection.ts';
+import { reportOutcome } from './task-report.ts';
+
+interface Removal {
+  task: Resolved;
+  changes: Change[];
+}
+
+/** Destroy's way forwards: notes what a step manages. Gives false if that could not be worked out. */
+export async function noteManaged(call: Call, definition: TaskDefinition): Promise<boolean> {
+  const { run } = call;
+  registerOnDemand(call);
+  const goesWithMachine = definition.lifetime === 'inside' && run.managed.some((task) => task.definition.machine);
+  const removable = definition.remove !== undefined && !goesWithMachine;
+  if (!removable && !definition.provide) return true;
+  try {
+    for (const item of await expandLoop({ ...call, peers: undefined })) {
+      if (!(await holds(item, item.frame.when))) continue;
+      const task = await resolveTask(item, definition);
+      if (removable && !run.managed.some(({ id }) => id === task.id)) run.managed.push(task);
+      await provide(item, definition, task.params).catch((error: unknown) => {
+        // A bastion that is down must not stop its cluster from being destroyed.
+        if (outcomeOfError(call, error).status === 'failed')
+          run.warn(`${definition.name} provides nothing: ${String(error)}`);
+      });
+    }
+    return true;
+  } catch (error) {
+    const outcome = outcomeOfError(call, error);
+    await reportOutcome(call, outcome);
+    return outcome.status !== 'failed';
+  }
+}
+
+/** The managed resources, last first, in groups that one step made and that can go together. */
+function stages(run: Run): Resolved[][] {
+  const ordered = [...run.managed].reverse();
+  const isCredential = ({ definition }: Resolved): boolean => definition.lifetime === 'credential';
+  const groups: Resolved[][] = [];
+  for (const task of [...ordered.filter((task) => !isCredential(task)), ...ordered.filter(isCredential)]) {
+    const last = groups.at(-1)?.[0];
+    const together = last?.call.step === task.call.step && last.definition === task.definition;
+    if (together && task.definition.machine) groups.at(-1)?.push(task);
+    else groups.push([task]);
+  }
+  return groups;
+}
+
+/** The names of the cluster's machines that this destroy leaves. */
+async function remainingMachines(run: Run, leaving: ReadonlySet<string>): Promise<string[]> {
+  const makers = new Map(run.managed.map(({ definition, call }) => [definition, call]));
+  const remaining: string[] = [];
+  for (const [definition, call] of makers) {
+    if (!definition.machine) continue;
+    for (const { id, params } of await listMarked(call, definition)) {
+      if (!leaving.has(id)) remaining.push(definition.machine(params));
+    }
+  }
+  return remaining;
+}
+
+interface Teardown {
+  stages: Removal[][];
+  /** Whether the cluster's last machine goes, or has gone. */
+  whole: boolean;
+}
+
+/** Observes everything, last first, to list what will go. Gives undefined if something could not be observed. */
+async function rehearse(run: Run): Promise<Teardown | undefined> {
+  const leaving = new Set<string>();
+  const planned: Removal[][] = [];
+  let failed = false;
+  const observe = async (task: Resolved): Promise<Removal[]> => {
+    try {
+      const { read } = await contextsFor(task.call, { removing: true, leaving });
+      return [{ task, changes: (await look(task, read)).changes }];
+    } catch (error) {
+      const outcome = outcomeOfError(task.call, error);
+      failed ||= outcome.status === 'failed';
+      await reportOutcome(task.call, { ...outcome, id: task.id });
+      return [];
+    }
+  };
+
+  let whole: boolean | undefined;
+  const isWhole = async (): Promise<boolean> => {
+    const remaining = await remainingMachines(run, leaving);
+    if (remaining.length > 0) run.warn(`Credentials and secrets are kept for ${remaining.join(', ')}.`);
+    return remaining.length === 0 && run.managed.some(({ definition }) => definition.machine);
+  };
+  for (const stage of stages(run)) {
+    if (stage[0]?.definition.lifetime === 'credential') {
+      whole ??= await isWhole();
+      const makesMachines = run.managed.some(({ definition }) => definition.machine);
+      if (!whole && (makesMachines || isNarrowed(run.options.selection))) continue;
+    }
+    const removals = (await Promise.all(stage.map((task) => run.forks(() => observe(task))))).flat();
+    if (failed) return undefined;
+    for (const { task, changes } of removals) if (changes.length > 0) leaving.add(task.id);
+    planned.push(removals);
+  }
+  return { stages: planned, whole: whole ?? (await isWhole()) };
+}
+
+async function removeOne({ task, changes }: Removal, whole: boolean): Promise<Outcome> {
+  const { run } = task.call;
+  if (changes.length === 0) return outcomeOf('ok');
+  if (run.options.check) return outcomeOf('changed', { changes });
+  const identity = identityOf(task.call);
+  run.inFlight.add(identity);
+  run.options.emit({ event: 'start', ...identity });
+  try {
+    return await converge(task, { remove: true, unguarded: whole, only: new Set(changes.map(changeKey)) });
+  } catch (error) {
+    return outcomeOf('failed', { error });
+  } finally {
+    run.inFlight.delete(identity);
+  }
+}
+
+async function consented(run: Run, changes: Change[]): Promise<boolean> {
+  if (run.options.check || run.options.plan || changes.length === 0) return true;
+  const machines = changes.filter(deletesMachine).length;
+  await run.consent.ask(
+    changes,
+    () => `Remove all this${machines ? `, with ${machines} machines and their disks` : ''}? [y/N] `,
+  );
+  return changes.every((change) => run.consent.allows(change));
+}
+
+/** Destroy's way backwards. Gives false if anything failed. */
+export async function removeManaged(run: Run): Promise<boolean> {
+  const { options } = run;
+  const teardown = await rehearse(run);
+  if (!teardown) return false;
+  const removals = teardown.stages.flat();
+  const changes = removals.flatMap((removal) => removal.changes);
+  options.emit({ event: 'removals', changes });
+
+  if (!(await consented(run, changes))) {
+    const reason = `needs ${run.consent.flagFor(changes)}`;
+    for (const { task, changes: held } of removals) {
+      if (held.length > 0) await reportOutcome(task.call, outcomeOf('held', { held, reason, id: task.id }));
+    }
+    return true;
+  }
+
+  for (const stage of teardown.stages) {
+    if (options.signal.aborted) return true;
+    const outcomes = await Promise.all(
+      stage.map((removal) =>
+        run.forks(async () => {
+          const start = performance.now();
+          const outcome = await removeOne(removal, teardown.whole);
+          await reportOutcome(
+            removal.task.call,
+            { ...outcome, id: removal.task.id },
+            { ms: performance.now() - start },
+          );
+          return outcome.status;
+        }),
+      ),
+    );
+    // What stays may need all that was made before it.
+    if (outcomes.includes('failed')) return false;
+    if (outcomes.includes('held')) return true;
+  }
+
+  if (teardown.whole && !options.check) await retireSecrets(run);
+  return true;
+}
+
+async function retireSecrets(run: Run): Promise<void> {
+  const machines = run.managed.filter(({ definition }) => definition.machine);
+  for (const cluster of new Set(await Promise.all(machines.map(({ call }) => clusterName(call))))) {
+    const place = cluster === undefined ? undefined : await run.secrets(cluster).retire();
+    if (place !== undefined) run.notes.add(`The secrets of ${cluster} were moved to ${place}`);
+  }
+}

@@ -1,0 +1,70 @@
+import { IchorError } from '../common/errors.ts';
+import type { Included, IncludeStep } from '../playbook/types.ts';
+import { type Call, holds, setting, writtenIdentity } from './call.ts';
+import { type Frame, withKeywords, withParams } from './frame.ts';
+import { outcomeOfError } from './invoke.ts';
+import { expandLoop, type ItemCall } from './loop.ts';
+import type { Run } from './run-state.ts';
+import { planDeferred } from './saved-plan.ts';
+import { reportOutcome } from './task-report.ts';
+import type { Lane } from './task-step.ts';
+
+const MAX_DEPTH = 64;
+
+export interface Inclusion {
+  included: Included;
+  lanes: Lane[];
+}
+
+/** What the included steps inherit: the include's variables, but not its condition or its own tags. */
+function innerFrame(item: ItemCall<IncludeStep>): Frame {
+  const { run, step, frame } = item;
+  const { plan } = run.options;
+  const own = step.keywords;
+  const outer: Frame = {
+    ...frame,
+    when: frame.when.slice(0, frame.when.length - (own.when?.length ?? 0)),
+    tags: frame.tags.slice(0, frame.tags.length - (own.tags?.length ?? 0)),
+    unforeseen: frame.unforeseen || (plan !== undefined && planDeferred(plan, writtenIdentity(item))),
+  };
+  // Each include adds a layer, even an empty one, so their number bounds the depth.
+  if (outer.params.length > MAX_DEPTH * 3) {
+    throw new IchorError('includes are nested too deeply', {
+      hint: 'A file that includes itself needs a when that ends it.',
+    });
+  }
+  return withKeywords(withParams(outer, own.vars ?? {}, true), step.apply);
+}
+
+/** Works out what each host includes. Hosts that include the same thing at the same point go through it together. */
+export async function resolveIncludes(
+  run: Run,
+  step: IncludeStep,
+  lanes: readonly Lane[],
+): Promise<{ inclusions: Inclusion[]; failed: Lane[] }> {
+  const byItem: Map<string, Inclusion>[] = [];
+  const failed: Lane[] = [];
+  for (const lane of lanes) {
+    const call: Call<IncludeStep> = { run, step, ...lane };
+    try {
+      const items = await expandLoop(call).catch(async (error: unknown) => {
+        if (await holds(call, call.frame.when).catch(() => true)) throw error;
+        return [];
+      });
+      for (const [index, item] of items.entries()) {
+        if (!(await holds(item, item.frame.when))) continue;
+        const target = String(await setting(item, 'the name to include', step.target));
+        const groups = byItem[index] ?? new Map<string, Inclusion>();
+        const inclusion = groups.get(target) ?? { included: step.load(target), lanes: [] };
+        inclusion.lanes.push({ host: lane.host, frame: innerFrame(item) });
+        byItem[index] = groups.set(target, inclusion);
+      }
+    } catch (error) {
+      const outcome = outcomeOfError(call, error);
+      await reportOutcome(call, outcome);
+      run.missedInclude = true;
+      if (outcome.status === 'failed') failed.push(lane);
+    }
+  }
+  return { inclusions: byItem.flatMap((groups) => [...groups.values()]), failed };
+}

@@ -1,0 +1,63 @@
+import { isDeepStrictEqual } from 'node:util';
+import { IchorError } from '../common/errors.ts';
+import { UNKNOWN } from '../common/values.ts';
+import { invokeAction } from './action.ts';
+import { type Call, Deferral, type Outcome, outcomeOf, type Resolved } from './call.ts';
+import { contextsFor } from './context.ts';
+import { NotYet } from './contract/not-yet.ts';
+import type { TaskDefinition } from './contract/task.ts';
+import { converge, replace, wantsAbsent } from './converge.ts';
+import { provide } from './left-out.ts';
+import { resolveParams } from './params.ts';
+
+export async function resolveTask(call: Call, definition: TaskDefinition, given?: unknown): Promise<Resolved> {
+  const params = given ?? (await resolveParams(call, definition));
+  return { call, definition, params, id: definition.id(params, (await contextsFor(call)).read) };
+}
+
+/** Turns what a task threw into its outcome. */
+export function outcomeOfError({ run, silent }: Pick<Call, 'run' | 'silent'>, error: unknown): Outcome {
+  const mayBeMissing = silent || run.options.check || run.options.destroy || run.incomplete;
+  if (error instanceof Deferral || (error instanceof NotYet && mayBeMissing)) {
+    return outcomeOf('deferred', { result: UNKNOWN, reason: error.message });
+  }
+  return outcomeOf('failed', { error });
+}
+
+/** Tasks with one id take turns. Within a step the first host reports the change, and the rest share its result. */
+async function convergeInTurn(task: Resolved): Promise<Outcome> {
+  const { call, definition, params, id } = task;
+  const { run, step, host } = call;
+  const claim = run.claims.get(id);
+  const agrees = claim !== undefined && isDeepStrictEqual(claim.params, params);
+  const byPeer = claim?.step === step && claim.host !== host;
+  if (claim && byPeer && !agrees) {
+    throw new IchorError(`${host} and ${claim.host} want different things of ${id}`, {
+      hint: 'Give the hosts the same parameters, or different resources.',
+    });
+  }
+  // A dry run applied nothing, so observing again would list the same change twice.
+  if (claim && agrees && (byPeer || (run.options.check && claim.outcome.status === 'changed'))) {
+    const { status, result } = claim.outcome;
+    return status === 'failed' || status === 'deferred'
+      ? { ...claim.outcome, changes: [] }
+      : outcomeOf('ok', { result });
+  }
+
+  const replacing = definition.machine && run.options.replace.includes(host) && !claim && !wantsAbsent(task);
+  const outcome = await (replacing ? replace(task) : converge(task)).catch((error) => outcomeOfError(call, error));
+  run.claims.set(id, { step, host, params, outcome });
+  return outcome;
+}
+
+/** Runs the call's task once. */
+export async function invoke(call: Call): Promise<Outcome> {
+  const { run } = call;
+  const definition = await run.options.catalog.load(call.step.module);
+  if (definition.kind === 'action') return invokeAction(call, definition);
+
+  const task = await resolveTask(call, definition);
+  const outcome = await (call.silent ? converge(task) : run.inTurn(`id ${task.id}`, () => convergeInTurn(task)));
+  if (!call.silent && outcome.status !== 'failed') await provide(call, definition, task.params);
+  return { ...outcome, id: task.id };
+}

@@ -1,0 +1,26 @@
+import type { TaskStep } from '../playbook/types.ts';
+import type { TaskDefinition } from './contract/task.ts';
+import { playSites, type Site } from './frame.ts';
+import type { Run } from './run-state.ts';
+
+export interface KnownTask extends Site<TaskStep> {
+  definition: TaskDefinition;
+  /** All of its play's hosts, whatever the limit. */
+  hosts: string[];
+}
+
+/** Every task that compares state and can be seen without running the playbook, whatever the tags. */
+export async function knownTasks(run: Run): Promise<KnownTask[]> {
+  const known: KnownTask[] = [];
+  for (const play of run.options.playbook.plays) {
+    let hosts: string[] | undefined;
+    for (const { step, frame } of playSites(play, false)) {
+      if (step.kind !== 'task') continue;
+      const definition = await run.options.catalog.load(step.module);
+      if (definition.kind !== 'task') continue;
+      hosts ??= run.variables.playHosts(play);
+      known.push({ step, frame, definition, hosts });
+    }
+  }
+  return known;
+}

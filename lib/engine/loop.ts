@@ -1,0 +1,60 @@
+import { IchorError } from '../common/errors.ts';
+import { asList, containsUnknown, isUnknown, type Vars } from '../common/values.ts';
+import type { IncludeStep, Loop, TaskStep } from '../playbook/types.ts';
+import { type Call, Deferral, flagSetting, withScope } from './call.ts';
+import { withParams } from './frame.ts';
+
+type Looping = TaskStep | IncludeStep;
+
+export interface ItemCall<Kind extends Looping = TaskStep> extends Call<Kind> {
+  /** The loop's variables, which also go into the item's result. Absent without a loop. */
+  loopVars?: Vars;
+}
+
+async function itemsOf(call: Call<Looping>, { items, lookup }: Loop): Promise<unknown> {
+  const rendered = await withScope(call, (scope) => scope.render(items));
+  if (lookup === undefined || isUnknown(rendered)) return rendered;
+  if (lookup === 'items') return asList(rendered).flat();
+  if (containsUnknown(rendered)) throw new Deferral(`with_${lookup} is not known yet`);
+  const terms = asList(rendered);
+  const inner = { ...call, frame: withParams(call.frame, { _lookup: lookup, _terms: terms }) };
+  const query = `query(_lookup${terms.map((_, index) => `, _terms[${index}]`).join('')})`;
+  return withScope(inner, (scope) => scope.evaluate(query));
+}
+
+function extendedVars(items: unknown[], index: number): Vars {
+  const { length } = items;
+  return {
+    allitems: items,
+    index: index + 1,
+    index0: index,
+    revindex: length - index,
+    revindex0: length - index - 1,
+    first: index === 0,
+    last: index === length - 1,
+    length,
+    ...(index > 0 && { previtem: items[index - 1] }),
+    ...(index < length - 1 && { nextitem: items[index + 1] }),
+  };
+}
+
+/** One call for each item of the step's loop, or the call itself if it has none. */
+export async function expandLoop<Kind extends Looping>(call: Call<Kind>): Promise<ItemCall<Kind>[]> {
+  const { loop } = call.step;
+  if (!loop) return [call];
+  const items = await itemsOf(call, loop);
+  if (isUnknown(items)) throw new Deferral('the loop is not known yet');
+  if (!Array.isArray(items)) {
+    throw new IchorError(`loop needs a list, not ${JSON.stringify(items)?.slice(0, 80)}`, {
+      hint: 'Write loop: "{{ a_list }}", and use dict2items for a mapping.',
+    });
+  }
+  const extended = await flagSetting(call, 'extended', loop.extended);
+  return items.map((item, index) => {
+    const loopVars: Vars = { [loop.variable]: item, ansible_loop_var: loop.variable };
+    if (loop.indexVariable)
+      Object.assign(loopVars, { [loop.indexVariable]: index, ansible_index_var: loop.indexVariable });
+    if (extended) loopVars.ansible_loop = extendedVars(items, index);
+    return { ...call, frame: withParams(call.frame, loopVars), loopVars };
+  });
+}

@@ -1,0 +1,101 @@
+import { basename } from 'node:path';
+import pLimit, { type LimitFunction } from 'p-limit';
+import type { Play, Step } from '../playbook/types.ts';
+import type { SecretsFolder } from '../secrets/types.ts';
+import type { Outcome, Resolved } from './call.ts';
+import { Consent } from './consent.ts';
+import { type Counts, noCounts, type TaskEvent, type TaskIdentity } from './events.ts';
+import type { Site } from './frame.ts';
+import type { RunOptions } from './options.ts';
+import { Resources } from './resources.ts';
+import { emptyPlan, type SavedPlan } from './saved-plan.ts';
+import { limitedHosts, tagsSelect } from './selection.ts';
+import { VariableStore } from './variables.ts';
+
+/** The last task to have dealt with a resource. */
+export interface Claim {
+  step: Step;
+  host: string;
+  params: unknown;
+  outcome: Outcome;
+}
+
+/** What one run knows and has done so far. */
+export class Run {
+  readonly resources = new Resources();
+  readonly variables: VariableStore;
+  readonly consent: Consent;
+  readonly forks: LimitFunction;
+
+  readonly failedHosts = new Set<string>();
+  readonly counts = new Map<string, Counts>();
+  readonly inFlight = new Set<TaskIdentity>();
+  readonly notes = new Set<string>();
+  readonly claims = new Map<string, Claim>();
+  /** In a dry run: what it found, as a plan file holds it. */
+  readonly findings: SavedPlan;
+  /** In destroy: what the playbook manages, in its order. */
+  readonly managed: Resolved[] = [];
+  /** Whether `--start-at-task` has been reached. */
+  started: boolean;
+  /** Whether some change that was seen has not been made, so that later tasks may find things missing. */
+  incomplete = false;
+  /** Whether an include was passed over, so that what the playbook wants is not all known. */
+  missedInclude = false;
+  /** The machine whose restart failed, after which no other goes down. */
+  failedOutage: string | undefined;
+
+  readonly #queues = new Map<unknown, LimitFunction>();
+  readonly #folders = new Map<string, SecretsFolder>();
+  readonly #warned = new Set<string>();
+
+  constructor(readonly options: RunOptions) {
+    this.variables = new VariableStore(options);
+    this.consent = new Consent(options);
+    this.findings = emptyPlan(options.destroy ? 'destroy' : 'run', basename(options.playbook.file));
+    this.forks = pLimit(options.forks);
+    this.started = options.selection.startAtTask === undefined;
+  }
+
+  selects(site: Site): boolean {
+    return this.started && tagsSelect(this.options.selection, site);
+  }
+
+  /** The play's hosts, and those of them that `--limit` lets through. */
+  hostsOf(play: Play): { all: string[]; limited: string[] } {
+    const all = this.variables.playHosts(play);
+    const limit = limitedHosts(this.options.inventory, this.options.selection.limit);
+    return { all, limited: limit ? all.filter((host) => limit.has(host)) : all };
+  }
+
+  /** Runs jobs with the same key at most `width` at a time, in the order asked. */
+  inTurn<T>(key: unknown, job: () => Promise<T>, width = 1): Promise<T> {
+    const queue = this.#queues.get(key) ?? pLimit(width);
+    this.#queues.set(key, queue);
+    return queue(job);
+  }
+
+  secrets(cluster: string): SecretsFolder {
+    const folder = this.#folders.get(cluster) ?? this.options.openSecrets(cluster);
+    this.#folders.set(cluster, folder);
+    return folder;
+  }
+
+  report(event: TaskEvent): void {
+    const counts = this.counts.get(event.host) ?? noCounts();
+    counts[event.status] += 1;
+    this.counts.set(event.host, counts);
+    this.options.emit(event);
+  }
+
+  warn(message: string): void {
+    if (this.#warned.has(message)) return;
+    this.#warned.add(message);
+    this.options.emit({ event: 'warning', message });
+  }
+
+  async close(): Promise<void> {
+    await this.resources.close();
+    for (const folder of this.#folders.values()) await folder.unlock();
+  }
+}

@@ -1,0 +1,80 @@
+import { IchorError, problemsOf } from '../common/errors.ts';
+import { clusterName } from './context.ts';
+import { removeManaged } from './destroy.ts';
+import { type Counts, noCounts, STATUSES } from './events.ts';
+import { playSites } from './frame.ts';
+import type { RunOptions } from './options.ts';
+import { runPlay } from './play.ts';
+import { Run } from './run-state.ts';
+import type { SavedPlan } from './saved-plan.ts';
+
+export interface RunResult {
+  verdict: 'done' | 'failed' | 'drift' | 'interrupted';
+  /** What a dry run found. */
+  findings: SavedPlan;
+}
+
+/** The clusters that the playbook manages, as far as that is known before it runs. */
+async function clustersOf(run: Run): Promise<string[]> {
+  const clusters = new Set<string>();
+  for (const play of run.options.playbook.plays) {
+    for (const site of playSites(play)) {
+      if (site.step.kind !== 'task') continue;
+      const definition = await run.options.catalog.load(site.step.module);
+      if (definition.kind !== 'task' || !(definition.remove || definition.guard)) continue;
+      try {
+        const [host] = run.variables.playHosts(play);
+        const name = host === undefined ? undefined : await clusterName({ run, host, ...site });
+        if (name !== undefined) clusters.add(name);
+      } catch {
+        // The name may come from a fact. Its folder is then locked when it is first written.
+      }
+      break;
+    }
+  }
+  return [...clusters].sort();
+}
+
+async function runPlays(run: Run): Promise<boolean> {
+  const { playbook, destroy, signal } = run.options;
+  try {
+    for (const play of playbook.plays) if (!(await runPlay(run, play))) break;
+    if (run.failedHosts.size > 0) return false;
+    return destroy && !signal.aborted ? await removeManaged(run) : true;
+  } catch (error) {
+    if (!(error instanceof IchorError) || run.counts.size === 0) throw error;
+    // Something may have been changed by now, so this is a failed run and not one that could not start.
+    for (const problem of problemsOf(error)) run.options.emit({ event: 'error', ...problem });
+    return false;
+  }
+}
+
+function recap(run: Run): Counts {
+  const totals = noCounts();
+  for (const counts of run.counts.values()) for (const status of STATUSES) totals[status] += counts[status];
+  const hosts = Object.fromEntries(run.counts);
+  run.options.emit({ event: 'recap', ...totals, check: run.options.check, hosts, notes: [...run.notes] });
+  return totals;
+}
+
+/** Runs a playbook that has been validated. Throws only if it could not start. */
+export async function runPlaybook(options: RunOptions): Promise<RunResult> {
+  const run = new Run(options);
+  const announce = (): void => options.emit({ event: 'interrupt', inFlight: [...run.inFlight] });
+  options.signal.addEventListener('abort', announce);
+  try {
+    const { findings } = run;
+    findings.clusters = await clustersOf(run);
+    if (!options.check) for (const cluster of findings.clusters) await run.secrets(cluster).lock();
+    const succeeded = await runPlays(run);
+    const totals = recap(run);
+    if (options.signal.aborted) return { verdict: 'interrupted', findings };
+    if (!succeeded) return { verdict: 'failed', findings };
+    // A task that had to be deferred was not shown to be free of drift.
+    const drifted = options.check && options.failOnDrift && totals.changed + totals.deferred > 0;
+    return { verdict: totals.held > 0 || drifted ? 'drift' : 'done', findings };
+  } finally {
+    options.signal.removeEventListener('abort', announce);
+    await run.close();
+  }
+}

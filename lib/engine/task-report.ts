@@ -1,0 +1,90 @@
+import { IchorError, InputError, messageOf } from '../common/errors.ts';
+import type { IncludeStep, Step, TaskStep } from '../playbook/types.ts';
+import { type Call, flagSetting, identityOf, type Outcome, setting, writtenIdentity } from './call.ts';
+import type { TaskEvent } from './events.ts';
+import type { ItemCall } from './loop.ts';
+import { HIDDEN, savedChange } from './saved-plan.ts';
+
+function failureFields(call: Call<Step>, error: unknown): Pick<TaskEvent, 'error' | 'hint' | 'position'> {
+  const { position } = call.step;
+  if (call.run.options.signal.aborted) {
+    return { error: 'interrupted', hint: 'Run again to finish what was in flight.', position };
+  }
+  const timedOut = [error, error instanceof Error && error.cause].some(
+    (e) => e instanceof Error && e.name === 'TimeoutError',
+  );
+  if (timedOut && call.frame.keywords.timeout !== undefined) {
+    return { error: 'the task ran past its timeout', hint: 'Raise the timeout keyword.', position };
+  }
+  if (!(error instanceof IchorError)) {
+    const stack = call.run.options.verbosity >= 3 && error instanceof Error ? error.stack : undefined;
+    return { error: stack ?? messageOf(error), position };
+  }
+  const hints = error instanceof InputError ? error.problems.flatMap(({ hint }) => hint ?? []) : [error.hint];
+  return {
+    error: error.message,
+    hint: [...new Set(hints)].join(' ') || undefined,
+    position: error.position ?? position,
+  };
+}
+
+function hidden(event: TaskEvent): TaskEvent {
+  const hide = <T>(value: T): string | undefined => (value === undefined ? undefined : HIDDEN);
+  return {
+    ...event,
+    result: { censored: HIDDEN },
+    changes: event.changes.map((change) => ({
+      ...change,
+      from: hide(change.from),
+      to: hide(change.to),
+      diff: change.diff && { before: HIDDEN, after: HIDDEN },
+    })),
+    item: hide(event.item),
+    error: hide(event.error),
+    hint: undefined,
+  };
+}
+
+/** Adds a dry run's finding to the plan that `--save-plan` writes and `--plan` is compared with. */
+function recordInPlan(call: Call<Step>, outcome: Outcome, event: TaskEvent): void {
+  const { findings, options } = call.run;
+  if (outcome.status === 'deferred' || outcome.unchecked) {
+    findings.deferred.push({ ...writtenIdentity(call), reason: event.reason && options.redactor.text(event.reason) });
+  }
+  for (const change of event.changes) {
+    const id = outcome.id ?? change.resource;
+    const saved = savedChange(change, options.redactor);
+    const entry = findings.resources.findLast((resource) => resource.id === id);
+    if (entry) entry.changes.push(saved);
+    else findings.resources.push({ id, host: call.host, changes: [saved] });
+  }
+}
+
+export async function reportOutcome(
+  call: Call<Step> & Pick<ItemCall<TaskStep | IncludeStep>, 'loopVars'>,
+  outcome: Outcome,
+  { ms = 0, ignored = false }: { ms?: number; ignored?: boolean } = {},
+): Promise<void> {
+  const { run, step, frame, loopVars } = call;
+  const { status, result, id, reason, unchecked } = outcome;
+  const loop = 'loop' in step ? step.loop : undefined;
+  const label = loopVars && (await setting(call, 'label', loop?.label).catch(() => undefined));
+  const event: TaskEvent = {
+    event: 'task',
+    ...identityOf(call),
+    status,
+    changes: [...outcome.changes, ...outcome.held.map((change) => ({ ...change, held: true as const }))],
+    result,
+    ms: Math.round(ms),
+    id,
+    item: label ?? (loop && loopVars?.[loop.variable]),
+    reason,
+    unchecked,
+    diff: await flagSetting(call, 'diff', frame.keywords.diff).catch(() => undefined),
+    ...(status === 'failed' && { ...failureFields(call, outcome.error), ignored: ignored || undefined }),
+  };
+  // When in doubt about no_log, hide.
+  const shown = (await flagSetting(call, 'no_log', frame.keywords.noLog).catch(() => true)) ? hidden(event) : event;
+  if (run.options.check) recordInPlan(call, outcome, shown);
+  run.report(shown);
+}

@@ -1,0 +1,167 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { IchorError, messageOf } from '../common/errors.ts';
+import { isUnknown, UNKNOWN, type Unknown, type Vars } from '../common/values.ts';
+import type { Condition } from '../playbook/types.ts';
+import { type Call, Deferral, flagSetting, holds, identityOf, numberSetting, type Outcome, outcomeOf } from './call.ts';
+import { withParams } from './frame.ts';
+import { invoke, outcomeOfError } from './invoke.ts';
+import { expandLoop, type ItemCall } from './loop.ts';
+import { reportOutcome } from './task-report.ts';
+
+/** What one step came to on one host, over all the items of its loop. */
+export interface TaskRun {
+  registered: Vars | Unknown;
+  changed: boolean;
+  /** The first failure, unless it is ignored. */
+  error?: unknown;
+}
+
+/** The result as `register` and the conditions see it. */
+function registeredOf({ status, result, changes, error }: Outcome, loopVars?: Vars): Vars | Unknown {
+  if (isUnknown(result)) return UNKNOWN;
+  const changed = status === 'changed' || changes.length > 0 || (status === 'failed' && result.changed === true);
+  if (status === 'skipped') return { ...result, ...loopVars, changed: false, skipped: true };
+  const failure = status === 'failed' ? { msg: messageOf(error) } : {};
+  return { ...failure, ...result, ...loopVars, changed, failed: status === 'failed' };
+}
+
+function judge(call: Call, outcome: Outcome, conditions: readonly Condition[]): Promise<boolean> {
+  const { register } = call.step;
+  const frame = register ? withParams(call.frame, { [register]: registeredOf(outcome) }) : call.frame;
+  return holds({ ...call, frame }, conditions);
+}
+
+/** Applies `changed_when` and `failed_when`. */
+async function overridden(call: Call, first: Outcome): Promise<Outcome> {
+  const { changedWhen, failedWhen } = call.step;
+  let outcome = first;
+  if (isUnknown(outcome.result) || !['ok', 'changed', 'failed'].includes(outcome.status)) return outcome;
+  try {
+    if (changedWhen) {
+      const changed = await judge(call, outcome, changedWhen);
+      const status = outcome.status === 'failed' ? 'failed' : changed ? 'changed' : 'ok';
+      outcome = { ...outcome, status, changes: changed ? outcome.changes : [], result: { ...outcome.result, changed } };
+    }
+    if (!failedWhen) return outcome;
+    const failed = await judge(call, outcome, failedWhen);
+    const registered = registeredOf(outcome);
+    const changed = !isUnknown(registered) && registered.changed === true;
+    const result = { ...(isUnknown(registered) ? {} : registered), failed_when_result: failed };
+    if (!failed) return { ...outcome, status: changed ? 'changed' : 'ok', result, error: undefined };
+    const error = outcome.error ?? new IchorError(`failed_when holds: ${failedWhen.join(' and ')}`);
+    return { ...outcome, status: 'failed', result, error };
+  } catch (error) {
+    // A failed task may lack the fields that its conditions read, and its own error says more.
+    if (error instanceof Deferral || first.status === 'failed') return first;
+    throw error;
+  }
+}
+
+async function withRetries(call: Call): Promise<Outcome> {
+  const { run, step } = call;
+  const once = async (): Promise<Outcome> => overridden(call, await invoke(call));
+  if ((!step.until && step.retries === undefined) || call.silent) return once();
+  const retries = (await numberSetting(call, 'retries', step.retries)) ?? 3;
+  const delay = (await numberSetting(call, 'delay', step.delay)) ?? 5;
+  for (let attempts = 1; ; attempts += 1) {
+    const tried = await once();
+    if (isUnknown(tried.result) || tried.status === 'skipped' || tried.status === 'held') return tried;
+    const outcome = { ...tried, result: { ...tried.result, attempts } };
+    if (step.until ? await judge(call, outcome, step.until) : outcome.status !== 'failed') return outcome;
+    if (attempts > retries) {
+      const error = outcome.error ?? new IchorError(`until did not hold after ${attempts} attempts`);
+      const result = {
+        ...outcome.result,
+        attempts: retries,
+        changed: outcome.status === 'changed' || tried.result.changed,
+      };
+      return { ...outcome, status: 'failed', error, result };
+    }
+    run.options.emit({ event: 'progress', ...identityOf(call), message: `retry ${attempts} of ${retries}` });
+    await sleep(delay * 1000, undefined, { signal: run.options.signal });
+    run.resources.forgetReads();
+  }
+}
+
+const notWanted = (): Outcome =>
+  outcomeOf('skipped', { result: { skip_reason: 'Conditional result was False' }, reason: 'when is false' });
+
+async function runItem(call: Call): Promise<Outcome> {
+  try {
+    call.run.options.signal.throwIfAborted();
+    return (await holds(call, call.frame.when)) ? await withRetries(call) : notWanted();
+  } catch (error) {
+    return outcomeOfError(call, error);
+  }
+}
+
+/** The loop's items, or the outcome that stands for all of them. */
+async function itemsOrOutcome(call: Call): Promise<ItemCall[] | Outcome> {
+  try {
+    const items = await expandLoop(call);
+    if (items.length > 0) return items;
+    return outcomeOf('skipped', { result: { results: [] }, reason: 'the loop has no items' });
+  } catch (error) {
+    // As in Ansible, `when: list is defined` guards a loop over that list.
+    const wanted = await holds(call, call.frame.when).catch(() => true);
+    return wanted ? outcomeOfError(call, error) : notWanted();
+  }
+}
+
+function loopResult(outcomes: readonly Outcome[], results: (Vars | Unknown)[]): Vars {
+  const failed = outcomes.some(({ status }) => status === 'failed');
+  const changed = results.some((result) => !isUnknown(result) && result.changed === true);
+  return {
+    results,
+    changed: !changed && results.some(isUnknown) ? UNKNOWN : changed,
+    skipped: outcomes.every(({ status }) => status === 'skipped'),
+    msg: failed ? 'One or more items failed' : 'All items completed',
+    ...(failed && { failed }),
+  };
+}
+
+export async function runTask(call: Call): Promise<TaskRun> {
+  const { run, step, frame } = call;
+  const ignored = (await flagSetting(call, 'ignore_errors', frame.keywords.ignoreErrors).catch(() => false)) === true;
+  const outcomes: Outcome[] = [];
+  const results: (Vars | Unknown)[] = [];
+
+  const settle = async (item: ItemCall, work: () => Promise<Outcome>): Promise<void> => {
+    const start = performance.now();
+    const identity = call.silent ? undefined : identityOf(item);
+    if (identity) {
+      run.inFlight.add(identity);
+      run.options.emit({ event: 'start', ...identity });
+    }
+    const outcome = await work();
+    const result = registeredOf(outcome, item.loopVars);
+    outcomes.push(outcome);
+    results.push(result);
+    if (!identity) return;
+    if (outcome.status === 'held' || outcome.status === 'deferred') run.incomplete = true;
+    run.inFlight.delete(identity);
+    await reportOutcome(item, { ...outcome, result }, { ms: performance.now() - start, ignored });
+  };
+
+  const items = await itemsOrOutcome(call);
+  if (!Array.isArray(items)) await settle(call, async () => items);
+  else {
+    const pause = await numberSetting(call, 'pause', step.loop?.pause).catch(() => undefined);
+    for (const [index, item] of items.entries()) {
+      if (pause && index > 0 && !call.silent)
+        await sleep(pause * 1000, undefined, { signal: run.options.signal }).catch(() => {});
+      if (index > 0 && run.options.signal.aborted) break;
+      await settle(item, () => runItem(item));
+      // The next item's conditions can read this one's result.
+      if (step.register && step.loop && !call.silent) run.variables.facts(call.host)[step.register] = results.at(-1);
+    }
+  }
+
+  const looped = Array.isArray(items) && step.loop !== undefined;
+  const registered = looped ? loopResult(outcomes, results) : (results[0] ?? UNKNOWN);
+  return {
+    registered,
+    changed: !isUnknown(registered) && registered.changed === true && registered.failed !== true,
+    error: ignored ? undefined : outcomes.find(({ status }) => status === 'failed')?.error,
+  };
+}

@@ -1,0 +1,186 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { IchorError } from '../common/errors.ts';
+import { asList, containsUnknown, type Vars } from '../common/values.ts';
+import type { Play } from '../playbook/types.ts';
+import { createScope } from '../template/index.ts';
+import { Computed, type Layer, LazyMapping, type Scope, type Surroundings } from '../template/types.ts';
+import { type Frame, playFrame, playName, searchPath } from './frame.ts';
+import type { RunOptions } from './options.ts';
+
+const written = (values: Vars): Layer => ({ values, templated: true });
+const given = (values: Vars): Layer => ({ values, templated: false });
+
+/** Results that a host has not registered yet, for code that must look further down the playbook. */
+export type Lookahead = (host: string) => Vars;
+
+/** Who is in the play that is running. */
+export interface PlayProgress {
+  all: string[];
+  active(): string[];
+  batch(): string[];
+}
+
+/** Puts a host's variables in Ansible's order of precedence. */
+export class VariableStore {
+  /** What tasks' `provide` gave. It outranks everything, as a bastion must replace the way to the bastion. */
+  readonly provided: Vars = {};
+  progress: PlayProgress = { all: [], active: () => [], batch: () => [] };
+  readonly #facts = new Map<string, Vars>();
+  readonly #included = new Map<string, Vars>();
+
+  constructor(private readonly options: RunOptions) {}
+
+  /** What `register` and `set_fact` gave the host. */
+  facts(host: string): Vars {
+    return entryOf(this.#facts, host);
+  }
+
+  /** What `include_vars` gave the host. */
+  included(host: string): Vars {
+    return entryOf(this.#included, host);
+  }
+
+  scope(host: string | undefined, frame: Frame, lookahead?: Lookahead): Scope {
+    const { play } = frame;
+    const roles = [...play.roles, ...frame.roles];
+    const surroundings = this.#surroundings(frame);
+    const lower = [
+      ...roles.map((role) => written(role.defaults)),
+      ...(host === undefined ? [] : [written(this.options.inventory.variables(host, play.directory))]),
+      written(play.keywords.vars ?? {}),
+    ];
+    const upper = [
+      ...roles.map((role) => written(role.vars)),
+      ...frame.vars.map(written),
+      ...(host === undefined ? [] : this.#learned(host, lookahead)),
+      ...frame.params,
+      ...this.#highest(host, frame),
+      given(this.#playMagic(frame, lookahead)),
+    ];
+    for (const alternatives of play.varsFiles) {
+      const values = this.#varsFile(alternatives, play, createScope([...lower, ...upper], surroundings), host);
+      lower.push(written(values));
+    }
+    return createScope([...lower, ...upper], surroundings);
+  }
+
+  playHosts(play: Play): string[] {
+    const patterns = this.scope(undefined, playFrame(play)).render(play.hosts);
+    if (containsUnknown(patterns)) return [];
+    const hosts = [...this.options.inventory.match(asList(patterns).flat().join(','))];
+    if (play.order.endsWith('sorted')) hosts.sort();
+    return play.order.startsWith('reverse') ? hosts.reverse() : hosts;
+  }
+
+  #learned(host: string, lookahead: Lookahead | undefined): Layer[] {
+    return [written(this.included(host)), given(lookahead?.(host) ?? {}), given(this.facts(host))];
+  }
+
+  #highest(host: string | undefined, frame: Frame): Layer[] {
+    const { inventory, extraVars, overrides, check, diff, verbosity, selection, forks } = this.options;
+    const magic: Vars = {
+      groups: inventory.groups(),
+      playbook_dir: frame.play.directory,
+      ansible_check_mode: check,
+      ansible_diff_mode: diff,
+      ansible_verbosity: verbosity,
+      ansible_forks: forks,
+      ansible_run_tags: selection.tags.length > 0 ? selection.tags : ['all'],
+      ansible_skip_tags: selection.skipTags,
+    };
+    if (selection.limit !== undefined) magic.ansible_limit = selection.limit;
+    if (inventory.directory !== undefined) magic.inventory_dir = inventory.directory;
+    if (host !== undefined) {
+      magic.inventory_hostname = host;
+      magic.inventory_hostname_short = /^[\d.]+$/.test(host) ? host : host.split('.')[0];
+      magic.group_names = new Computed(() => inventory.groupNames(host));
+    }
+    return [written(extraVars), given(overrides), given(this.provided), given(magic)];
+  }
+
+  #playMagic(frame: Frame, lookahead: Lookahead | undefined): Vars {
+    const role = frame.roles.at(-1);
+    return {
+      hostvars: this.#hostvars(frame, lookahead),
+      ansible_play_name: playName(frame.play),
+      ansible_play_hosts_all: this.progress.all,
+      ansible_play_hosts: new Computed(this.progress.active),
+      ansible_play_batch: new Computed(this.progress.batch),
+      play_hosts: new Computed(this.progress.batch),
+      ansible_search_path: new Computed(() => searchPath(frame)),
+      role_names: frame.play.roles.map(({ name }) => name),
+      ...(role && { role_name: role.name, ansible_role_name: role.name, role_path: role.path }),
+    };
+  }
+
+  /** Each host's entry renders in that host's own scope, without the play's variables. */
+  #hostvars(frame: Frame, lookahead: Lookahead | undefined): LazyMapping {
+    const { inventory } = this.options;
+    const entries = new Map<string, LazyMapping>();
+    const hostvars: LazyMapping = new LazyMapping(
+      () => inventory.groups().all ?? [],
+      (host) => {
+        if (!inventory.has(host) && host !== 'localhost') return undefined;
+        const known = entries.get(host);
+        if (known) return known;
+        const layers = [
+          written(inventory.variables(host, frame.play.directory)),
+          ...this.#learned(host, lookahead),
+          ...this.#highest(host, frame),
+          given({ hostvars }),
+        ];
+        const all = createScope(layers, this.#surroundings(frame)).asMapping();
+        const entry = new LazyMapping(() => all.keys().filter((name) => name !== 'hostvars'), all.get);
+        entries.set(host, entry);
+        return entry;
+      },
+    );
+    return hostvars;
+  }
+
+  #varsFile(alternatives: string[], play: Play, scope: Scope, host: string | undefined): Vars {
+    try {
+      const names = alternatives.map((name) => String(scope.render(name)));
+      const path = names
+        .flatMap((name) => [resolve(play.directory, 'vars', name), resolve(play.directory, name)])
+        .find((candidate) => existsSync(candidate));
+      if (path !== undefined) return this.options.files.readVars(path);
+      throw new IchorError(`vars_files: ${names.join(' or ')} does not exist`, {
+        hint: `Relative paths start at ${play.directory}.`,
+        position: play.position,
+      });
+    } catch (error) {
+      // The name may need a host's variables, and the play's own keywords are rendered without a host.
+      if (host === undefined && alternatives.some((name) => name.includes('{{'))) return {};
+      throw error;
+    }
+  }
+
+  #surroundings(frame: Frame): Surroundings {
+    const { env, files, inventory, redactor, secretVariables, signal, shell } = this.options;
+    return {
+      get searchPath(): string[] {
+        return searchPath(frame);
+      },
+      env,
+      readText: (path) => files.readText(path),
+      runShell(line: string): string {
+        const run = shell({ env, signal }).sync({ cwd: frame.play.directory, timeout: '10m', nothrow: true });
+        const output = run`sh -c ${line}`;
+        if (output.ok) return output.stdout;
+        throw new IchorError(`lookup('pipe') exited with ${output.exitCode}: ${output.stderr.trim()}`);
+      },
+      matchHosts: (pattern) => inventory.match(pattern),
+      onResolve(name: string, value: unknown): void {
+        if (secretVariables.test(name)) redactor.addAll(value);
+      },
+    };
+  }
+}
+
+function entryOf(store: Map<string, Vars>, host: string): Vars {
+  const entry: Vars = store.get(host) ?? Object.create(null);
+  store.set(host, entry);
+  return entry;
+}

@@ -1,0 +1,18 @@
+import type { Vars } from '../common/values.ts';
+
+export interface Inventory {
+  /** The folder of the first inventory source, which also holds the secrets folder. */
+  readonly directory: string | undefined;
+  /** Whether the host is listed. The implicit localhost is not. */
+  has(host: string): boolean;
+  /** The hosts that a pattern names, in Ansible's order. `localhost` matches even when it is not listed. */
+  match(pattern: string): string[];
+  /** Ansible's `groups`. The same object until a host is added. */
+  groups(): Record<string, string[]>;
+  /** Ansible's `group_names`. */
+  groupNames(host: string): string[];
+  /** The host's unrendered variables merged by precedence, with group_vars and host_vars beside the playbook. */
+  variables(host: string, playbookDirectory?: string): Vars;
+  /** `vars` are already rendered, and are never rendered again. */
+  addHost(host: string, groups: readonly string[], vars: Vars): void;
+}

@@ -1,0 +1,156 @@
+import type { Position, Problem } from '../common/errors.ts';
+import type { Vars } from '../common/values.ts';
+
+export type Condition = string | boolean;
+
+/** Keywords that pass from a play, block, role or import to the tasks in it. Values typed `unknown` are unrendered. */
+export interface Keywords {
+  vars?: Vars;
+  when?: Condition[];
+  tags?: string[];
+  notify?: string[];
+  environment?: unknown;
+  /** Keyed by the task's name as `ichor doc` lists it. */
+  moduleDefaults?: Record<string, unknown>;
+  connection?: unknown;
+  remoteUser?: unknown;
+  become?: unknown;
+  becomeUser?: unknown;
+  checkMode?: unknown;
+  diff?: unknown;
+  noLog?: unknown;
+  ignoreErrors?: unknown;
+  anyErrorsFatal?: unknown;
+  runOnce?: unknown;
+  delegateTo?: unknown;
+  delegateFacts?: unknown;
+  throttle?: unknown;
+  timeout?: unknown;
+}
+
+export interface Loop {
+  /** Unrendered; must give a list. The loader rewrites `with_*` into this. */
+  items: unknown;
+  /** Set for `with_NAME`: the items are then the terms of the lookup NAME. */
+  lookup?: string;
+  variable: string;
+  indexVariable?: string;
+  label?: unknown;
+  pause?: unknown;
+  extended?: unknown;
+}
+
+interface StepBase {
+  name?: string;
+  position: Position;
+  keywords: Keywords;
+  /** For a handler: the topics that it answers besides its name. */
+  listen?: string[];
+}
+
+export interface TaskStep extends StepBase {
+  kind: 'task';
+  /** The task's name as `ichor doc` lists it. */
+  module: string;
+  /** Unrendered parameters, with `args:` and `key=value` text merged in, or one template that gives them all. */
+  args: Vars | string;
+  /** Where a parameter was written, or else the nearest thing that holds it. */
+  positionOf(path: readonly PropertyKey[]): Position;
+  register?: string;
+  loop?: Loop;
+  changedWhen?: Condition[];
+  failedWhen?: Condition[];
+  until?: Condition[];
+  retries?: unknown;
+  delay?: unknown;
+}
+
+export interface Role {
+  name: string;
+  path: string;
+  defaults: Vars;
+  vars: Vars;
+  /** Parameters given where the role is listed under `roles:`. */
+  params: Vars;
+}
+
+/** A `block`, and also what `import_tasks`, `import_role` and an entry of `roles:` become. */
+export interface BlockStep extends StepBase {
+  kind: 'block';
+  steps: Step[];
+  rescue: Step[];
+  always: Step[];
+  role?: Role;
+}
+
+/** `include_tasks` or `include_role`. */
+export interface IncludeStep extends StepBase {
+  kind: 'include';
+  /** The unrendered name of the file or role. */
+  target: string;
+  loop?: Loop;
+  /** Keywords under `apply:`, for the included tasks. */
+  apply: Keywords;
+  /** Loads the rendered target, giving the same steps each time. Throws InputError. */
+  load(target: string): Included;
+}
+
+export interface Included {
+  block: BlockStep;
+  handlers: Step[];
+}
+
+export type MetaAction = 'flush_handlers' | 'end_play' | 'end_batch' | 'end_host' | 'clear_facts' | 'noop';
+
+export interface MetaStep extends StepBase {
+  kind: 'meta';
+  action: MetaAction;
+}
+
+export type Step = TaskStep | BlockStep | IncludeStep | MetaStep;
+
+export interface Play {
+  name?: string;
+  position: Position;
+  /** The folder of the file that holds the play: Ansible's `playbook_dir`. */
+  directory: string;
+  /** Unrendered: a pattern or a list of them. */
+  hosts: unknown;
+  /** With the tags, `when` and `vars` of any `import_playbook` around it. */
+  keywords: Keywords;
+  /** Each entry lists unrendered alternatives, of which the first that exists is read. */
+  varsFiles: string[][];
+  /** The roles that are known before the run; their defaults and vars reach the whole play. */
+  roles: Role[];
+  strategy: 'linear' | 'free';
+  order: 'inventory' | 'reverse_inventory' | 'sorted' | 'reverse_sorted';
+  serial?: unknown;
+  maxFailPercentage?: unknown;
+  forceHandlers: boolean;
+  preTasks: Step[];
+  /** The play's roles, then its tasks. */
+  tasks: Step[];
+  postTasks: Step[];
+  handlers: Step[];
+}
+
+export interface Playbook {
+  file: string;
+  plays: Play[];
+  /** The mistakes found while loading. What could not be understood is left out of `plays`. */
+  problems: Problem[];
+}
+
+/** What the loader must know about tasks. */
+export interface TaskNames {
+  names(): string[];
+  /** The listed name for a name as written, such as `ansible.builtin.debug`. */
+  resolve(written: string): string | undefined;
+}
+
+/** Reads the files that users write: any common encoding, Vault included. Each method throws InputError. */
+export interface SourceFiles {
+  readText(path: string): string;
+  /** A YAML mapping of variables. Read once for each path. */
+  readVars(path: string): Vars;
+}

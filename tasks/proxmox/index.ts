@@ -1,0 +1,3 @@
+import type { TaskIndex } from '../../lib/engine/contract/index.ts';
+
+export const proxmoxTasks: TaskIndex = {};
