@@ -1,5 +1,5 @@
 // Runs the test files under the given folders. With none, runs all but test/heavy. Node 20 cannot expand patterns.
-import { spawnSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
@@ -15,6 +15,11 @@ const flags = process.argv.slice(2).filter((word) => word.startsWith('--'));
 const paths = process.argv.slice(2).filter((word) => !word.startsWith('--'));
 const files =
   paths.length > 0 ? paths.flatMap(testsIn) : testsIn('test').filter((file) => !file.startsWith(join('test', 'heavy')));
+
+const finder = ['--import', 'tsx', 'scripts/find-talosctl.ts'];
+const talosctl = () =>
+  execFileSync(process.execPath, finder, { encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
+if (paths.length === 0) process.env.ICHOR_TALOSCTL ||= talosctl().trim();
 
 // Much of a test's time is spent waiting on a server, so one more file than there are cores keeps them busy.
 const concurrency = `--test-concurrency=${availableParallelism() + 1}`;
