@@ -1,0 +1,183 @@
+import { randomBytes } from 'node:crypto';
+import { Readable, type Writable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { IchorError } from '../../engine/contract/index.ts';
+import { quote } from './quote.ts';
+import type { Started, Transport } from './transport.ts';
+
+export interface Become {
+  user: string;
+  password?: string;
+}
+
+/** Where, and as whom, scripts run. */
+export interface Session {
+  name: string;
+  transport: Transport;
+  become?: Become;
+}
+
+export interface Job {
+  script: string;
+  input?: string | Uint8Array | Readable;
+  /** Takes the output instead of the result, and is left open. */
+  output?: Writable;
+  timeoutMs: number;
+  signal: AbortSignal;
+}
+
+export interface Finished {
+  exitCode: number;
+  stdout: Buffer;
+  stderr: Buffer;
+}
+
+const MAX_OUTPUT_MIB = 128;
+const STOP_MS = 3000;
+
+/**
+ * The only command line that a host sees. It prints a mark, which divides the noise of the login and of sudo from the
+ * script's output, then reads the script as one line. The rest of standard input is the script's own.
+ */
+function launcher(mark: string, become: Become | undefined): string {
+  const greet = `echo ${mark}$$; echo ${mark}$$ >&2`;
+  const shell = `/bin/sh -c '${greet}; IFS= read -r ichor_script && eval "$ichor_script"'`;
+  if (!become) return shell;
+  const ask = become.password === undefined ? '-n' : `-S -p ${mark}password`;
+  return `sudo -H ${ask} -u ${quote(become.user)} -- ${shell}`;
+}
+
+function asOneLine(script: string): string {
+  const body = quote(script).replaceAll('\n', `'"$ichor_nl"'`);
+  return `ichor_nl=$(printf '\\n.'); ichor_nl=\${ichor_nl%.}; eval ${body}\n`;
+}
+
+/** One of a program's outputs, divided at the mark. */
+class Output {
+  /** What came before the mark. */
+  noise = '';
+  /** The shell's process id, once the mark has come. */
+  pid: string | undefined;
+  readonly chunks: Buffer[] = [];
+  size = 0;
+
+  constructor(private readonly mark: string) {}
+
+  /** Gives the part of a chunk that is the script's. */
+  accept(chunk: Buffer): Buffer {
+    if (this.pid !== undefined) return chunk;
+    this.noise += chunk.toString('latin1');
+    const found = new RegExp(`${this.mark}(\\d+)\\n`).exec(this.noise);
+    if (!found) return Buffer.alloc(0);
+    this.pid = found[1];
+    return Buffer.from(this.noise.slice(found.index + found[0].length), 'latin1');
+  }
+}
+
+function neverStarted({ name, become }: Session, said: string): IchorError {
+  if (!become) return new IchorError(`cannot start /bin/sh on ${name}: ${said}`);
+  return new IchorError(`cannot become ${become.user} on ${name}: ${said}`, {
+    hint: /password/i.test(said)
+      ? 'Set ansible_become_password to the password that sudo asks for.'
+      : 'Check that sudo is installed there and that the user may use it.',
+  });
+}
+
+/** Closing a channel does not end a remote program, and one that sudo started can only be signalled through sudo. */
+async function stop(session: Session, started: Started, pid: string | undefined): Promise<void> {
+  started.close();
+  if (pid !== undefined && (!session.transport.local || session.become)) {
+    const group = `$(ps -o pgid= -p ${pid} || cut -d ' ' -f 5 /proc/${pid}/stat)`;
+    const script = `set -- ${group}; [ "$1" -gt 1 ] && kill -TERM "-$1"`;
+    const killing = execute(session, { script, timeoutMs: STOP_MS, signal: new AbortController().signal }, false);
+    await Promise.race([killing.catch(() => {}), sleep(STOP_MS, undefined, { ref: false })]);
+  }
+  await Promise.race([started.exit.catch(() => {}), sleep(STOP_MS, undefined, { ref: false })]);
+}
+
+function converse(session: Session, job: Job, started: Started, mark: string, out: Output): Promise<Finished> {
+  const { name, become } = session;
+  const err = new Output(mark);
+  return new Promise((resolve, reject) => {
+    const keep = (output: Output, chunk: Buffer): void => {
+      output.size += chunk.length;
+      if (output.size <= MAX_OUTPUT_MIB * 2 ** 20) output.chunks.push(chunk);
+      else reject(new IchorError(`a command on ${name} gave more than ${MAX_OUTPUT_MIB} MiB of output`));
+    };
+    let sent = false;
+    const send = (): void => {
+      if (sent) return;
+      sent = true;
+      started.stdin.write(asOneLine(job.script));
+      if (job.input instanceof Readable) job.input.pipe(started.stdin);
+      else started.stdin.end(job.input ?? '');
+    };
+    if (job.input instanceof Readable) job.input.on('error', reject);
+    job.output?.on('error', reject);
+
+    started.stdout.on('data', (data: Buffer) => {
+      const chunk = out.accept(data);
+      if (out.pid !== undefined) send();
+      if (!job.output) keep(out, chunk);
+      else if (!job.output.write(chunk)) {
+        started.stdout.pause();
+        job.output.once('drain', () => started.stdout.resume());
+      }
+    });
+    let answered = false;
+    started.stderr.on('data', (data: Buffer) => {
+      keep(err, err.accept(data));
+      const prompts = err.pid === undefined ? err.noise.split(`${mark}password`).length - 1 : 0;
+      if (prompts > 1) reject(neverStarted(session, 'sudo refused the password'));
+      else if (prompts === 1 && !answered) {
+        answered = true;
+        started.stdin.write(`${become?.password}\n`);
+      }
+    });
+    // If sudo may ask for a password, the script waits, so that neither can be taken for the other.
+    if (become?.password === undefined) send();
+
+    const drained = [started.stdout, started.stderr].map((stream) => finished(stream, { writable: false }));
+    Promise.all([started.exit, Promise.allSettled(drained)]).then(([exitCode]) => {
+      if (out.pid !== undefined) {
+        return resolve({ exitCode, stdout: Buffer.concat(out.chunks), stderr: Buffer.concat(err.chunks) });
+      }
+      const said = Buffer.from(err.noise + out.noise, 'latin1').toString();
+      reject(neverStarted(session, said.replaceAll(`${mark}password`, '').trim() || `exit code ${exitCode}`));
+    }, reject);
+  });
+}
+
+/** Runs a POSIX shell script and gives its outcome, whatever its exit code. */
+export async function execute(session: Session, job: Job, stopOnFailure = true): Promise<Finished> {
+  job.signal.throwIfAborted();
+  // Refuses a script that cannot be sent before anything is started.
+  quote(job.script);
+  const mark = `ichor-${randomBytes(8).toString('hex')}-`;
+  const started = await session.transport.start(launcher(mark, session.become));
+  const out = new Output(mark);
+
+  let timer: NodeJS.Timeout | undefined;
+  let abort = (): void => {};
+  const cutShort = new Promise<never>((_, reject) => {
+    abort = () => reject(job.signal.reason);
+    if (job.signal.aborted) abort();
+    job.signal.addEventListener('abort', abort);
+    if (!Number.isFinite(job.timeoutMs)) return;
+    const late = `a command on ${session.name} did not finish within ${Math.round(job.timeoutMs / 1000)} s`;
+    timer = setTimeout(() => reject(new IchorError(late)), job.timeoutMs);
+  });
+  try {
+    job.signal.throwIfAborted();
+    return await Promise.race([cutShort, converse(session, job, started, mark, out)]);
+  } catch (error) {
+    cutShort.catch(() => {});
+    await stop(session, started, stopOnFailure ? out.pid : undefined);
+    throw error;
+  } finally {
+    clearTimeout(timer);
+    job.signal.removeEventListener('abort', abort);
+    if (job.input instanceof Readable) job.input.destroy();
+  }
+}

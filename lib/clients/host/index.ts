@@ -1,0 +1,74 @@
+// Runs things on a task's target: on the controller, or over SSH. The host needs only POSIX sh and its usual tools.
+import * as z from 'zod';
+import { flag, IchorError, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
+import type { Become, Session } from './execute.ts';
+import { HostReader, HostWriter } from './host.ts';
+import { localTransport } from './local.ts';
+
+export type { HostReader, HostWriter } from './host.ts';
+export { expandedPath, globPattern, quote, sh } from './quote.ts';
+
+const LOCAL_NAMES = ['localhost', '127.0.0.1', '::1'];
+const SSH_CONNECTIONS = ['ssh', 'smart', 'paramiko', 'paramiko_ssh'];
+
+const secret = z.union([z.string(), z.number().transform(String)]).optional();
+const becomeVariables = z.object({
+  ansible_become: flag.optional(),
+  ansible_become_user: z.string().optional(),
+  ansible_become_method: z.string().optional(),
+  ansible_become_flags: z.string().optional(),
+  ansible_become_exe: z.string().optional(),
+  ansible_become_password: secret,
+  ansible_become_pass: secret,
+  ansible_sudo_pass: secret,
+});
+
+async function becomeOf(ctx: ReadContext, wanted: boolean | undefined): Promise<Become | undefined> {
+  const vars = await ctx.target.vars.read(becomeVariables);
+  if (!(vars.ansible_become ?? ctx.target.become ?? wanted)) return undefined;
+  if (!/^(ansible\.builtin\.)?sudo$/.test(vars.ansible_become_method ?? 'sudo')) {
+    throw new IchorError(`ansible_become_method ${vars.ansible_become_method} is not supported`, { hint: 'Use sudo.' });
+  }
+  for (const name of ['ansible_become_flags', 'ansible_become_exe'] as const) {
+    if (vars[name]) throw new IchorError(`${name} is not supported`, { hint: 'Unset it.' });
+  }
+  const password = vars.ansible_become_password || vars.ansible_become_pass || vars.ansible_sudo_pass || undefined;
+  if (password !== undefined) ctx.redact(password);
+  if (password?.includes('\n')) {
+    throw new IchorError('the become password holds a newline', { hint: 'Pass it through the trim filter.' });
+  }
+  return { user: vars.ansible_become_user ?? ctx.target.becomeUser ?? 'root', password };
+}
+
+/** Whether the task's target is the controller itself. */
+export async function isLocal({ target }: ReadContext): Promise<boolean> {
+  const written = (await target.vars.get('ansible_connection')) ?? target.connection;
+  if (written === undefined) {
+    if (!LOCAL_NAMES.includes(target.name)) return false;
+    const elsewhere = await Promise.all(['ansible_host', 'ansible_port'].map((name) => target.vars.get(name)));
+    return elsewhere.every((value) => value === undefined || value === target.name);
+  }
+  const connection = String(written).replace(/^ansible\.builtin\./, '');
+  if (connection === 'local' || SSH_CONNECTIONS.includes(connection)) return connection === 'local';
+  throw new IchorError(`the connection "${connection}" is not supported`, { hint: 'Use ssh or local.' });
+}
+
+export interface HostOptions {
+  /** Whether to use sudo when neither the playbook nor the inventory says. */
+  become?: boolean;
+}
+
+async function sessionOf(ctx: ReadContext, options: HostOptions): Promise<Session> {
+  const become = await becomeOf(ctx, options.become);
+  if (!(await isLocal(ctx))) throw new IchorError('only local connections work so far');
+  return { name: ctx.target.name, transport: await localTransport(ctx), become };
+}
+
+/** The task's target, to look at. It connects when first used. */
+export async function readHost(ctx: ReadContext, options: HostOptions = {}): Promise<HostReader> {
+  return new HostReader(ctx, await sessionOf(ctx, options));
+}
+
+export async function writeHost(ctx: WriteContext, options: HostOptions = {}): Promise<HostWriter> {
+  return new HostWriter(ctx, await sessionOf(ctx, options));
+}

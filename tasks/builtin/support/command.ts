@@ -1,0 +1,107 @@
+import type * as z from 'zod';
+import { expandedPath, globPattern, type HostReader, readHost, writeHost } from '../../../lib/clients/host/index.ts';
+import {
+  type ActionResult,
+  flag,
+  NotYet,
+  type ReadContext,
+  type Vars,
+  type WriteContext,
+} from '../../../lib/engine/contract/index.ts';
+import { path, text } from './params.ts';
+import { stopwatch } from './timing.ts';
+
+/** The parameters that `command` and `shell` share. */
+export const commandOptions = {
+  chdir: path.optional().describe('The folder to run in.'),
+  creates: path.optional().describe('Do not run if a file matches this path or pattern.'),
+  removes: path.optional().describe('Run only if a file matches this path or pattern.'),
+  stdin: text.nullish().describe('Text for its standard input.'),
+  stdin_add_newline: flag.default(true).describe('Whether to end `stdin` with a newline.'),
+  strip_empty_ends: flag.default(true).describe('Whether to drop the newlines that end its output.'),
+};
+
+export const COMMAND_RETURNS = {
+  rc: 'The exit code.',
+  stdout: 'Its output, and as a list in `stdout_lines`.',
+  stderr: 'Its error output, and as a list in `stderr_lines`.',
+  cmd: 'What was run.',
+  delta: 'How long it took, from `start` to `end`.',
+};
+
+type Options = z.output<z.ZodObject<typeof commandOptions>>;
+
+export interface Command {
+  /** For the result. */
+  shown: string | string[];
+  /** For sh. */
+  script: string;
+}
+
+export function outputFields(stdout: string, stderr: string, strip = true): Vars {
+  const fields = (name: string, all: string): Vars => {
+    let end = all.length;
+    while (strip && end > 0 && '\r\n'.includes(all.charAt(end - 1))) end -= 1;
+    const kept = all.slice(0, end);
+    const lines = kept.split(/\r\n|\r|\n/);
+    return { [name]: kept, [`${name}_lines`]: lines.at(-1) === '' ? lines.slice(0, -1) : lines };
+  };
+  return { ...fields('stdout', stdout), ...fields('stderr', stderr) };
+}
+
+/** The part of a result that tells success from failure. */
+export function exitFields(rc: number, stderr: string): ActionResult {
+  if (rc === 0) return { changed: true, rc, msg: '' };
+  const lastWords = stderr.trim().split('\n').slice(-10).join('\n').slice(-2000);
+  return { changed: true, failed: true, rc, msg: `non-zero return code ${rc}${lastWords && `: ${lastWords}`}` };
+}
+
+export function notRun(reason: string, check: boolean): ActionResult {
+  const msg = `${check ? 'Would' : 'Did'} not run command since ${reason}`;
+  return { changed: false, rc: 0, msg, ...outputFields(`skipped, since ${reason}`, '') };
+}
+
+/** A dry run's result for a command that would run. Without a guard nobody can say that it changes anything. */
+export function wouldRun(guarded: boolean): ActionResult {
+  const msg = 'Command would have run if not in check mode';
+  return { ...(guarded ? { changed: true } : { skipped: true }), rc: 0, msg, ...outputFields('', '') };
+}
+
+function enter(folder: string | undefined): string {
+  return folder === undefined ? '' : `CDPATH= cd -- ${expandedPath(folder)} || exit\n`;
+}
+
+/** Why the command need not run, if its guards say so. */
+async function reasonToSkip(host: HostReader, { chdir, creates, removes }: Options): Promise<string | undefined> {
+  if (chdir === undefined && creates === undefined && removes === undefined) return undefined;
+  const probe = (name: string, pattern: string | undefined): string =>
+    pattern === undefined
+      ? ''
+      : `for f in ${globPattern(pattern)}; do if [ -e "$f" ] || [ -h "$f" ]; then echo ${name}; break; fi; done\n`;
+  const found = await host.run(`${enter(chdir)}${probe('creates', creates)}${probe('removes', removes)}`);
+  if (found.exitCode !== 0) throw new NotYet(`cannot enter ${chdir} on ${host.name}: ${found.stderr.trim()}`);
+  if (found.stdout.includes('creates')) return `${creates} exists`;
+  return removes !== undefined && !found.stdout.includes('removes') ? `${removes} does not exist` : undefined;
+}
+
+export async function checkCommand({ shown }: Command, options: Options, ctx: ReadContext): Promise<ActionResult> {
+  if (options.creates === undefined && options.removes === undefined) return { cmd: shown, ...wouldRun(false) };
+  const reason = await reasonToSkip(await readHost(ctx), options);
+  return { cmd: shown, ...(reason ? notRun(reason, true) : wouldRun(true)) };
+}
+
+export async function runCommand(command: Command, options: Options, ctx: WriteContext): Promise<ActionResult> {
+  const host = await writeHost(ctx);
+  const reason = await reasonToSkip(host, options);
+  if (reason) return { cmd: command.shown, ...notRun(reason, false) };
+
+  const stop = stopwatch();
+  const { exitCode, stdout, stderr } = await host.run(`${enter(options.chdir)}${command.script}`, {
+    input: options.stdin ? `${options.stdin}${options.stdin_add_newline ? '\n' : ''}` : undefined,
+    // Only the playbook knows how long its command may take, and says so with the `timeout` keyword.
+    timeoutMs: Number.POSITIVE_INFINITY,
+  });
+  const { elapsed: _, ...timing } = stop();
+  const output = outputFields(stdout, stderr, options.strip_empty_ends);
+  return { cmd: command.shown, ...exitFields(exitCode, stderr), ...output, ...timing };
+}

@@ -1,0 +1,32 @@
+import * as z from 'zod';
+import { numeric } from '../../../lib/engine/contract/index.ts';
+
+/** Text, for which a number or a boolean may stand, as in Ansible. */
+export const text: z.ZodType<string> = z.union([
+  z.string(),
+  z.number().transform(String),
+  z.boolean().transform((value) => (value ? 'True' : 'False')),
+]);
+
+export const path: z.ZodType<string> = text.refine(
+  (value) => value !== '' && !value.includes('\0'),
+  'a path cannot be empty or hold a NUL character',
+);
+
+// Node's timers cannot be set for longer than about 24 days.
+export const seconds: z.ZodType<number> = numeric(z.number().min(0).max(2_000_000));
+
+export const variableName = z
+  .string()
+  .regex(/^[A-Za-z_]\w*$/, 'a variable is named with letters, digits and underscores, and no digit first');
+
+/** A list, or one text that commas divide. */
+export const commaList: z.ZodType<string[]> = z.union([
+  z.array(text),
+  text.transform((all) => all.split(',').flatMap((item) => item.trim() || [])),
+]);
+
+/** How many of these parameters were given. */
+export function given(...values: unknown[]): number {
+  return values.filter((value) => value !== undefined).length;
+}
