@@ -9,6 +9,10 @@ export interface Inventory {
   match(pattern: string): string[];
   /** Ansible's `groups`. The same object until a host is added. */
   groups(): Record<string, string[]>;
+  /** The groups directly under a group. */
+  children(group: string): string[];
+  /** The hosts directly in a group. `all` has none: they are in `ungrouped`. */
+  ownHosts(group: string): string[];
   /** Ansible's `group_names`. */
   groupNames(host: string): string[];
   /** The host's unrendered variables merged by precedence, with group_vars and host_vars beside the playbook. */

@@ -38,14 +38,17 @@ export interface Loop {
   label?: unknown;
   pause?: unknown;
   extended?: unknown;
+  breakWhen?: Condition[];
 }
 
-interface StepBase {
+export interface StepBase {
   name?: string;
   position: Position;
   keywords: Keywords;
   /** For a handler: the topics that it answers besides its name. */
   listen?: string[];
+  /** The mapping that the user wrote, whose keys have positions. */
+  written?: Vars;
 }
 
 export interface TaskStep extends StepBase {
@@ -72,6 +75,8 @@ export interface Role {
   vars: Vars;
   /** Parameters given where the role is listed under `roles:`. */
   params: Vars;
+  /** Equal for uses of a role that run only once for a host in a play. Absent if duplicates are allowed. */
+  identity?: string;
 }
 
 /** A `block`, and also what `import_tasks`, `import_role` and an entry of `roles:` become. */
@@ -93,11 +98,18 @@ export interface IncludeStep extends StepBase {
   apply: Keywords;
   /** Loads the rendered target, giving the same steps each time. Throws InputError. */
   load(target: string): Included;
+  /** Like `load`, but leaves mistakes in `problems`. */
+  inspect(target: string): Included;
 }
 
 export interface Included {
+  /** The path of the file or role. */
+  source: string;
   block: BlockStep;
   handlers: Step[];
+  /** The roles whose defaults and vars reach the rest of the play. */
+  roles: Role[];
+  problems: Problem[];
 }
 
 export type MetaAction = 'flush_handlers' | 'end_play' | 'end_batch' | 'end_host' | 'clear_facts' | 'noop';
@@ -112,6 +124,8 @@ export type Step = TaskStep | BlockStep | IncludeStep | MetaStep;
 export interface Play {
   name?: string;
   position: Position;
+  /** The mapping that the user wrote, whose keys have positions. */
+  written: Vars;
   /** The folder of the file that holds the play: Ansible's `playbook_dir`. */
   directory: string;
   /** Unrendered: a pattern or a list of them. */

@@ -1,0 +1,117 @@
+import { resolve } from 'node:path';
+import { mapLeaves, type Vars } from '../common/values.ts';
+import { mergeVars } from '../playbook/positions.ts';
+import { neverRendered } from '../playbook/yaml/parse.ts';
+import { expandHosts } from './host-range.ts';
+import { LOCALHOST, matchPattern } from './patterns.ts';
+import { type Group, reachable, type Tree } from './tree.ts';
+import type { Inventory } from './types.ts';
+import type { VarsFolders } from './vars-folders.ts';
+
+function remember<Key, Value>(cache: Map<Key, Value>, key: Key, compute: () => Value): Value {
+  const value = cache.get(key) ?? compute();
+  cache.set(key, value);
+  return value;
+}
+
+function priorityOf(group: Group): number {
+  return Number(group.vars.findLast((vars) => 'ansible_group_priority' in vars)?.ansible_group_priority ?? 1);
+}
+
+/** Answers questions about a tree, remembering each answer until a host is added. */
+export class LoadedInventory implements Inventory {
+  readonly directory: string | undefined;
+  #groups: Record<string, string[]> | undefined;
+  readonly #matches = new Map<string, string[]>();
+  readonly #variables = new Map<string, Vars>();
+  readonly #depths = new Map<Group, number>();
+
+  constructor(
+    private readonly tree: Tree,
+    private readonly folders: VarsFolders,
+    private readonly directories: readonly string[],
+    private readonly playbookDirectory: string | undefined,
+  ) {
+    this.directory = directories[0];
+  }
+
+  has(host: string): boolean {
+    return this.tree.hosts.has(host);
+  }
+
+  match(pattern: string): string[] {
+    return remember(this.#matches, pattern, () =>
+      matchPattern(pattern, { hosts: this.tree.hosts, groups: this.groups() }),
+    );
+  }
+
+  groups(): Record<string, string[]> {
+    this.#groups ??= Object.fromEntries(
+      [...this.tree.groups].map(([name, group]) => {
+        const hosts = [...reachable([group], 'children')].flatMap((member) => [...member.hosts]);
+        return [name, [...new Set(hosts)]];
+      }),
+    );
+    return this.#groups;
+  }
+
+  children(group: string): string[] {
+    return [...(this.tree.groups.get(group)?.children ?? [])].map(({ name }) => name);
+  }
+
+  ownHosts(group: string): string[] {
+    return group === 'all' ? [] : [...(this.tree.groups.get(group)?.hosts ?? [])];
+  }
+
+  groupNames(host: string): string[] {
+    return this.#groupsOf(host)
+      .map(({ name }) => name)
+      .sort();
+  }
+
+  variables(host: string, playbookDirectory = this.playbookDirectory): Vars {
+    return remember(this.#variables, `${host}\0${playbookDirectory}`, () => this.#merge(host, playbookDirectory));
+  }
+
+  addHost(written: string, groups: readonly string[], vars: Vars): void {
+    const { tree } = this;
+    const { names, port } = expandHosts(written);
+    const given = Object.entries({ ...(port !== undefined && { ansible_port: port }), ...vars });
+    const literal = Object.fromEntries(given.map(([key, value]) => [key, mapLeaves(value, neverRendered)]));
+    for (const name of names) {
+      if (!this.has(name)) tree.addHost(name, tree.all);
+      for (const group of groups) tree.addHost(name, tree.group(group));
+      tree.hosts.get(name)?.vars.push(literal);
+    }
+    tree.settle();
+    this.#groups = undefined;
+    for (const cache of [this.#matches, this.#variables, this.#depths]) cache.clear();
+  }
+
+  #depth(group: Group): number {
+    return remember(this.#depths, group, () => Math.max(-1, ...[...group.parents].map((up) => this.#depth(up))) + 1);
+  }
+
+  /** The host's groups but `all`, weakest first: by depth, then priority, then name. */
+  #groupsOf(host: string): Group[] {
+    return [...reachable(this.tree.hosts.get(host)?.groups ?? [], 'parents')]
+      .filter((group) => group !== this.tree.all)
+      .sort((a, b) => this.#depth(a) - this.#depth(b) || priorityOf(a) - priorityOf(b) || (a.name < b.name ? -1 : 1));
+  }
+
+  #merge(host: string, playbookDirectory: string | undefined): Vars {
+    const { tree, folders } = this;
+    const directories = [...this.directories, ...(playbookDirectory === undefined ? [] : [resolve(playbookDirectory)])];
+    const groups = this.#groupsOf(host);
+    const implicit = LOCALHOST.includes(host) ? [{ ansible_connection: 'local' }] : [];
+    const vars = mergeVars([
+      ...[tree.all, ...groups].flatMap((group) => group.vars),
+      ...directories.flatMap((directory) => folders.read(directory, 'group_vars', 'all')),
+      ...directories.flatMap((directory) => groups.flatMap(({ name }) => folders.read(directory, 'group_vars', name))),
+      ...(tree.hosts.get(host)?.vars ?? implicit),
+      ...directories.flatMap((directory) => folders.read(directory, 'host_vars', host)),
+    ]);
+    delete vars.ansible_group_priority;
+    return vars;
+  }
+}

@@ -1,0 +1,130 @@
+import { dirname, resolve } from 'node:path';
+import type { Position } from '../common/errors.ts';
+import { asList, type Vars } from '../common/values.ts';
+import { type Entry, entriesOf, isTemplate } from './entry.ts';
+import { fixedName } from './fixed-name.ts';
+import { COMMON_KEYWORDS, readKeywords } from './keywords.ts';
+import { descend, findFile, type Loading, readDocument } from './loading.ts';
+import { mergeVars } from './positions.ts';
+import { readRoleList } from './roles.ts';
+import type { ProjectFiles } from './source-files.ts';
+import { readSteps } from './steps.ts';
+import type { Keywords, Play, Playbook, Step, TaskNames } from './types.ts';
+import { GATHER_FACTS } from './unsupported.ts';
+
+const PLAY_KEYWORDS = [
+  ...COMMON_KEYWORDS,
+  ...['hosts', 'gather_facts', 'vars_files', 'roles', 'pre_tasks', 'tasks', 'post_tasks', 'handlers'],
+  ...['strategy', 'order', 'serial', 'max_fail_percentage', 'force_handlers'],
+];
+const IMPORT_KEY = /^(ansible\.(builtin|legacy)\.)?import_playbook$/;
+
+/** Adds what an `import_playbook` gives to each play in it. */
+function within(around: Keywords, own: Keywords): Keywords {
+  return {
+    ...own,
+    vars: mergeVars([own.vars ?? {}, around.vars ?? {}]),
+    when: [...(around.when ?? []), ...(own.when ?? [])],
+    tags: [...(around.tags ?? []), ...(own.tags ?? [])],
+  };
+}
+
+function readVarsFiles(entry: Entry): string[][] {
+  const files = asList(entry.get('vars_files')).map((alternatives) => asList(alternatives));
+  if (files.every((names) => names.every((name) => typeof name === 'string'))) return files;
+  return entry.report('vars_files', { message: 'vars_files must be a list of file names' }) ?? [];
+}
+
+function readSerial(entry: Entry): unknown {
+  const serial = entry.get('serial');
+  if (asList(serial).every((size) => isTemplate(size) || /^-?\d+(\.\d+)?%?$/.test(String(size)))) return serial;
+  return entry.report('serial', { message: 'serial must be a number, a percentage or a list of them' });
+}
+
+function readPlay(entry: Entry, around: Keywords, outer: Loading): Play {
+  const looksLikeTask = entry.keys.some((key) => outer.tasks.resolve(key) !== undefined);
+  entry.allowOnly(PLAY_KEYWORDS, 'in a play', looksLikeTask ? 'Tasks go under the tasks of a play.' : undefined);
+  const hosts = entry.words('hosts');
+  if (asList(entry.get('hosts')).join('') === '') {
+    entry.report('hosts', { message: 'a play needs hosts', hint: 'Add hosts: all, a group, or localhost.' });
+  }
+  if (entry.flag('gather_facts')) entry.report('gather_facts', GATHER_FACTS);
+
+  const keywords = within(around, readKeywords(entry, outer.tasks));
+  const varsFiles = readVarsFiles(entry);
+  const found: Loading['found'] = { roles: [], handlers: [] };
+  const loading: Loading = { ...outer, found, vars: [keywords.vars ?? {}], varsFiles };
+  const section = (key: string): Step[] =>
+    readSteps(entry.get(key), entry.at(key), { ...loading, inHandlers: key === 'handlers' });
+  const roles = readRoleList(entry, 'roles', loading);
+  const [preTasks, tasks, postTasks] = [section('pre_tasks'), section('tasks'), section('post_tasks')];
+  const handlers = section('handlers');
+  return {
+    name: entry.text('name'),
+    position: entry.position,
+    written: entry.values,
+    directory: loading.directory,
+    hosts: hosts?.length === 1 ? hosts[0] : (hosts ?? []),
+    keywords,
+    varsFiles,
+    roles: found.roles,
+    strategy: entry.choice('strategy', ['linear', 'free']) ?? 'linear',
+    order: entry.choice('order', ['inventory', 'reverse_inventory', 'sorted', 'reverse_sorted']) ?? 'inventory',
+    serial: readSerial(entry),
+    maxFailPercentage: entry.number('max_fail_percentage'),
+    forceHandlers: entry.fixedFlag('force_handlers') ?? false,
+    preTasks,
+    tasks: [...roles, ...tasks],
+    postTasks,
+    handlers: [...found.handlers, ...handlers],
+  };
+}
+
+function importPlaybook(entry: Entry, key: string, around: Keywords, loading: Loading): Play[] {
+  entry.allowOnly([key, 'name', 'vars', 'when', 'tags'], 'beside import_playbook', 'Put it in the plays themselves.');
+  const keywords = within(around, readKeywords(entry, loading.tasks));
+  const position = entry.at(key);
+  const name = fixedName({ ...loading, vars: [keywords.vars ?? {}] }, entry.text(key) ?? '', position);
+  const path = name === undefined ? undefined : findFile(loading, name, [loading.directory], position);
+  const inner = path === undefined ? undefined : descend(loading, path, position);
+  return path === undefined || !inner ? [] : readPlays(path, keywords, inner, position);
+}
+
+function readPlays(path: string, around: Keywords, outer: Loading, from?: Position): Play[] {
+  const loading = { ...outer, directory: dirname(path) };
+  const document = readDocument(loading, path, from);
+  const position = { file: path, line: 1 };
+  if (document === null || (Array.isArray(document) && document.length === 0)) {
+    const hint = 'A playbook is a list of plays, each with hosts and tasks.';
+    loading.problems.push({ message: 'the playbook is empty', hint, position });
+  }
+  return entriesOf(document, 'play', position, loading.problems).flatMap((entry) => {
+    const key = entry.keys.find((each) => IMPORT_KEY.test(each));
+    return key === undefined ? [readPlay(entry, around, loading)] : importPlaybook(entry, key, around, loading);
+  });
+}
+
+export interface PlaybookOptions {
+  files: ProjectFiles;
+  tasks: TaskNames;
+  /** The `-e` variables, which the names of imports may use. */
+  extraVars?: Vars;
+}
+
+/** Loads a playbook with all that it imports. Mistakes are collected in `problems`, not thrown. */
+export function loadPlaybook(file: string, { files, tasks, extraVars = {} }: PlaybookOptions): Playbook {
+  const path = resolve(file);
+  const loading: Loading = {
+    files,
+    tasks,
+    extraVars,
+    problems: [],
+    directory: dirname(path),
+    chain: [path],
+    imports: { count: 0 },
+    found: { roles: [], handlers: [] },
+    vars: [],
+    varsFiles: [],
+  };
+  return { file: path, plays: readPlays(path, {}, loading), problems: loading.problems };
+}

@@ -1,0 +1,154 @@
+import { basename, dirname, join, resolve } from 'node:path';
+import type { Position } from '../common/errors.ts';
+import { didYouMean } from '../common/suggest.ts';
+import { isMapping, type Vars } from '../common/values.ts';
+import { Entry, entriesOf } from './entry.ts';
+import { fixedName } from './fixed-name.ts';
+import { BLOCK_KEYWORDS } from './keywords.ts';
+import { attempt, descend, type Loading, readDocument } from './loading.ts';
+import { mergeVars, setEntry } from './positions.ts';
+import { baseOf, blockOf, readStepsFile } from './steps.ts';
+import type { BlockStep, Role, Step, StepBase } from './types.ts';
+import { unsupported, unsupportedKeyword } from './unsupported.ts';
+import { kindOf, varsCandidates, varsFilesAt, visibleEntries } from './vars-folder.ts';
+
+const PARTS = ['tasks', 'handlers', 'defaults', 'vars'] as const;
+type Part = (typeof PARTS)[number];
+
+export const ROLE_OPTIONS: readonly string[] = [
+  ...['name', 'role', 'allow_duplicates', 'public', 'rolespec_validate'],
+  ...PARTS.map((part) => `${part}_from`),
+];
+
+interface RoleOptions {
+  /** The files to read in place of `main`. */
+  from: Partial<Record<Part, string>>;
+  allowDuplicates?: boolean;
+  /** Whether the role's defaults and vars reach the rest of the play. */
+  exposed: boolean;
+  skipSpec?: boolean;
+}
+
+export interface RoleUse extends RoleOptions {
+  name: string;
+  params: Vars;
+  base: StepBase;
+  position: Position;
+}
+
+/** Reads the options of `import_role` or `include_role`. */
+export function roleOptions(options: Entry, loading: Loading, exposed: boolean): RoleOptions {
+  const from: RoleOptions['from'] = {};
+  for (const part of PARTS) {
+    const written = options.text(`${part}_from`);
+    if (written !== undefined) from[part] = fixedName(loading, written, options.at(`${part}_from`));
+  }
+  return {
+    from,
+    allowDuplicates: options.fixedFlag('allow_duplicates') ?? true,
+    exposed: options.fixedFlag('public') ?? exposed,
+    skipSpec: options.fixedFlag('rolespec_validate') === false,
+  };
+}
+
+function findRole({ name, position }: RoleUse, loading: Loading): string | undefined {
+  const home = join(loading.directory, 'roles');
+  const folders = [home, ...(loading.role ? [dirname(loading.role.path)] : []), loading.directory];
+  const path = folders.map((folder) => resolve(folder, name)).find((candidate) => kindOf(candidate) === 'folder');
+  if (path !== undefined) return path;
+  const suggestion = didYouMean(name, kindOf(home) === 'folder' ? visibleEntries(home) : []);
+  const hint = suggestion ?? `Roles are sought in ${home}. Galaxy roles and collections are not loaded.`;
+  loading.problems.push({ message: `the role "${name}" does not exist`, hint, position });
+  return undefined;
+}
+
+function partFiles(path: string, part: Part, use: RoleUse, loading: Loading): string[] {
+  const name = use.from[part];
+  const candidates = varsCandidates(join(path, part), name ?? 'main');
+  const found = candidates.find((candidate) => kindOf(candidate) === 'file');
+  const [folder] = part === 'defaults' || part === 'vars' ? candidates : [];
+  if (found !== undefined) return [found];
+  if (folder !== undefined) return varsFilesAt(folder);
+  if (name !== undefined) {
+    loading.problems.push({ message: `the role "${use.name}" has no ${part}/${name}`, position: use.position });
+  }
+  return [];
+}
+
+function readMeta(path: string, use: RoleUse, loading: Loading): Entry {
+  const [file] = varsCandidates(join(path, 'meta'), 'main');
+  const value = file === undefined ? {} : (readDocument(loading, file, use.position) ?? {});
+  const position = file === undefined ? use.position : { file, line: 1 };
+  if (!isMapping(value)) loading.problems.push({ message: "a role's meta file must hold a mapping", position });
+  const meta = new Entry(isMapping(value) ? value : {}, position, loading.problems);
+  meta.allowOnly(['dependencies', 'allow_duplicates', 'galaxy_info', 'argument_specs'], "in a role's meta file");
+  if (
+    !use.skipSpec &&
+    (meta.has('argument_specs') || varsCandidates(join(path, 'meta'), 'argument_specs').length > 0)
+  ) {
+    const hint =
+      'Check the variables with assert, and remove the specs or use import_role with rolespec_validate: false.';
+    meta.report('argument_specs', unsupported(`argument_specs, which the role "${use.name}" has`, hint));
+  }
+  return meta;
+}
+
+export function loadRole(use: RoleUse, outer: Loading): { block: BlockStep; source: string } | undefined {
+  const { position, base, params, from } = use;
+  const path = findRole(use, outer);
+  if (path === undefined) return undefined;
+  const source = from.tasks === undefined ? path : join(path, 'tasks', from.tasks);
+  const entered = descend(outer, source, position);
+  if (!entered) return undefined;
+
+  const meta = readMeta(path, use, entered);
+  const variables = (part: Part): Vars[] =>
+    partFiles(path, part, use, entered).map(
+      (file) => attempt(entered, position, () => entered.files.readVars(file)) ?? {},
+    );
+  const [defaults, vars] = [variables('defaults'), variables('vars')];
+  const { when, tags, vars: given } = base.keywords;
+  const repeats = use.allowDuplicates ?? meta.fixedFlag('allow_duplicates');
+  const role: Role = {
+    name: basename(path),
+    path,
+    defaults: {},
+    vars: {},
+    params,
+    identity: repeats ? undefined : JSON.stringify([path, params, from, when, tags, given]),
+  };
+  const known = [...defaults, ...entered.vars, ...vars, given ?? {}, params];
+  const found = use.exposed ? entered.found : { ...entered.found, roles: [] };
+  const loading: Loading = { ...entered, role, vars: known, found };
+
+  const dependencies = readRoleList(meta, 'dependencies', loading);
+  role.defaults = mergeVars([...dependencies.map((block) => block.role?.defaults ?? {}), ...defaults]);
+  role.vars = mergeVars([...dependencies.map((block) => block.role?.vars ?? {}), ...vars]);
+  found.roles.push(role);
+
+  const steps = (part: Part): Step[] =>
+    partFiles(path, part, use, loading).flatMap((file) =>
+      readStepsFile(file, position, { ...loading, inHandlers: part === 'handlers' }),
+    );
+  const handlers = steps('handlers');
+  if (handlers.length > 0) found.handlers.push({ ...blockOf({ ...base, written: undefined }, handlers), role });
+  return { block: { ...blockOf(base, [...dependencies, ...steps('tasks')]), role }, source };
+}
+
+/** The entries of a play's `roles` or a role's `dependencies`. Keys that are not keywords are the role's parameters. */
+export function readRoleList(owner: Entry, key: string, loading: Loading): BlockStep[] {
+  return entriesOf(owner.get(key), 'role', owner.at(key), loading.problems, 'role').flatMap((entry) => {
+    const params: Vars = {};
+    for (const name of entry.keys.filter((each) => each !== 'role' && !BLOCK_KEYWORDS.includes(each))) {
+      const refusal = unsupportedKeyword(name);
+      if (refusal) entry.report(name, refusal);
+      else setEntry(params, name, entry.values[name], entry.at(name));
+    }
+    const written = entry.text('role') ?? entry.text('name');
+    if (written === undefined) entry.report('role', { message: 'a role needs a name', hint: 'Write role: NAME.' });
+    const name = written === undefined ? undefined : fixedName(loading, written, entry.position);
+    if (name === undefined) return [];
+    const use = { name, params, base: baseOf(entry, loading), position: entry.position, from: {}, exposed: true };
+    return loadRole(use, loading)?.block ?? [];
+  });
+}

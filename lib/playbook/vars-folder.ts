@@ -1,0 +1,38 @@
+import { readdirSync, realpathSync, statSync } from 'node:fs';
+import { extname, join } from 'node:path';
+
+export const YAML_ENDINGS: readonly string[] = ['', '.yml', '.yaml', '.json'];
+
+export function kindOf(path: string): 'file' | 'folder' | undefined {
+  try {
+    return statSync(path).isDirectory() ? 'folder' : 'file';
+  } catch {
+    return undefined;
+  }
+}
+
+/** A folder's entries in name order, without hidden files and editors' backups. */
+export function visibleEntries(folder: string): string[] {
+  return readdirSync(folder)
+    .filter((name) => !/^[.#]|~$/.test(name))
+    .sort();
+}
+
+function filesUnder(folder: string, above: readonly string[]): string[] {
+  const real = realpathSync(folder);
+  if (above.includes(real)) return [];
+  return visibleEntries(folder).flatMap((name) => {
+    const path = join(folder, name);
+    if (kindOf(path) === 'folder') return extname(name) === '' ? filesUnder(path, [...above, real]) : [];
+    return YAML_ENDINGS.includes(extname(name)) ? [path] : [];
+  });
+}
+
+/** What could hold the variables called `name` in a folder: a file with a YAML ending or none, or a folder of them. */
+export function varsCandidates(folder: string, name: string): string[] {
+  return YAML_ENDINGS.map((ending) => join(folder, name + ending)).filter((path) => kindOf(path) !== undefined);
+}
+
+export function varsFilesAt(path: string): string[] {
+  return kindOf(path) === 'folder' ? filesUnder(path, []) : [path];
+}

@@ -1,0 +1,34 @@
+const NULL = /^(~|null|Null|NULL|)$/;
+const TRUE = /^(yes|Yes|YES|true|True|TRUE|on|On|ON)$/;
+const FALSE = /^(no|No|NO|false|False|FALSE|off|Off|OFF)$/;
+const INTEGER = /^[-+]?(0b[01_]+|0x[\da-fA-F_]+|0[0-7_]*|[1-9][\d_]*(:[0-5]?\d)*)$/;
+const FLOAT = /^([-+]?\d[\d_]*\.[\d_]*([eE][-+]\d+)?|\.\d[\d_]*([eE][-+]\d+)?|[-+]?\d[\d_]*(:[0-5]?\d)+\.[\d_]*)$/;
+const MAC_ADDRESS = /^\d\d(:\d\d){5}$/;
+
+function numberOf(text: string): number {
+  const digits = text.replace(/^[-+]|_/g, '');
+  const size = /^0[0-7]+$/.test(digits)
+    ? Number.parseInt(digits, 8)
+    : digits.split(':').reduce((sum, part) => sum * 60 + Number(part), 0);
+  return text.startsWith('-') && size !== 0 ? -size : size;
+}
+
+/** What text without quotes means in YAML 1.1, as Ansible reads it. Dates stay text. */
+export function plainScalar(text: string): string | number | boolean | null {
+  if (NULL.test(text)) return null;
+  if (TRUE.test(text)) return true;
+  if (FALSE.test(text)) return false;
+  if (INTEGER.test(text)) {
+    // As numbers, a MAC address would be read in base 60 and a long id would lose digits.
+    const value = numberOf(text);
+    return Number.isSafeInteger(value) && !MAC_ADDRESS.test(text) ? value : text;
+  }
+  if (FLOAT.test(text)) return numberOf(text);
+  if (/^[-+]?\.(inf|Inf|INF)$/.test(text)) return text.startsWith('-') ? -Infinity : Infinity;
+  return /^\.(nan|NaN|NAN)$/.test(text) ? Number.NaN : text;
+}
+
+/** Whether this is a version such as `kubernetes_version: 1.30`, which as a number would become another version. */
+export function isFragileVersion(key: string, text: string): boolean {
+  return /_version$/i.test(key) && /^\d+\.\d+0$/.test(text);
+}
