@@ -11,14 +11,17 @@ const DELAYS = {
   vmStart: [0, 2000],
   /** From power on to Talos's maintenance mode. */
   talosBoot: [0, 25_000],
-  talosInstall: [0, 45_000],
+  talosInstall: [100, 45_000],
   /** From the end of the install, or any reboot, until the node answers again. */
-  talosReboot: [0, 25_000],
+  talosReboot: [100, 25_000],
   /** From bootstrap until etcd is healthy. */
   etcdStart: [0, 10_000],
   kubernetesApiStart: [0, 22_000],
   nodeReady: [0, 20_000],
 
+  /** The first part of etcdStart, during which etcd's directory is still empty. */
+  etcdImagePull: [250, 4000],
+  podTermination: [50, 3000],
   guestShutdown: [0, 8000],
   linuxBoot: [0, 20_000],
 

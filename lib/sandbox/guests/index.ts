@@ -1,0 +1,26 @@
+import type { Core } from '../core/index.ts';
+import { Kubernetes } from '../kubernetes/index.ts';
+import type { Guests } from '../types.ts';
+import { serveControl } from './control.ts';
+import { Disks } from './disks.ts';
+import { History } from './history.ts';
+import { Leases } from './leases.ts';
+import { Machines } from './machines.ts';
+import { Network } from './network.ts';
+import type { Platform } from './system.ts';
+
+/** Starts the guests' side of the sandbox, and the `guest_proxy` that leads to them. */
+export async function startGuests(core: Core): Promise<Guests> {
+  const slice = core.state.slice('guests', 1);
+  const disks = new Disks(slice.table('disks'));
+  const leases = new Leases(slice.table('leases'));
+  const history = new History(slice.table('history'));
+  const machines = new Machines(slice, disks, leases, history);
+  const platform: Platform = { core, machines, disks, leases, history, kubernetes: new Kubernetes(core, history) };
+
+  const network = new Network(machines, slice.table('forwards'));
+  serveControl(platform, network);
+  const proxy = { guest_proxy: `http://127.0.0.1:${await core.listen('guest-proxy', network.proxy())}` };
+  core.announce({ description: proxy, overrides: proxy });
+  return machines;
+}

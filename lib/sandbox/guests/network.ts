@@ -1,0 +1,75 @@
+import { createServer, type Server } from 'node:http';
+import { connect } from 'node:net';
+import type { Duplex } from 'node:stream';
+import type { Table } from '../core/index.ts';
+import type { Machines } from './machines.ts';
+import { type Listener, type Machine, withoutPrefix } from './system.ts';
+
+/** A load balancer: the first target that listens gets the connection. */
+export interface Forward {
+  targets: string[];
+  targetPort: number;
+}
+
+const ESTABLISHED = 'HTTP/1.1 200 Connection established\r\n\r\n';
+const REFUSED = 'HTTP/1.1 502 connection refused\r\nContent-Length: 0\r\nConnection: close\r\n\r\n';
+
+const silence: Listener = (socket) => void socket.resume().once('end', () => socket.destroy());
+
+/** Leads connections to guests. Guests have no ports of their own: the proxy hands them its client's socket. */
+export class Network {
+  constructor(
+    private readonly machines: Machines,
+    readonly forwards: Table<Forward>,
+  ) {}
+
+  /** An HTTP CONNECT proxy. */
+  proxy(): Server {
+    const server = createServer((_, response) => response.writeHead(405, { allow: 'CONNECT' }).end());
+    return server.on('connect', (request, socket: Duplex, head: Buffer) => {
+      socket.on('error', () => socket.destroy());
+      if (head.length > 0) socket.unshift(head);
+      const [, host = '', port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(request.url ?? '') ?? [];
+      this.connect(socket, host, Number(port)).catch(() => socket.destroy());
+    });
+  }
+
+  private async connect(socket: Duplex, host: string, port: number): Promise<void> {
+    if (host === '127.0.0.1' || host === 'localhost') return passThrough(socket, port);
+    const { targets, targetPort } = this.forwards.get(`${host}:${port}`) ?? { targets: [host], targetPort: port };
+    for (const machine of targets.flatMap((target) => this.holders(target))) {
+      const listener = this.listenerOf(machine, targetPort, targets.length > 1);
+      if (!listener) continue;
+      this.machines.attach(machine, socket);
+      await new Promise((resolve) => socket.write(ESTABLISHED, resolve));
+      return listener(socket);
+    }
+    socket.end(REFUSED);
+  }
+
+  private listenerOf(machine: Machine, port: number, healthChecked: boolean): Listener | undefined {
+    const condition = this.machines.conditionOf(machine);
+    if (condition === 'hung' && !healthChecked) return silence;
+    return condition === 'well' ? this.machines.systemOf(machine)?.listener(machine, port) : undefined;
+  }
+
+  private holders(address: string): Machine[] {
+    return this.machines.all().filter((machine) => {
+      const publicOf = (mac: string) =>
+        machine.hardware.nics.find((nic) => nic.mac.toLowerCase() === mac)?.publicAddress;
+      const own = this.machines.addressesOf(machine);
+      return own.some(({ mac, cidr }) => withoutPrefix(cidr) === address || publicOf(mac) === address);
+    });
+  }
+}
+
+function passThrough(socket: Duplex, port: number): void {
+  const target = connect(port, '127.0.0.1');
+  const refuse = () => socket.end(REFUSED);
+  socket.once('close', () => target.destroy());
+  target.once('error', refuse).once('connect', () => {
+    target.off('error', refuse).on('error', () => socket.destroy());
+    socket.write(ESTABLISHED);
+    socket.pipe(target).pipe(socket);
+  });
+}

@@ -1,0 +1,132 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer } from 'node:https';
+import { buffer } from 'node:stream/consumers';
+import type { TLSSocket } from 'node:tls';
+import * as z from 'zod';
+import { messageOf } from '../../common/errors.ts';
+import type { Core, Identity, Table } from '../core/index.ts';
+import type { History } from '../guests/history.ts';
+import { serverIdentity } from '../guests/identities.ts';
+import type { Listener } from '../guests/system.ts';
+import { type ApiReply, type ApiRequest, failure, isDryRun, lightApi } from './api.ts';
+import { type ClusterData, isReady, KubeCluster } from './cluster.ts';
+
+/** One control plane's kube-apiserver, as its operating system describes it. */
+export interface ApiServer {
+  clusterId: string;
+  /** Signs the server's certificate, and is trusted for clients'. */
+  authority: Identity;
+  names: string[];
+  version: string;
+  /** Whether its database answers. */
+  isAvailable(): boolean;
+}
+
+/** Answers what has passed TLS, authentication and the health checks. */
+export type Backend = (request: ApiRequest, cluster: KubeCluster, clusterId: string) => ApiReply | Promise<ApiReply>;
+
+/** The Kubernetes clusters of all guests, whatever system they run. */
+export class Kubernetes {
+  /** Replace or wrap it to put a real kube-apiserver behind the guests' addresses and certificates. */
+  backend: Backend = lightApi;
+  private readonly databases: Table<ClusterData>;
+  private readonly flags: Table<boolean>;
+  private readonly cniListeners: (() => void)[] = [];
+
+  constructor(
+    private readonly core: Core,
+    private readonly history: History,
+  ) {
+    const slice = core.state.slice('kubernetes', 1);
+    this.databases = slice.table('clusters');
+    this.flags = slice.table('flags');
+    core.control.get('/kubernetes/nodes', () => this.databases.keys().flatMap((id) => this.describe(id)));
+    core.control.post('/kubernetes/evictions', z.strictObject({ blocked: z.boolean() }), ({ blocked }) =>
+      this.flags.set('evictionsBlocked', blocked),
+    );
+    core.control.post('/kubernetes/install-cni', z.object({}), () => {
+      for (const id of this.databases.keys()) this.restore(id, { ...this.cluster(id).data, cni: true });
+      for (const listener of this.cniListeners) listener();
+    });
+  }
+
+  /** An unknown id gives an empty cluster. Do not keep it: `restore` replaces its data. */
+  cluster(id: string): KubeCluster {
+    const data = this.databases.get(id) ?? { nodes: [], pods: [], revision: 1 };
+    return new KubeCluster(data, {
+      history: this.history,
+      save: () => this.databases.set(id, data),
+      evictionsBlocked: () => this.flags.get('evictionsBlocked') ?? false,
+      terminationMs: () => this.core.timing.ms('podTermination'),
+    });
+  }
+
+  restore(id: string, data: ClusterData): void {
+    this.databases.set(id, data);
+  }
+
+  forget(id: string): void {
+    this.databases.delete(id);
+  }
+
+  onCniInstalled(listener: () => void): void {
+    this.cniListeners.push(listener);
+  }
+
+  /** What listens on a control plane's port 6443. */
+  listener(server: ApiServer): Listener {
+    return async (socket) => {
+      const identity = await serverIdentity('CN=kube-apiserver', server.names, server.authority);
+      const tls = { ...identity, ca: server.authority.cert, requestCert: true, rejectUnauthorized: false };
+      const respond = (request: IncomingMessage, response: ServerResponse) =>
+        this.respond(server, request, response).catch(() => socket.destroy());
+      createServer(tls, respond).emit('connection', socket);
+    };
+  }
+
+  private async respond(server: ApiServer, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { method = 'GET', headers } = incoming;
+    const request = { method, headers, url: new URL(`https://api${incoming.url}`), body: await buffer(incoming) };
+    const write = method !== 'GET' && !isDryRun(request);
+    const outcome = await this.core.calls.serve(
+      { service: 'kubernetes', method, path: request.url.pathname, write },
+      () =>
+        (incoming.socket as TLSSocket).authorized
+          ? this.answer(server, request).catch((error) => failure(500, 'InternalError', messageOf(error)))
+          : failure(401, 'Unauthorized', 'Unauthorized'),
+    );
+    if (outcome.kind === 'drop') return void incoming.socket.destroy();
+    const reply =
+      outcome.kind === 'done' ? outcome.value : failure(outcome.status, '', outcome.message ?? 'injected fault');
+    const raw = typeof reply.body === 'string' || Buffer.isBuffer(reply.body);
+    response.writeHead(reply.status, { 'content-type': raw ? 'text/plain' : 'application/json', ...reply.headers });
+    response.end(raw ? reply.body : JSON.stringify(reply.body));
+  }
+
+  private async answer(server: ApiServer, request: ApiRequest): Promise<ApiReply> {
+    const path = request.url.pathname;
+    if (path === '/version') {
+      const [major, minor] = server.version.slice(1).split('.');
+      return { status: 200, body: { major, minor, gitVersion: server.version, platform: 'linux/amd64' } };
+    }
+    if (['/readyz', '/livez', '/healthz'].includes(path)) {
+      return server.isAvailable()
+        ? { status: 200, body: 'ok' }
+        : { status: 500, body: '[-]etcd failed: reason withheld\n' };
+    }
+    if (!server.isAvailable()) return failure(500, 'InternalError', 'etcdserver: request timed out');
+    return this.backend(request, this.cluster(server.clusterId), server.clusterId);
+  }
+
+  private describe(id: string): object[] {
+    const cluster = this.cluster(id);
+    return cluster.data.nodes.map((node) => ({
+      cluster: id,
+      name: node.kubelet.name,
+      ready: isReady(node),
+      cordoned: Boolean(node.spec.unschedulable),
+      version: node.kubelet.version,
+      workloads: cluster.workloadsOn(node.kubelet.name).length,
+    }));
+  }
+}
