@@ -1,0 +1,79 @@
+import * as z from 'zod';
+import { didYouMean } from '../../common/suggest.ts';
+import { IchorError } from '../../engine/contract/index.ts';
+import type { ProxmoxReader } from './client.ts';
+import { requirePrivileges } from './privileges.ts';
+import { apiPath, looseFlag, looseNumber, looseText, wordList } from './wire.ts';
+
+const versionReply = z.object({ version: looseText }).transform(({ version: text }) => {
+  const [major = 0, minor = 0] = text.split('.').map((part) => Number.parseInt(part, 10));
+  return { major, minor, text };
+});
+
+const nodeList = z.array(
+  z
+    .object({ node: looseText, status: z.string().optional() })
+    // A node's status is "unknown" while its statistics are late, which does not keep it from answering.
+    .transform(({ node, status }) => ({ name: node, online: status !== 'offline' })),
+);
+
+const guest = z.object({
+  vmid: looseNumber,
+  node: looseText,
+  /** `qemu` or `lxc`. */
+  type: z.string(),
+  /** Like `status` and `template`, up to ten seconds old, and missing for a new guest. */
+  name: looseText.optional(),
+  status: z.string().optional(),
+  template: looseFlag.default(false),
+  tags: wordList,
+  pool: looseText.optional(),
+  lock: z.string().optional(),
+});
+const guestList = z.array(guest);
+const bridgeList = z.array(z.object({ iface: looseText }));
+
+export type Guest = z.output<typeof guest>;
+
+export function version(pve: ProxmoxReader): Promise<z.output<typeof versionReply>> {
+  return pve.get('/version', versionReply);
+}
+
+export function listNodes(pve: ProxmoxReader): Promise<z.output<typeof nodeList>> {
+  return pve.get('/nodes', nodeList);
+}
+
+/** The VMs and containers of the whole cluster that the identity may see. */
+export function listGuests(pve: ProxmoxReader): Promise<Guest[]> {
+  return pve.get('/cluster/resources', guestList, { type: 'vm' });
+}
+
+/** The next step when a name is not among those that exist. */
+export function choices(name: string, existing: readonly string[]): string {
+  const known = existing.length > 0 ? `Choose from: ${[...existing].sort().join(', ')}.` : 'There is none to choose.';
+  return [didYouMean(name, existing), known].filter(Boolean).join(' ');
+}
+
+/** The named node, or the only one there is. It must be online. */
+export async function chooseNode(pve: ProxmoxReader, name?: string): Promise<string> {
+  const nodes = await listNodes(pve);
+  const names = nodes.map((node) => node.name);
+  if (name === undefined && nodes.length !== 1) {
+    throw new IchorError(`the Proxmox cluster has ${nodes.length} nodes, and none is chosen`, {
+      hint: `Set proxmox_node to one of: ${names.sort().join(', ')}.`,
+    });
+  }
+  const node = nodes.find((candidate) => name === undefined || candidate.name === name);
+  if (!node) throw new IchorError(`Proxmox has no node ${name}`, { hint: choices(name ?? '', names) });
+  if (node.online) return node.name;
+  throw new IchorError(`the Proxmox node ${node.name} is offline`, { hint: 'Bring it back, or choose another node.' });
+}
+
+/** Proxmox itself notices a wrong bridge only when the VM starts. SDN vnets count as bridges. */
+export async function requireBridge(pve: ProxmoxReader, node: string, name: string): Promise<void> {
+  const bridges = await pve.get(apiPath`/nodes/${node}/network`, bridgeList, { type: 'any_bridge' });
+  const names = bridges.map(({ iface }) => iface);
+  if (names.includes(name)) return;
+  await requirePrivileges(pve, `/sdn/zones/localnetwork/${name}`, ['SDN.Use'], `use the bridge ${name}`);
+  throw new IchorError(`node ${node} has no bridge ${name}`, { hint: choices(name, names) });
+}

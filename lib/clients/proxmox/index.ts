@@ -1,0 +1,19 @@
+export type { ProxmoxReader, ProxmoxWriter } from './client.ts';
+export { choices, chooseNode, type Guest, listGuests, listNodes, requireBridge, version } from './cluster.ts';
+export {
+  adminReader,
+  adminWriter,
+  noLogin,
+  noteChangedAccess,
+  noteUnappliedAccess,
+  proxmoxReader,
+  proxmoxWriter,
+  tokenReader,
+} from './connect.ts';
+export { ProxmoxError, ProxmoxTaskError } from './errors.ts';
+export { missingPrivileges, type Need, privilegesAt, requirePrivileges } from './privileges.ts';
+export { readSettings } from './settings.ts';
+export { listStorages, listVolumes, requireStorage, type Storage, type Volume } from './storage.ts';
+export { type FoundToken, findStoredToken, forgetToken, storeToken, tokenFileName } from './stored-token.ts';
+export { checkDestination, checksum, putOnStorage } from './transfer.ts';
+export { apiPath, looseFlag, looseNumber, looseText, type Params, splitWords, wordList } from './wire.ts';

@@ -1,0 +1,63 @@
+import * as z from 'zod';
+import { IchorError } from '../../engine/contract/index.ts';
+import type { ProxmoxReader } from './client.ts';
+import { choices } from './cluster.ts';
+import { ProxmoxError } from './errors.ts';
+import { requirePrivileges } from './privileges.ts';
+import { apiPath, looseFlag, looseNumber, looseText, wordList } from './wire.ts';
+
+const storage = z
+  .object({
+    storage: looseText,
+    type: z.string(),
+    content: wordList,
+    shared: looseFlag.default(false),
+    enabled: looseFlag.default(true),
+    active: looseFlag.default(true),
+    avail: looseNumber.optional(),
+  })
+  .transform(({ storage: name, avail: available, ...rest }) => ({ name, available, ...rest }));
+const storageList = z.array(storage);
+const volumeList = z.array(z.object({ volid: z.string(), size: looseNumber.default(0) }));
+
+/** `available` is in bytes. */
+export type Storage = z.output<typeof storage>;
+export type Volume = z.output<typeof volumeList>[number];
+
+export function listStorages(pve: ProxmoxReader, node: string): Promise<Storage[]> {
+  return pve.get(apiPath`/nodes/${node}/storage`, storageList);
+}
+
+/** The storage, if the node can put this kind of content on it now. */
+export async function requireStorage(
+  pve: ProxmoxReader,
+  node: string,
+  name: string,
+  content: string,
+): Promise<Storage> {
+  const all = await listStorages(pve, node);
+  const fitting = all.filter((one) => one.enabled && one.content.includes(content)).map((one) => one.name);
+  const found = all.find((one) => one.name === name);
+  if (!found) {
+    await requirePrivileges(pve, `/storage/${name}`, [['Datastore.Audit', 'Datastore.AllocateSpace']], 'see it');
+    throw new IchorError(`storage ${name} does not exist on node ${node}`, { hint: choices(name, fitting) });
+  }
+  if (!found.content.includes(content)) {
+    throw new IchorError(`storage ${name} does not take ${content} content`, {
+      hint: `Allow it under Datacenter > Storage, or use another storage. ${choices('', fitting)}`,
+    });
+  }
+  if (found.enabled && found.active) return found;
+  throw new IchorError(`storage ${name} is ${found.enabled ? 'not active' : 'disabled'} on node ${node}`, {
+    hint: '"pvesm status" on the node says why.',
+  });
+}
+
+export async function listVolumes(pve: ProxmoxReader, node: string, name: string, content: string): Promise<Volume[]> {
+  try {
+    return await pve.get(apiPath`/nodes/${node}/storage/${name}/content`, volumeList, { content });
+  } catch (error) {
+    if (error instanceof ProxmoxError && error.status === 500) await requireStorage(pve, node, name, content);
+    throw error;
+  }
+}

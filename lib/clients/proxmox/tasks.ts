@@ -1,0 +1,82 @@
+import * as z from 'zod';
+import { IchorError, NotYet } from '../../engine/contract/index.ts';
+import type { ProxmoxReader } from './client.ts';
+import { ProxmoxError, ProxmoxTaskError } from './errors.ts';
+import { apiPath, looseText } from './wire.ts';
+
+export interface TaskOptions {
+  /** Such as "starting VM 100". */
+  what: string;
+  /** Default: ten minutes. */
+  timeoutMs?: number;
+  /** Shows the log's latest line as progress, for tasks that report theirs there. */
+  followLog?: boolean;
+}
+
+/** How long a node may be out of reach while one of its tasks is awaited. */
+const SILENCE_MS = 60_000;
+const LOG_INTERVAL_MS = 2000;
+const LOG_PAGE = 5000;
+const CAUSE_LINES = 3;
+
+const taskStatus = z.object({ status: z.string(), exitstatus: looseText.optional() });
+const taskLog = z.array(z.object({ t: looseText }));
+
+export function isTaskId(data: unknown): data is string {
+  return typeof data === 'string' && data.startsWith('UPID:');
+}
+
+/** The end of a task's log, read a page at a time. */
+class LogTail {
+  lines: string[] = [];
+  #read = 0;
+
+  constructor(
+    private readonly pve: ProxmoxReader,
+    private readonly path: string,
+  ) {}
+
+  async update(): Promise<void> {
+    for (let count = LOG_PAGE; count === LOG_PAGE; ) {
+      // The log only explains, so doing without it is no failure.
+      const page = await this.pve.get(this.path, taskLog, { start: this.#read, limit: LOG_PAGE }).catch(() => []);
+      const lines = page.map(({ t }) => t.trim()).filter((line) => line !== 'no content');
+      count = lines.length;
+      this.#read += count;
+      this.lines = [...this.lines, ...lines.filter((line) => line && !line.startsWith('TASK '))].slice(-CAUSE_LINES);
+    }
+  }
+}
+
+/** Waits for a task to end, and throws unless it ended well. */
+export async function awaitTask(pve: ProxmoxReader, upid: string, options: TaskOptions): Promise<void> {
+  const { what, timeoutMs = 600_000, followLog } = options;
+  // The task may run on another node than the one that was asked.
+  const node = upid.split(':')[1] ?? '';
+  const path = apiPath`/nodes/${node}/tasks/${upid}`;
+  const log = new LogTail(pve, `${path}/log`);
+  const hint = `The task may still be running on ${node}. Let it end and run again.`;
+  let heardAt = performance.now();
+  let loggedAt = heardAt;
+
+  const poll = async (): Promise<string> => {
+    const { status, exitstatus } = await pve.get(`${path}/status`, taskStatus).catch((error: unknown) => {
+      if (!(error instanceof ProxmoxError) || !error.transient) throw error;
+      if (performance.now() - heardAt < SILENCE_MS) throw new NotYet(error.reason);
+      throw new IchorError(`lost touch with ${node} while ${what}: ${error.reason}`, { hint, cause: error });
+    });
+    if (status === 'stopped') return exitstatus ?? 'unexpected status';
+    heardAt = performance.now();
+    if (followLog && heardAt - loggedAt > LOG_INTERVAL_MS) {
+      loggedAt = heardAt;
+      await log.update();
+    }
+    throw new NotYet(log.lines.at(-1) ?? `running on ${node}`);
+  };
+
+  const exitStatus = await pve.ctx.waitFor(what, poll, { timeoutMs, hint });
+  if (exitStatus === 'OK') return;
+  await log.update();
+  if (!exitStatus.startsWith('WARNINGS')) throw new ProxmoxTaskError(what, exitStatus, log.lines, node);
+  for (const line of log.lines) if (line.startsWith('WARN')) pve.ctx.warn(`${what}: ${line.replace(/^WARN\w*: /, '')}`);
+}
