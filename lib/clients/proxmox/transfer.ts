@@ -112,7 +112,8 @@ export async function putOnStorage(pve: ProxmoxWriter, transfer: Transfer): Prom
   await download(ctx, source.url, path, source.checksum).catch((error: unknown) => {
     ctx.signal.throwIfAborted();
     throw new IchorError(`neither node ${node} (${obstacle}) nor ichor could fetch ${filename}: ${messageOf(error)}`, {
-      hint: (error instanceof IchorError && error.hint) || 'Check the URL, or fetch the file yourself and give its path.',
+      hint:
+        (error instanceof IchorError && error.hint) || 'Check the URL, or fetch the file yourself and give its path.',
       cause: error,
     });
   });
