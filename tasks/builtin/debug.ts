@@ -6,7 +6,7 @@ import { given } from './support/params.ts';
 /** Fields of a result that mean something to the engine, and so cannot carry a variable of that name. */
 const RESERVED = ['changed', 'failed', 'skipped', 'hint', 'changes', 'held'];
 
-async function valueOf(expression: string, { playbook }: CheckContext): Promise<unknown> {
+async function inspect(expression: string, { playbook }: CheckContext): Promise<unknown> {
   const defined = await playbook.test(`(${expression}) is defined`);
   return defined === false ? 'VARIABLE IS NOT DEFINED!' : playbook.evaluate(expression);
 }
@@ -29,6 +29,6 @@ export default defineHarmlessAction({
       return { skipped: true, skipped_reason: 'Verbosity threshold not met.' };
     }
     if (params.var === undefined) return { msg: params.msg === undefined ? 'Hello world!' : params.msg };
-    return { [RESERVED.includes(params.var) ? 'msg' : params.var]: await valueOf(params.var, ctx) };
+    return { [RESERVED.includes(params.var) ? 'msg' : params.var]: await inspect(params.var, ctx) };
   },
 });

@@ -16,6 +16,7 @@ export interface Session {
   name: string;
   transport: Transport;
   become?: Become;
+  environment: Readonly<Record<string, string>>;
 }
 
 export interface Job {
@@ -84,9 +85,16 @@ function neverStarted({ name, become }: Session, said: string): IchorError {
   });
 }
 
+function abandon(started: Started): void {
+  started.exit.catch(() => {});
+  started.close();
+  started.stdin.end();
+  started.stdout.resume();
+}
+
 /** Closing a channel does not end a remote program, and one that sudo started can only be signalled through sudo. */
 async function stop(session: Session, started: Started, pid: string | undefined): Promise<void> {
-  started.close();
+  abandon(started);
   if (pid !== undefined && (!session.transport.local || session.become)) {
     const group = `$(ps -o pgid= -p ${pid} || cut -d ' ' -f 5 /proc/${pid}/stat)`;
     const script = `set -- ${group}; [ "$1" -gt 1 ] && kill -TERM "-$1"`;
@@ -155,25 +163,25 @@ export async function execute(session: Session, job: Job, stopOnFailure = true):
   // Refuses a script that cannot be sent before anything is started.
   quote(job.script);
   const mark = `ichor-${randomBytes(8).toString('hex')}-`;
-  const started = await session.transport.start(launcher(mark, session.become));
+  const starting = session.transport.start(launcher(mark, session.become));
+  let started: Started | undefined;
   const out = new Output(mark);
 
   let timer: NodeJS.Timeout | undefined;
   let abort = (): void => {};
   const cutShort = new Promise<never>((_, reject) => {
     abort = () => reject(job.signal.reason);
-    if (job.signal.aborted) abort();
     job.signal.addEventListener('abort', abort);
     if (!Number.isFinite(job.timeoutMs)) return;
     const late = `a command on ${session.name} did not finish within ${Math.round(job.timeoutMs / 1000)} s`;
     timer = setTimeout(() => reject(new IchorError(late)), job.timeoutMs);
   });
   try {
-    job.signal.throwIfAborted();
+    started = await Promise.race([cutShort, starting]);
     return await Promise.race([cutShort, converse(session, job, started, mark, out)]);
   } catch (error) {
-    cutShort.catch(() => {});
-    await stop(session, started, stopOnFailure ? out.pid : undefined);
+    if (started) await stop(session, started, stopOnFailure ? out.pid : undefined);
+    else starting.then(abandon, () => {});
     throw error;
   } finally {
     clearTimeout(timer);

@@ -2,7 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { createReadStream, statSync } from 'node:fs';
 import { posix } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
-import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext } from '../../engine/contract/index.ts';
+import { ConnectionLost } from '../ssh/errors.ts';
 import { execute, type Finished, type Session } from './execute.ts';
 import { quote, sh } from './quote.ts';
 
@@ -100,9 +101,12 @@ export class HostReader {
     const { ctx, session } = this;
     const { input, env, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
     const body = typeof command === 'string' ? command : sh`exec ${command}`;
-    const script = exportsOf({ ...ctx.target.environment, ...env }) + body;
+    const script = exportsOf({ ...session.environment, ...env }) + body;
     return ctx.trace(session.transport.local ? 'local' : 'ssh', `a script on ${this.name}`, () =>
-      execute(session, { script, input, output, timeoutMs, signal: ctx.signal }),
+      execute(session, { script, input, output, timeoutMs, signal: ctx.signal }).catch((error: unknown) => {
+        // Looking again is harmless; a write must not be repeated blindly.
+        throw error instanceof ConnectionLost && !(this instanceof HostWriter) ? new NotYet(error.message) : error;
+      }),
     );
   }
 

@@ -1,9 +1,12 @@
 // Runs things on a task's target: on the controller, or over SSH. The host needs only POSIX sh and its usual tools.
 import * as z from 'zod';
 import { flag, IchorError, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
+import { type SshDestination, sshConnection, targetDestination } from '../ssh/index.ts';
+import { textVariable } from '../ssh/variables.ts';
 import type { Become, Session } from './execute.ts';
 import { HostReader, HostWriter } from './host.ts';
 import { localTransport } from './local.ts';
+import type { Transport } from './transport.ts';
 
 export type { HostReader, HostWriter } from './host.ts';
 export { expandedPath, globPattern, quote, sh } from './quote.ts';
@@ -11,16 +14,15 @@ export { expandedPath, globPattern, quote, sh } from './quote.ts';
 const LOCAL_NAMES = ['localhost', '127.0.0.1', '::1'];
 const SSH_CONNECTIONS = ['ssh', 'smart', 'paramiko', 'paramiko_ssh'];
 
-const secret = z.union([z.string(), z.number().transform(String)]).optional();
 const becomeVariables = z.object({
   ansible_become: flag.optional(),
-  ansible_become_user: z.string().optional(),
-  ansible_become_method: z.string().optional(),
-  ansible_become_flags: z.string().optional(),
-  ansible_become_exe: z.string().optional(),
-  ansible_become_password: secret,
-  ansible_become_pass: secret,
-  ansible_sudo_pass: secret,
+  ansible_become_user: textVariable,
+  ansible_become_method: textVariable,
+  ansible_become_flags: textVariable,
+  ansible_become_exe: textVariable,
+  ansible_become_password: textVariable,
+  ansible_become_pass: textVariable,
+  ansible_sudo_pass: textVariable,
 });
 
 async function becomeOf(ctx: ReadContext, wanted: boolean | undefined): Promise<Become | undefined> {
@@ -32,7 +34,7 @@ async function becomeOf(ctx: ReadContext, wanted: boolean | undefined): Promise<
   for (const name of ['ansible_become_flags', 'ansible_become_exe'] as const) {
     if (vars[name]) throw new IchorError(`${name} is not supported`, { hint: 'Unset it.' });
   }
-  const password = vars.ansible_become_password || vars.ansible_become_pass || vars.ansible_sudo_pass || undefined;
+  const password = vars.ansible_become_password ?? vars.ansible_become_pass ?? vars.ansible_sudo_pass;
   if (password !== undefined) ctx.redact(password);
   if (password?.includes('\n')) {
     throw new IchorError('the become password holds a newline', { hint: 'Pass it through the trim filter.' });
@@ -56,12 +58,31 @@ export async function isLocal({ target }: ReadContext): Promise<boolean> {
 export interface HostOptions {
   /** Whether to use sudo when neither the playbook nor the inventory says. */
   become?: boolean;
+  /** A server to use instead of the task's target, whose `become` and `environment` then do not apply. */
+  at?: SshDestination;
 }
 
-async function sessionOf(ctx: ReadContext, options: HostOptions): Promise<Session> {
-  const become = await becomeOf(ctx, options.become);
-  if (!(await isLocal(ctx))) throw new IchorError('only local connections work so far');
-  return { name: ctx.target.name, transport: await localTransport(ctx), become };
+async function sshTransport(ctx: ReadContext, destination: SshDestination): Promise<Transport> {
+  const connection = await sshConnection(ctx, destination);
+  return {
+    local: false,
+    async start(line) {
+      if (ctx.check) connection.throwIfSilent();
+      return connection.start(line);
+    },
+  };
+}
+
+async function sessionOf(ctx: ReadContext, { become, at }: HostOptions): Promise<Session> {
+  if (at) {
+    const transport = await sshTransport(ctx, at);
+    return { name: at.host, transport, become: become ? { user: 'root' } : undefined, environment: {} };
+  }
+  const { name, environment } = ctx.target;
+  const transport = await ((await isLocal(ctx))
+    ? localTransport(ctx)
+    : sshTransport(ctx, await targetDestination(ctx)));
+  return { name, transport, become: await becomeOf(ctx, become), environment };
 }
 
 /** The task's target, to look at. It connects when first used. */

@@ -41,7 +41,7 @@ function start(ctx: ReadContext, line: string, cwd: string | undefined): Started
   const kill = (): void => send('SIGKILL');
   let killTimer: NodeJS.Timeout | undefined;
   process.once('exit', kill);
-  const exit = running
+  const exit = Promise.resolve(running)
     .then(({ exitCode }) => exitCode ?? 128)
     .finally(() => {
       clearTimeout(killTimer);

@@ -1,0 +1,12 @@
+import { IchorError } from '../../engine/contract/index.ts';
+
+// A host that does not answer is a NotYet.
+
+/** The server took none of our keys or passwords. A machine on its first boot may still be installing them. */
+export class LoginRefused extends IchorError {}
+
+/** The server is not the one that known_hosts describes. Nothing was sent to it. */
+export class HostKeyRefused extends IchorError {}
+
+/** The connection broke while a command ran, so nobody knows how far it came. */
+export class ConnectionLost extends IchorError {}
