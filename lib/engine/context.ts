@@ -1,15 +1,15 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
-import type * as z from 'zod';
-import { IchorError, InputError } from '../common/errors.ts';
-import { asList, containsUnknown, isMapping, isUnknown, type Vars } from '../common/values.ts';
+import { IchorError } from '../common/errors.ts';
+import { asList, containsUnknown, isMapping, isUnknown } from '../common/values.ts';
 import type { Step } from '../playbook/types.ts';
 import type { SecretsFolder } from '../secrets/types.ts';
 import { type Call, Deferral, flagSetting, identityOf, numberSetting, setting, withScope } from './call.ts';
-import type { ReadContext, Target, Variables, WriteContext } from './contract/context.ts';
+import { clusterName, variablesOf } from './call-variables.ts';
+import { holdSecrets } from './clusters.ts';
+import type { ReadContext, Target, WriteContext } from './contract/context.ts';
 import { searchPath, withParams } from './frame.ts';
-import { paramProblems } from './param-problems.ts';
 import { waitFor } from './wait.ts';
 
 const NOTHING: ReadonlySet<string> = new Set();
@@ -22,29 +22,6 @@ export interface Contexts {
   fresh(): ReadContext;
   /** Never in a dry run. */
   write(): Promise<WriteContext>;
-}
-
-function variablesOf(call: Call<Step>): Variables {
-  const values = async (names: string[]): Promise<Vars> => {
-    const entries = await withScope(call, (scope) =>
-      names.map((name) => [name, scope.get(name) ?? undefined] as const),
-    );
-    const unknown = entries.find(([, value]) => containsUnknown(value));
-    if (unknown) throw new Deferral(`${unknown[0]} is not known yet`);
-    return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
-  };
-  return {
-    get: async (name) => (await values([name]))[name],
-    async read<Schema extends z.ZodObject>(schema: Schema): Promise<z.output<Schema>> {
-      const input = await values(Object.keys(schema.shape));
-      const parsed = schema.safeParse(input);
-      if (parsed.success) return parsed.data;
-      const problems = paramProblems(schema, input, parsed.error.issues, 'variable');
-      throw new InputError(
-        problems.map(({ message, hint }) => ({ message, hint: hint ?? 'Set it in the inventory.' })),
-      );
-    },
-  };
 }
 
 async function targetOf(call: Call<Step>): Promise<Target> {
@@ -71,17 +48,6 @@ async function targetOf(call: Call<Step>): Promise<Target> {
     becomeUser: await text('become_user', keywords.becomeUser),
     environment,
   };
-}
-
-/** The call's `cluster_name`, or undefined if it has none. */
-export async function clusterName(call: Call<Step>): Promise<string | undefined> {
-  const name = await variablesOf(call).get('cluster_name');
-  if (name === undefined) return undefined;
-  // It becomes a folder's name and part of tags that are compared without case.
-  if (typeof name === 'string' && /^[a-z0-9]([a-z0-9-]{0,48}[a-z0-9])?$/.test(name)) return name;
-  throw new IchorError(`cluster_name ${JSON.stringify(name)} cannot be used`, {
-    hint: 'Use up to 50 lower-case letters, digits and hyphens.',
-  });
 }
 
 function findFile(call: Call<Step>, path: string, folder: string): string {
@@ -179,6 +145,8 @@ export async function contextsFor(call: Call<Step>, purpose: Purpose = {}): Prom
       if (check) throw new Error('a dry run asked for a writing context');
       const lockedSecrets = async (): Promise<SecretsFolder> => {
         const folder = await secrets();
+        await holdSecrets(call, (await cluster()).name);
+        // A task that ignores check mode can write in a run that has taken no lock.
         await folder.lock();
         return folder;
       };

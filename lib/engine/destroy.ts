@@ -1,5 +1,6 @@
 import { type Call, holds, identityOf, type Outcome, outcomeOf, type Resolved } from './call.ts';
-import { clusterName, contextsFor } from './context.ts';
+import { clusterName } from './call-variables.ts';
+import { contextsFor } from './context.ts';
 import { type Change, changeKey, deletesMachine } from './contract/change.ts';
 import type { TaskDefinition } from './contract/task.ts';
 import { converge, look } from './converge.ts';

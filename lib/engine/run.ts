@@ -1,8 +1,7 @@
 import { IchorError, problemsOf } from '../common/errors.ts';
-import { clusterName } from './context.ts';
+import { holdClusters } from './clusters.ts';
 import { removeManaged } from './destroy.ts';
 import { type Counts, noCounts, STATUSES } from './events.ts';
-import { playSites } from './frame.ts';
 import type { RunOptions } from './options.ts';
 import { runPlay } from './play.ts';
 import { Run } from './run-state.ts';
@@ -12,27 +11,6 @@ export interface RunResult {
   verdict: 'done' | 'failed' | 'drift' | 'interrupted';
   /** What a dry run found. */
   findings: SavedPlan;
-}
-
-/** The clusters that the playbook manages, as far as that is known before it runs. */
-async function clustersOf(run: Run): Promise<string[]> {
-  const clusters = new Set<string>();
-  for (const play of run.options.playbook.plays) {
-    for (const site of playSites(play)) {
-      if (site.step.kind !== 'task') continue;
-      const definition = await run.options.catalog.load(site.step.module);
-      if (definition.kind !== 'task' || !(definition.remove || definition.guard)) continue;
-      try {
-        const [host] = run.variables.playHosts(play);
-        const name = host === undefined ? undefined : await clusterName({ run, host, ...site });
-        if (name !== undefined) clusters.add(name);
-      } catch {
-        // The name may come from a fact. Its folder is then locked when it is first written.
-      }
-      break;
-    }
-  }
-  return [...clusters].sort();
 }
 
 async function runPlays(run: Run): Promise<boolean> {
@@ -64,8 +42,7 @@ export async function runPlaybook(options: RunOptions): Promise<RunResult> {
   options.signal.addEventListener('abort', announce);
   try {
     const { findings } = run;
-    findings.clusters = await clustersOf(run);
-    if (!options.check) for (const cluster of findings.clusters) await run.secrets(cluster).lock();
+    findings.clusters = await holdClusters(run);
     const succeeded = await runPlays(run);
     const totals = recap(run);
     if (options.signal.aborted) return { verdict: 'interrupted', findings };

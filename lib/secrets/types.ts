@@ -17,6 +17,10 @@ export interface SecretsWriter extends SecretsReader {
 export interface SecretsFolder extends SecretsWriter {
   /** Holds the folder for this run, or throws if a live run has it. Safe to repeat. */
   lock(): Promise<void>;
+  /** Whether `encryptTo` would change anything. */
+  needsEncrypting(recipients: readonly string[]): Promise<boolean>;
+  /** Encrypts every secret, now and from now on, to exactly these age recipients. */
+  encryptTo(recipients: readonly string[]): Promise<void>;
   unlock(): Promise<void>;
   /** Moves every secret aside and says where to, or gives undefined if there were none. */
   retire(): Promise<string | undefined>;

@@ -1,0 +1,194 @@
+import { existsSync } from 'node:fs';
+import { chmod, mkdir, mkdtemp, readdir, readFile, rename, rm, rmdir } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import pLimit from 'p-limit';
+import { syncDirectory, writeAtomically } from '../common/atomic-file.ts';
+import { errorCode, IchorError } from '../common/errors.ts';
+import { decrypt, encrypt } from './age.ts';
+import { FORMAT_FILE, readRecipients, writeFormat } from './format.ts';
+import { acquireLock } from './lock.ts';
+import type { Redactor } from './redactor.ts';
+import type { SecretsFolder } from './types.ts';
+
+const ASIDE = 'aside';
+const AGE = '.age';
+
+/** Files that hold no secret or are not text. They are never encrypted, and so never committed. */
+const LEFT_PLAIN = /(^|\/)(\..*|lock.*|format\.json|known_hosts.*|.*\.(db|snapshot|part))$/;
+const SECRET_FIELD = /(key|key-data|secret|token|password)"?\s*:\s*"?([^\s",]{8,})/gi;
+
+export interface FolderOptions {
+  directory: string;
+  cluster: string;
+  redactor: Redactor;
+  ageIdentities: readonly string[];
+}
+
+async function readIfThere(path: string): Promise<Buffer | undefined> {
+  try {
+    return await readFile(path);
+  } catch (cause) {
+    if (errorCode(cause) === 'ENOENT') return undefined;
+    throw new IchorError(`cannot read ${path} (${errorCode(cause)})`, { hint: 'Check its permissions.', cause });
+  }
+}
+
+export class Folder implements SecretsFolder {
+  readonly directory: string;
+  #recipients: readonly string[];
+  #lock: Promise<() => void> | undefined;
+  readonly #inTurn = pLimit(1);
+
+  constructor(private readonly options: FolderOptions) {
+    this.directory = options.directory;
+    this.#recipients = readRecipients(options.directory, options.cluster);
+  }
+
+  get encrypted(): boolean {
+    return this.#recipients.length > 0;
+  }
+
+  location(name: string): string {
+    return this.#path(name) + (this.encrypted ? AGE : '');
+  }
+
+  async read(name: string): Promise<string | undefined> {
+    const path = this.#path(name);
+    const content = (await readIfThere(path))?.toString() ?? (await this.#readEncrypted(path + AGE));
+    if (content !== undefined) this.#redact(content);
+    return content;
+  }
+
+  write(name: string, content: string): Promise<void> {
+    this.#redact(content);
+    return this.#inTurn(async () => {
+      if ((await this.read(name)) === content) return;
+      const stored = this.encrypted ? await this.#encrypt(content, this.#recipients) : content;
+      // The old content is copied, not moved, so that there is no moment without the secret.
+      const old = this.#formsOf(name);
+      const aside = old.length > 0 ? await this.#newAside() : '';
+      for (const path of old) await writeAtomically(join(aside, basename(path)), await readFile(path));
+      await mkdir(dirname(this.location(name)), { recursive: true, mode: 0o700 });
+      await writeAtomically(this.location(name), stored);
+      for (const path of old) if (path !== this.location(name)) await rm(path);
+    });
+  }
+
+  async moveAside(name: string): Promise<void> {
+    await this.#inTurn(() => this.#move(this.#formsOf(name)));
+  }
+
+  async retire(): Promise<string | undefined> {
+    await this.lock();
+    return this.#move(
+      (await this.#entries()).filter((name) => name !== ASIDE).map((name) => join(this.directory, name)),
+    );
+  }
+
+  async lock(): Promise<void> {
+    this.#lock ??= (async () => {
+      const { directory, cluster } = this.options;
+      await mkdir(directory, { recursive: true, mode: 0o700 });
+      // Git does not keep modes.
+      await chmod(directory, 0o700);
+      const release = await acquireLock(join(directory, 'lock'), cluster);
+      if (!existsSync(join(directory, FORMAT_FILE))) await writeFormat(directory, cluster, this.#recipients);
+      for (const name of await readdir(directory)) if (/^\..*\.tmp$/.test(name)) await rm(join(directory, name));
+      return release;
+    })();
+    await this.#lock;
+  }
+
+  async unlock(): Promise<void> {
+    const release = await this.#lock?.catch(() => undefined);
+    this.#lock = undefined;
+    if (!release) return;
+    // A run that stored nothing leaves nothing.
+    const unused = !this.encrypted && (await this.#entries()).length === 0;
+    if (unused) for (const name of [FORMAT_FILE, '.gitignore']) await rm(join(this.directory, name), { force: true });
+    release();
+    if (!unused) return;
+    await rmdir(this.directory).catch(() => {});
+    if (basename(dirname(this.directory)) === '.ichor') await rmdir(dirname(this.directory)).catch(() => {});
+  }
+
+  async needsEncrypting(recipients: readonly string[]): Promise<boolean> {
+    if (!isDeepStrictEqual(new Set(recipients), new Set(this.#recipients))) return true;
+    return (await this.#secretFiles()).some((path) => !path.endsWith(AGE));
+  }
+
+  async encryptTo(recipients: readonly string[]): Promise<void> {
+    await this.#encrypt('', recipients);
+    const files = await this.#secretFiles();
+    // Everything is read first, so that a file that the key cannot open stops this before anything is rewritten.
+    const texts = await Promise.all(
+      files.map(async (path) => (path.endsWith(AGE) ? await this.#readEncrypted(path) : await readFile(path, 'utf8'))),
+    );
+    for (const [index, path] of files.entries()) {
+      const plain = !path.endsWith(AGE);
+      if (plain && existsSync(path + AGE)) await this.#move([path + AGE]);
+      await writeAtomically(plain ? path + AGE : path, await this.#encrypt(texts[index] ?? '', recipients));
+      if (plain) await rm(path);
+    }
+    await writeFormat(this.directory, this.options.cluster, recipients);
+    this.#recipients = recipients;
+  }
+
+  #path(name: string): string {
+    if (!/^\w[\w.-]*(\/\w[\w.-]*)*$/.test(name)) throw new IchorError(`"${name}" cannot be the name of a secret`);
+    return join(this.directory, name);
+  }
+
+  #formsOf(name: string): string[] {
+    return [this.#path(name), this.#path(name) + AGE].filter((path) => existsSync(path));
+  }
+
+  async #entries(): Promise<string[]> {
+    const names = await readdir(this.directory).catch(() => []);
+    return names.filter((name) => !/^(\.gitignore|lock(\..*)?|format\.json)$/.test(name));
+  }
+
+  /** Encrypted ones first, so that a plain file that was put beside one takes its place. */
+  async #secretFiles(): Promise<string[]> {
+    const entries = await readdir(this.directory, { recursive: true, withFileTypes: true }).catch(() => []);
+    const paths = entries
+      .filter((entry) => entry.isFile() && !LEFT_PLAIN.test(entry.name))
+      .map((entry) => join(entry.parentPath, entry.name));
+    return paths.sort((a, b) => Number(b.endsWith(AGE)) - Number(a.endsWith(AGE)));
+  }
+
+  async #readEncrypted(path: string): Promise<string | undefined> {
+    const file = await readIfThere(path);
+    return file && decrypt(file, this.options.ageIdentities, path);
+  }
+
+  /** Refuses to make a file that this run's own key could not open again. */
+  async #encrypt(text: string, recipients: readonly string[]): Promise<string> {
+    const armoured = await encrypt(text, recipients);
+    await decrypt(Buffer.from(armoured), this.options.ageIdentities, 'what is encrypted to secrets_recipients');
+    return armoured;
+  }
+
+  async #newAside(): Promise<string> {
+    await mkdir(join(this.directory, ASIDE), { recursive: true, mode: 0o700 });
+    return mkdtemp(join(this.directory, ASIDE, `${new Date().toISOString().replace(/[-:]|\.\d+/g, '')}-`));
+  }
+
+  async #move(paths: readonly string[]): Promise<string | undefined> {
+    if (paths.length === 0) return undefined;
+    const aside = await this.#newAside();
+    for (const path of paths) await rename(path, join(aside, basename(path)));
+    await syncDirectory(aside);
+    return aside;
+  }
+
+  #redact(content: string): void {
+    const { redactor } = this.options;
+    if (/^\S{8,}\s*$/.test(content)) redactor.add(content);
+    for (const [, field = '', value = ''] of content.matchAll(SECRET_FIELD)) {
+      // A token's name, such as ichor@pve!lab, is no secret.
+      if (field.toLowerCase() !== 'token' || !value.includes('@')) redactor.add(value);
+    }
+  }
+}
