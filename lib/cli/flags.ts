@@ -1,0 +1,102 @@
+import { type Command, InvalidArgumentError } from 'commander';
+
+/** What every command that reads a project takes. */
+export interface ProjectFlags {
+  inventory?: string[];
+  extraVars?: string[];
+  vaultPasswordFile?: string[];
+  askVaultPass?: boolean;
+}
+
+export interface SelectionFlags {
+  tags?: string[];
+  skipTags?: string[];
+  limit?: string;
+  startAtTask?: string;
+}
+
+/** What every command that reaches machines takes. */
+export interface ConnectionFlags {
+  secretsDir?: string;
+  ageKeyFile?: string;
+  sandbox?: boolean;
+  sandboxDir?: string;
+}
+
+export interface RunFlags extends ProjectFlags, SelectionFlags, ConnectionFlags {
+  check?: boolean;
+  diff?: boolean;
+  forks?: number;
+  verbose?: number;
+  json?: boolean;
+  allow?: string[];
+  failOnDrift?: boolean;
+  replace?: string[];
+  savePlan?: string;
+  plan?: string;
+  profile?: boolean;
+  listTasks?: boolean;
+  listTags?: boolean;
+  listHosts?: boolean;
+}
+
+export const DEFAULT_FORKS = 64;
+export const DEFAULT_SANDBOX_DIR = '.ichor/sandbox';
+
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+function commaList(value: string, earlier: string[] = []): string[] {
+  const items = value.split(',').flatMap((item) => item.trim() || []);
+  // An unset shell variable must not turn a narrow run into a whole one.
+  if (items.length === 0) throw new InvalidArgumentError('It is empty.');
+  return [...earlier, ...items];
+}
+
+export function positiveInteger(value: string): number {
+  if (!/^[1-9]\d*$/.test(value)) throw new InvalidArgumentError('Give a whole number from 1 up.');
+  return Number(value);
+}
+
+export function withProjectFlags(command: Command): Command {
+  return command
+    .option('-i, --inventory <path>', 'inventory file or folder; can be repeated', repeated)
+    .option('-e, --extra-vars <vars>', 'key=value, JSON or @FILE; can be repeated', repeated)
+    .option('--vault-password-file <file>', 'file, or script, that gives a Vault password', repeated)
+    .option('-J, --ask-vault-pass', 'ask for the Vault password');
+}
+
+export function withSelectionFlags(command: Command): Command {
+  return command
+    .option('-t, --tags <tags>', 'only tasks with these tags or names', commaList)
+    .option('--skip-tags <tags>', 'leave out tasks with these tags or names', commaList)
+    .option('-l, --limit <pattern>', 'only these hosts')
+    .option('--start-at-task <name>', 'leave out the tasks before this one');
+}
+
+export function withConnectionFlags(command: Command): Command {
+  return command
+    .option('--secrets-dir <dir>', "the cluster's secrets folder")
+    .option('--age-key-file <file>', 'the key to an encrypted secrets folder')
+    .option('--sandbox', 'use the simulation, and reach nothing else')
+    .option('--sandbox-dir <dir>', `its folder (default: ${DEFAULT_SANDBOX_DIR})`);
+}
+
+export function withRunFlags(command: Command): Command {
+  command
+    .option('-C, --check', 'show what would change, and change nothing')
+    .option('-D, --diff', 'show long values as text diffs')
+    .option('--allow <risks>', 'restart, adopt, destroy or destroy=MACHINE', repeated);
+  withConnectionFlags(withSelectionFlags(withProjectFlags(command)));
+  return command
+    .option('--replace <host>', "rebuild this host's machine", commaList)
+    .option('--save-plan <file>', 'save the changes for --plan; implies --check')
+    .option('--plan <file>', 'make exactly the changes in a saved plan')
+    .option('--fail-on-drift', 'with --check: exit 3 if anything would change')
+    .option('-f, --forks <n>', `hosts at once (default: ${DEFAULT_FORKS})`, positiveInteger)
+    .option('-v, --verbose', 'show results; -vv also each outside call', (_: string, count = 0) => count + 1)
+    .option('--json', 'write JSON Lines')
+    .option('--profile', 'show where the time went')
+    .option('--list-tasks', 'list the tasks, and run nothing')
+    .option('--list-tags', 'list the tags, and run nothing')
+    .option('--list-hosts', 'list the hosts, and run nothing');
+}

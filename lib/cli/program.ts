@@ -1,0 +1,84 @@
+import { Argument, Command, Option } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import {
+  DEFAULT_SANDBOX_DIR,
+  positiveInteger,
+  type RunFlags,
+  withProjectFlags,
+  withRunFlags,
+  withSelectionFlags,
+} from './flags.ts';
+import { playbookArgument, refuseSwallowedFlags } from './npm-flags.ts';
+
+/** The commands and their flags. Each command's code loads only when it runs. */
+export function buildProgram(): Command {
+  const program = new Command('ichor')
+    .description('Builds Kubernetes clusters from Ansible-style playbooks, and keeps them so.')
+    .version(manifest.version)
+    .showSuggestionAfterError();
+
+  for (const [name, description] of [
+    ['run', 'make what a playbook describes'],
+    ['destroy', 'remove what a playbook manages, last first'],
+  ] as const) {
+    withRunFlags(program.command(name).description(description).argument('<file>', 'the playbook'))
+      .allowExcessArguments()
+      .action(async (_file: string, flags: RunFlags, command: Command) => {
+        refuseSwallowedFlags(command, process.env);
+        const file = playbookArgument(command);
+        process.exitCode = await (await import('./run.ts')).runCommand(file, flags, name === 'destroy');
+      });
+  }
+
+  withSelectionFlags(withProjectFlags(program.command('validate')))
+    .description('check all that can be checked without a network')
+    .argument('<file>', 'the playbook')
+    .action(async (file, flags) => (await import('./validate.ts')).validateCommand(file, flags));
+
+  withProjectFlags(program.command('inventory'))
+    .description('show hosts, groups and variables')
+    .argument('[file]', 'a playbook whose inventory is meant')
+    .option('--list', 'everything, as JSON')
+    .addOption(new Option('--graph', 'the groups as a tree (default)').conflicts(['list', 'host']))
+    .addOption(new Option('--host <name>', "one host's variables, as JSON").conflicts('list'))
+    .action(async (file, flags) => (await import('./inventory.ts')).inventoryCommand(file, flags));
+
+  program
+    .command('doc')
+    .description('list the tasks, or describe one')
+    .argument('[task]')
+    .option('--markdown', 'write the whole reference as Markdown')
+    .action(async (task, flags) => (await import('./doc.ts')).docCommand(task, flags));
+
+  program
+    .command('schema')
+    .description('write the JSON Schema of playbooks, for editors')
+    .action(async () => (await import('./schema.ts')).schemaCommand());
+
+  program
+    .command('init')
+    .description('start a project from a shipped playbook')
+    .argument('[dir]', 'where to put it', '.')
+    .option('--playbook <name>', 'which one', 'site')
+    .action(async (directory, flags) => (await import('./init.ts')).initCommand(directory, flags.playbook));
+
+  program
+    .command('sandbox')
+    .description('serve the simulation in the foreground')
+    .option('--sandbox-dir <dir>', 'where its state lasts', DEFAULT_SANDBOX_DIR)
+    .addOption(new Option('--pve <version>', 'the Proxmox VE to simulate').choices(['8', '9']))
+    .option('--nodes <n>', 'how many Proxmox nodes', positiveInteger)
+    .addOption(new Option('--timing <timing>', 'how long things take').choices(['instant', 'realistic']))
+    .action(async ({ sandboxDir, pve, nodes, timing }) => {
+      const { serveSandbox } = await import('./sandbox.ts');
+      await serveSandbox({ directory: sandboxDir, pve: pve && (pve === '8' ? 8 : 9), nodes, timing });
+    });
+
+  program
+    .command('completion')
+    .description('write a completion script for a shell')
+    .addArgument(new Argument('<shell>').choices(['bash', 'zsh', 'fish']))
+    .action(async (shell) => (await import('./completion.ts')).completionCommand(program, shell));
+
+  return program;
+}

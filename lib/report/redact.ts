@@ -1,0 +1,13 @@
+import type { RunEvent } from '../engine/events.ts';
+import type { Redactor } from '../secrets/redactor.ts';
+
+/** Fields that programs match on. They hold no user's value, and must survive a password such as "changed". */
+const STRUCTURE = new Set(['event', 'status', 'module', 'host', 'hosts', 'ms', 'position']);
+
+export function redactEvent(event: RunEvent, redactor: Redactor): RunEvent {
+  const entries = Object.entries(event).map(([key, value]) => [
+    key,
+    STRUCTURE.has(key) ? value : redactor.printable(value),
+  ]);
+  return Object.fromEntries(entries) as RunEvent;
+}
