@@ -83,7 +83,10 @@ export function openSocket({ host, port, proxy, timeoutMs = 10_000, signal }: Di
       clearTimeout(timer);
       signal?.removeEventListener('abort', onAbort);
       socket.off('close', onClose);
-      if (refusal === undefined) return resolve(socket);
+      if (refusal === undefined) {
+        resolve(socket);
+        return;
+      }
       socket.destroy();
       reject(signal?.aborted ? signal.reason : new TransportError(`cannot reach ${target}: ${refusal}`, false, cause));
     };

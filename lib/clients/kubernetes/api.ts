@@ -1,0 +1,126 @@
+import { createHash } from 'node:crypto';
+import * as z from 'zod';
+import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
+import { guestProxy, HttpClient, TransportError } from '../http/index.ts';
+import { type Credentials, parseKubeconfig } from './kubeconfig.ts';
+
+export interface KubernetesAccess {
+  /** The kubeconfig's text. */
+  kubeconfig: string;
+  context?: string;
+  /** Another of the cluster's API servers than the one that the kubeconfig names. */
+  server?: string;
+}
+
+/** An answer other than success, from a server that is up. */
+export class KubernetesError extends IchorError {
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+}
+
+export interface Body {
+  data: unknown;
+  contentType?: string;
+}
+
+const TIMEOUT_MS = 30_000;
+const statusSchema = z.object({ message: z.string() });
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/** Reads the Kubernetes API. A server that does not answer, or is not ready, is NotYet. */
+export class KubernetesReader {
+  constructor(
+    readonly ctx: ReadContext,
+    private readonly http: HttpClient,
+    private readonly credentials: Credentials,
+  ) {}
+
+  /** Gives undefined for what does not exist. */
+  async get<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
+    const data = await this.send('GET', path).catch((error: unknown) => {
+      if (!(error instanceof KubernetesError && error.status === 404)) throw error;
+    });
+    if (data === undefined) return undefined;
+    const parsed = schema.safeParse(data);
+    if (parsed.success) return parsed.data;
+    throw new IchorError(`Kubernetes gave an unexpected answer for ${path}: ${z.prettifyError(parsed.error)}`);
+  }
+
+  /** Throws NotYet unless the API server says that it is ready. */
+  async requireReady(): Promise<void> {
+    await this.send('GET', '/readyz');
+  }
+
+  /** What the server would make of a write, which it is told not to keep. */
+  dryRun(method: string, path: string, body: Body): Promise<unknown> {
+    return this.send(method, `${path}${path.includes('?') ? '&' : '?'}dryRun=All`, body);
+  }
+
+  protected async send(method: string, path: string, body?: Body): Promise<unknown> {
+    const { server, token } = this.credentials;
+    const headers = {
+      accept: 'application/json',
+      ...(token && { authorization: `Bearer ${token}` }),
+      ...(body && { 'content-type': body.contentType ?? 'application/json' }),
+    };
+    const request = {
+      method,
+      headers,
+      body: body && JSON.stringify(body.data),
+      timeoutMs: TIMEOUT_MS,
+      signal: this.ctx.signal,
+    };
+    const { status, text } = await this.ctx
+      .trace('kubernetes', `${method} ${path}`, () => this.http.request(server.replace(/\/$/, '') + path, request))
+      .catch((error: unknown) => {
+        throw error instanceof TransportError
+          ? new NotYet(`the Kubernetes API does not answer: ${error.message}`)
+          : error;
+      });
+    const data = parseJson(text);
+    if (status < 300) return data;
+    const message = statusSchema.safeParse(data).data?.message ?? text.trim().split('\n').at(-1);
+    if (status > 500 || (status === 500 && method === 'GET'))
+      throw new NotYet(`the Kubernetes API is not ready: ${message}`);
+    throw new KubernetesError(`Kubernetes answered ${status} to ${method} ${path.split('?')[0]}: ${message}`, status);
+  }
+}
+
+export class KubernetesWriter extends KubernetesReader {
+  write(method: 'POST' | 'PUT' | 'PATCH' | 'DELETE', path: string, body?: Body): Promise<unknown> {
+    return this.send(method, path, body);
+  }
+}
+
+async function connect(ctx: ReadContext, access: KubernetesAccess): Promise<[HttpClient, Credentials]> {
+  const parsed = parseKubeconfig(access.kubeconfig, access.context);
+  for (const secret of [parsed.token, parsed.tls.key]) if (secret) ctx.redact(secret);
+  const credentials = { ...parsed, server: access.server ?? parsed.server };
+  const settings = { tls: parsed.tls, proxy: (await guestProxy(ctx)) ?? parsed.proxy };
+  const key = `kubernetes ${createHash('sha256').update(JSON.stringify(settings)).digest('hex')}`;
+  const http = await ctx.shared(
+    key,
+    () => new HttpClient(settings),
+    (client) => client.close(),
+  );
+  return [http, credentials];
+}
+
+export async function kubernetesReader(ctx: ReadContext, access: KubernetesAccess): Promise<KubernetesReader> {
+  return new KubernetesReader(ctx, ...(await connect(ctx, access)));
+}
+
+export async function kubernetesWriter(ctx: WriteContext, access: KubernetesAccess): Promise<KubernetesWriter> {
+  return new KubernetesWriter(ctx, ...(await connect(ctx, access)));
+}
