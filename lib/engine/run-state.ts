@@ -10,6 +10,7 @@ import type { RunOptions } from './options.ts';
 import { Resources } from './resources.ts';
 import { emptyPlan, type SavedPlan } from './saved-plan.ts';
 import { limitedHosts, tagsSelect } from './selection.ts';
+import { surroundingsOf } from './surroundings.ts';
 import { VariableStore } from './variables.ts';
 
 /** The last task to have dealt with a resource. */
@@ -50,7 +51,7 @@ export class Run {
   readonly #warned = new Set<string>();
 
   constructor(readonly options: RunOptions) {
-    this.variables = new VariableStore(options);
+    this.variables = new VariableStore(options, (frame) => surroundingsOf(options, frame));
     this.consent = new Consent(options);
     this.findings = emptyPlan(options.destroy ? 'destroy' : 'run', basename(options.playbook.file));
     this.forks = pLimit(options.forks);

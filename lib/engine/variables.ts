@@ -1,8 +1,7 @@
-import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { IchorError } from '../common/errors.ts';
 import { asList, containsUnknown, type Vars } from '../common/values.ts';
 import type { Play } from '../playbook/types.ts';
+import { findVarsFile } from '../playbook/vars-folder.ts';
 import { createScope } from '../template/index.ts';
 import { Computed, type Layer, LazyMapping, type Scope, type Surroundings } from '../template/types.ts';
 import { type Frame, playFrame, playName, searchPath } from './frame.ts';
@@ -21,6 +20,11 @@ export interface PlayProgress {
   batch(): string[];
 }
 
+type VariableOptions = Pick<
+  RunOptions,
+  'inventory' | 'files' | 'selection' | 'extraVars' | 'overrides' | 'check' | 'diff' | 'verbosity' | 'forks'
+>;
+
 /** Puts a host's variables in Ansible's order of precedence. */
 export class VariableStore {
   /** What tasks' `provide` gave. It outranks everything, as a bastion must replace the way to the bastion. */
@@ -29,7 +33,10 @@ export class VariableStore {
   readonly #facts = new Map<string, Vars>();
   readonly #included = new Map<string, Vars>();
 
-  constructor(private readonly options: RunOptions) {}
+  constructor(
+    private readonly options: VariableOptions,
+    private readonly surroundings: (frame: Frame) => Surroundings,
+  ) {}
 
   /** What `register` and `set_fact` gave the host. */
   facts(host: string): Vars {
@@ -44,7 +51,7 @@ export class VariableStore {
   scope(host: string | undefined, frame: Frame, lookahead?: Lookahead): Scope {
     const { play } = frame;
     const roles = [...play.roles, ...frame.roles];
-    const surroundings = this.#surroundings(frame);
+    const surroundings = this.surroundings(frame);
     const lower = [
       ...roles.map((role) => written(role.defaults)),
       ...(host === undefined ? [] : [written(this.options.inventory.variables(host, play.directory))]),
@@ -130,7 +137,7 @@ export class VariableStore {
           ...this.#highest(host, frame),
           given({ hostvars }),
         ];
-        const all = createScope(layers, this.#surroundings(frame)).asMapping();
+        const all = createScope(layers, this.surroundings(frame)).asMapping();
         const entry = new LazyMapping(() => all.keys().filter((name) => name !== 'hostvars'), all.get);
         entries.set(host, entry);
         return entry;
@@ -142,9 +149,7 @@ export class VariableStore {
   #varsFile(alternatives: string[], play: Play, scope: Scope, host: string | undefined): Vars {
     try {
       const names = alternatives.map((name) => String(scope.render(name)));
-      const path = names
-        .flatMap((name) => [resolve(play.directory, 'vars', name), resolve(play.directory, name)])
-        .find((candidate) => existsSync(candidate));
+      const path = findVarsFile(play.directory, names);
       if (path !== undefined) return this.options.files.readVars(path);
       throw new IchorError(`vars_files: ${names.join(' or ')} does not exist`, {
         hint: `Relative paths start at ${play.directory}.`,
@@ -155,27 +160,6 @@ export class VariableStore {
       if (host === undefined && alternatives.some((name) => name.includes('{{'))) return {};
       throw error;
     }
-  }
-
-  #surroundings(frame: Frame): Surroundings {
-    const { env, files, inventory, redactor, secretVariables, signal, shell } = this.options;
-    return {
-      get searchPath(): string[] {
-        return searchPath(frame);
-      },
-      env,
-      readText: (path) => files.readText(path),
-      runShell(line: string): string {
-        const run = shell({ env, signal }).sync({ cwd: frame.play.directory, timeout: '10m', nothrow: true });
-        const output = run`sh -c ${line}`;
-        if (output.ok) return output.stdout;
-        throw new IchorError(`lookup('pipe') exited with ${output.exitCode}: ${output.stderr.trim()}`);
-      },
-      matchHosts: (pattern) => inventory.match(pattern),
-      onResolve(name: string, value: unknown): void {
-        if (secretVariables.test(name)) redactor.addAll(value);
-      },
-    };
   }
 }
 

@@ -1,11 +1,43 @@
-import type { Position } from '../common/errors.ts';
+import { IchorError, messageOf, type Position } from '../common/errors.ts';
+import { createScope } from '../template/index.ts';
+import type { Layer, Scope } from '../template/types.ts';
 import { isTemplate } from './entry.ts';
 import type { Loading } from './loading.ts';
+import { findVarsFile } from './vars-folder.ts';
 
-/** The name of something to import, which must be known before the run. */
+function refuse(): never {
+  throw new IchorError('this lookup needs the run');
+}
+
+function scopeOf({ vars, varsFiles, extraVars, directory, role, files }: Loading): Scope {
+  const paths = varsFiles.flatMap((names) => findVarsFile(directory, names) ?? []);
+  const layers: Layer[] = [
+    ...[...vars.defaults, vars.play, ...paths.map((path) => files.readVars(path)), ...vars.inner, extraVars].map(
+      (values) => ({ values, templated: true }),
+    ),
+    {
+      values: { playbook_dir: directory, ...(role && { role_path: role.path, role_name: role.name }) },
+      templated: false,
+    },
+  ];
+  return createScope(layers, {
+    searchPath: [directory],
+    env: new Proxy({}, { get: refuse }),
+    readText: (path) => files.readText(path),
+    runShell: refuse,
+    matchHosts: refuse,
+    onResolve() {},
+  });
+}
+
+/** The name of something to import. It can use the playbook's variables and `-e`, but nothing of a host. */
 export function fixedName(loading: Loading, written: string, position: Position): string | undefined {
   if (!isTemplate(written)) return written;
-  const hint = 'Use include_tasks or include_role.';
-  loading.problems.push({ message: `the name ${written} is not known before the run`, hint, position });
-  return undefined;
+  try {
+    return String(scopeOf(loading).render(written));
+  } catch (error) {
+    const hint = "It can use only the playbook's variables and -e. For others, use include_tasks or include_role.";
+    loading.problems.push({ message: `${written} must be known before the run: ${messageOf(error)}`, hint, position });
+    return undefined;
+  }
 }

@@ -22,8 +22,8 @@ export interface Loading {
   inHandlers?: boolean;
   /** The roles met so far, and their handlers. */
   found: { roles: Role[]; handlers: Step[] };
-  /** The variables that are known before the run, lowest first, for the names of imports. */
-  vars: readonly Vars[];
+  /** The variables that are known before the run, for the names of imports. */
+  vars: { defaults: readonly Vars[]; play: Vars; inner: readonly Vars[] };
   varsFiles: readonly string[][];
   extraVars: Vars;
 }

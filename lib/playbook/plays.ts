@@ -53,7 +53,7 @@ function readPlay(entry: Entry, around: Keywords, outer: Loading): Play {
   const keywords = within(around, readKeywords(entry, outer.tasks));
   const varsFiles = readVarsFiles(entry);
   const found: Loading['found'] = { roles: [], handlers: [] };
-  const loading: Loading = { ...outer, found, vars: [keywords.vars ?? {}], varsFiles };
+  const loading: Loading = { ...outer, found, vars: { ...outer.vars, play: keywords.vars ?? {} }, varsFiles };
   const section = (key: string): Step[] =>
     readSteps(entry.get(key), entry.at(key), { ...loading, inHandlers: key === 'handlers' });
   const roles = readRoleList(entry, 'roles', loading);
@@ -84,7 +84,11 @@ function importPlaybook(entry: Entry, key: string, around: Keywords, loading: Lo
   entry.allowOnly([key, 'name', 'vars', 'when', 'tags'], 'beside import_playbook', 'Put it in the plays themselves.');
   const keywords = within(around, readKeywords(entry, loading.tasks));
   const position = entry.at(key);
-  const name = fixedName({ ...loading, vars: [keywords.vars ?? {}] }, entry.text(key) ?? '', position);
+  const name = fixedName(
+    { ...loading, vars: { ...loading.vars, play: keywords.vars ?? {} } },
+    entry.text(key) ?? '',
+    position,
+  );
   const path = name === undefined ? undefined : findFile(loading, name, [loading.directory], position);
   const inner = path === undefined ? undefined : descend(loading, path, position);
   return path === undefined || !inner ? [] : readPlays(path, keywords, inner, position);
@@ -123,7 +127,7 @@ export function loadPlaybook(file: string, { files, tasks, extraVars = {} }: Pla
     chain: [path],
     imports: { count: 0 },
     found: { roles: [], handlers: [] },
-    vars: [],
+    vars: { defaults: [], play: {}, inner: [] },
     varsFiles: [],
   };
   return { file: path, plays: readPlays(path, {}, loading), problems: loading.problems };

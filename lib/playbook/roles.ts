@@ -117,7 +117,11 @@ export function loadRole(use: RoleUse, outer: Loading): { block: BlockStep; sour
     params,
     identity: repeats ? undefined : JSON.stringify([path, params, from, when, tags, given]),
   };
-  const known = [...defaults, ...entered.vars, ...vars, given ?? {}, params];
+  const known = {
+    play: entered.vars.play,
+    defaults: [...entered.vars.defaults, ...defaults],
+    inner: [...vars, ...entered.vars.inner, given ?? {}, params],
+  };
   const found = use.exposed ? entered.found : { ...entered.found, roles: [] };
   const loading: Loading = { ...entered, role, vars: known, found };
 

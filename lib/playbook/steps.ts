@@ -33,7 +33,8 @@ export function baseOf(entry: Entry, loading: Loading): StepBase {
 
 /** The state for what lies inside a step, whose variables can name imports. */
 export function inside(loading: Loading, { keywords }: StepBase): Loading {
-  return keywords.vars ? { ...loading, vars: [...loading.vars, keywords.vars] } : loading;
+  const { vars } = loading;
+  return keywords.vars ? { ...loading, vars: { ...vars, inner: [...vars.inner, keywords.vars] } } : loading;
 }
 
 function readBlock(entry: Entry, loading: Loading): BlockStep {

@@ -1,5 +1,5 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
-import { extname, join } from 'node:path';
+import { extname, join, resolve } from 'node:path';
 
 export const YAML_ENDINGS: readonly string[] = ['', '.yml', '.yaml', '.json'];
 
@@ -35,4 +35,11 @@ export function varsCandidates(folder: string, name: string): string[] {
 
 export function varsFilesAt(path: string): string[] {
   return kindOf(path) === 'folder' ? filesUnder(path, []) : [path];
+}
+
+/** The first of a `vars_files` entry's alternatives that exists. */
+export function findVarsFile(directory: string, names: readonly string[]): string | undefined {
+  return names
+    .flatMap((name) => [resolve(directory, 'vars', name), resolve(directory, name)])
+    .find((candidate) => kindOf(candidate) !== undefined);
 }

@@ -4,6 +4,8 @@ import { IchorError, type Position } from '../common/errors.ts';
 const MARK = '$ANSIBLE_VAULT;';
 const ROUNDS = 10_000;
 
+export class VaultError extends IchorError {}
+
 export function isVaulted(text: string): boolean {
   return text.startsWith(MARK);
 }
@@ -15,7 +17,7 @@ function fromHex(text: string | undefined): Buffer | undefined {
 /** Decrypts Ansible Vault text of format 1.1 or 1.2, trying each password. `what` names it in errors. */
 export function decryptVault(text: string, passwords: readonly string[], what: string, position?: Position): Buffer {
   const refuse = (message: string, hint: string): IchorError =>
-    new IchorError(`${what} ${message}`, { hint, position });
+    new VaultError(`${what} ${message}`, { hint, position });
   const [header = '', ...lines] = text.trim().split(/\s+/);
   const [, version, cipher] = header.split(';');
   if (!isVaulted(header))

@@ -1,0 +1,69 @@
+import { messageOf, type Problem } from '../../common/errors.ts';
+import { containsUnknown, isMapping, mapLeaves, UNKNOWN, type Vars } from '../../common/values.ts';
+import { isTemplate } from '../../playbook/entry.ts';
+import { positionAlong } from '../../playbook/positions.ts';
+import type { TaskStep } from '../../playbook/types.ts';
+import { Computed } from '../../template/types.ts';
+import type { Definition } from '../contract/task.ts';
+import type { Site } from '../frame.ts';
+import type { ParamProblem } from '../param-problems.ts';
+import { checkParams, withRealNames } from '../params.ts';
+import { allSites, type Outline } from './outline.ts';
+
+function problemsIn(definition: Definition, args: Vars): ParamProblem[] {
+  try {
+    const checked = checkParams(definition, args);
+    return 'problems' in checked ? checked.problems : [];
+  } catch (error) {
+    return [{ path: [], message: messageOf(error), value: undefined }];
+  }
+}
+
+/** The problems that remain whether the unknown parameters turn out to be given or omitted. */
+export function certainProblems(definition: Definition, args: Vars): ParamProblem[] {
+  const problems = problemsIn(definition, args);
+  if (problems.length === 0 || !containsUnknown(args)) return problems;
+  const known = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== UNKNOWN));
+  const without = new Set(problemsIn(definition, known).map(({ message }) => message));
+  return problems.filter(({ message }) => without.has(message));
+}
+
+/** A task's parameters with its `module_defaults`, unrendered. Undefined if a template gives their names. */
+export function writtenParams({ step, frame }: Site<TaskStep>, definition: Definition): Vars | undefined {
+  const defaults = frame.moduleDefaults[definition.name] ?? {};
+  if (!isMapping(defaults) || typeof step.args === 'string') return undefined;
+  const params = { ...withRealNames(definition, defaults), ...withRealNames(definition, step.args) };
+  return Object.keys(params).some(isTemplate) ? undefined : params;
+}
+
+export function asProblem({ step, frame }: Site<TaskStep>, definition: Definition, found: ParamProblem): Problem {
+  const [param, ...rest] = found.path;
+  const own = isMapping(step.args) ? Object.keys(step.args) : [];
+  const written = own.find((key) => key === param || definition.aliases?.[key] === param);
+  const inDefaults =
+    written === undefined ? positionAlong(frame.moduleDefaults[definition.name], found.path) : undefined;
+  const secret = definition.secretParams?.includes(String(param));
+  return {
+    message: `${definition.name}: ${secret ? found.message.replace(/, not .*/s, '') : found.message}`,
+    hint: found.hint ?? `See "ichor doc ${definition.name}".`,
+    position: inDefaults ?? step.positionOf(written === undefined ? [] : [written, ...rest]),
+  };
+}
+
+/** Checks parameters as they are written, taking each template for a value that is not known. */
+export function writtenParamProblems(outline: Outline, definitions: ReadonlyMap<string, Definition>): Problem[] {
+  return allSites(outline).flatMap(({ step, frame }) => {
+    const definition = step.kind === 'task' ? definitions.get(step.module) : undefined;
+    if (step.kind !== 'task' || !definition) return [];
+    const params = writtenParams({ step, frame }, definition);
+    if (!params) return [];
+    const args = Object.fromEntries(
+      Object.entries(params).map(([name, value]) => [
+        name,
+        mapLeaves(value, (leaf) => (isTemplate(leaf) || leaf instanceof Computed ? UNKNOWN : leaf)),
+      ]),
+    );
+    for (const param of Object.keys(definition.defaultsFrom ?? {})) args[param] ??= UNKNOWN;
+    return certainProblems(definition, args).map((found) => asProblem({ step, frame }, definition, found));
+  });
+}

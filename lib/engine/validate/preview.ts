@@ -1,0 +1,103 @@
+import { IchorError, type Problem, problemsOf } from '../../common/errors.ts';
+import { isMapping, someLeaf, UNKNOWN, type Vars } from '../../common/values.ts';
+import { isTemplate } from '../../playbook/entry.ts';
+import type { Condition, Play } from '../../playbook/types.ts';
+import { VaultError } from '../../playbook/vault.ts';
+import { OMIT, type Scope, type Surroundings } from '../../template/types.ts';
+import type { Frame } from '../frame.ts';
+import { VariableStore } from '../variables.ts';
+import { allSites, type Outline, type Subject } from './outline.ts';
+import type { WrittenVariables } from './written-variables.ts';
+
+/** What reaches outside, differs each time, or hangs on how the run is started and how it goes. */
+const VOLATILE =
+  /\b(lookup|query|q|now)\s*\(|\b(random|shuffle|play_hosts|ansible_(play_\w+|check_mode|diff_mode|verbosity|forks|failed_\w+))\b|\bis\s+(not\s+)?(exists|file|directory|link)\b/;
+
+const isVolatile = (leaf: unknown): boolean => isTemplate(leaf) && VOLATILE.test(leaf);
+
+function refuse(): never {
+  throw new IchorError('not known before the run');
+}
+
+/** The names whose values may be other at run time than they are now. */
+function unsettledNames(outline: Outline, { byName }: WrittenVariables): string[] {
+  const learned = allSites(outline).flatMap(({ step }) => {
+    if (step.kind !== 'task') return [];
+    const facts = step.module === 'set_fact' && isMapping(step.args) ? Object.keys(step.args) : [];
+    return step.register === undefined ? facts : [...facts, step.register];
+  });
+  const exposed = outline.plays.flatMap((play) => play.exposed.flatMap((role) => [role.defaults, role.vars]));
+  const volatile = [...byName].filter(([, values]) => [...values.keys()].some((value) => someLeaf(value, isVolatile)));
+  return [...learned, ...exposed.flatMap(Object.keys), ...volatile.map(([name]) => name)];
+}
+
+/** Renders ahead of the run. Whatever cannot be known for certain by then comes out as UNKNOWN. */
+export class Preview {
+  /** Vault values that were needed and could not be decrypted. */
+  readonly problems: Problem[] = [];
+  readonly #store: VariableStore;
+
+  constructor(subject: Subject, outline: Outline, variables: WrittenVariables) {
+    const overrides = Object.fromEntries(unsettledNames(outline, variables).map((name) => [name, UNKNOWN]));
+    const surroundings: Surroundings = {
+      searchPath: [],
+      env: {},
+      readText: refuse,
+      runShell: refuse,
+      matchHosts: refuse,
+      onResolve() {},
+    };
+    const options = { ...subject, overrides, check: false, diff: false, verbosity: 0, forks: 1 };
+    this.#store = new VariableStore(options, () => surroundings);
+  }
+
+  scope(host: string, frame: Frame): Scope | undefined {
+    try {
+      return this.#store.scope(host, frame);
+    } catch {
+      // A vars file is at fault, which is reported where vars files are read.
+      return undefined;
+    }
+  }
+
+  /** Undefined if the play's pattern is not known yet. */
+  hosts(play: Play): string[] | undefined {
+    if (someLeaf(play.hosts, isVolatile)) return undefined;
+    const templated = someLeaf(play.hosts, isTemplate);
+    try {
+      const hosts = this.#store.playHosts(play);
+      return templated && hosts.length === 0 ? undefined : hosts;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Renders each part by itself, so that one that is unknown leaves the others known. */
+  render(scope: Scope, value: unknown): unknown {
+    if (Array.isArray(value)) return value.map((item) => this.render(scope, item)).filter((item) => item !== OMIT);
+    if (isMapping(value)) return this.renderMapping(scope, value);
+    return isVolatile(value) ? UNKNOWN : this.#attempt(() => scope.render(value));
+  }
+
+  renderMapping(scope: Scope, values: Vars): Vars {
+    const entries = Object.entries(values).map(([key, item]) => [key, this.render(scope, item)]);
+    return Object.fromEntries(entries.filter(([, item]) => item !== OMIT));
+  }
+
+  variable(scope: Scope, name: string): unknown {
+    return this.#attempt(() => scope.get(name));
+  }
+
+  certainlyHolds(scope: Scope, conditions: readonly Condition[]): boolean {
+    return conditions.every((test) => !VOLATILE.test(String(test)) && this.#attempt(() => scope.test(test)) === true);
+  }
+
+  #attempt(read: () => unknown): unknown {
+    try {
+      return read();
+    } catch (error) {
+      if (error instanceof VaultError) this.problems.push(...problemsOf(error));
+      return UNKNOWN;
+    }
+  }
+}

@@ -1,0 +1,92 @@
+import { type Problem, problemsOf } from '../../common/errors.ts';
+import { didYouMean } from '../../common/suggest.ts';
+import { asList } from '../../common/values.ts';
+import { patternTerms } from '../../inventory/patterns.ts';
+import { isTemplate } from '../../playbook/entry.ts';
+import { positionIn } from '../../playbook/positions.ts';
+import { moduleOf, playSites } from '../frame.ts';
+import { isStartTask, limitedHosts, tagsSelect } from '../selection.ts';
+import { allSites, type Outline, type Subject } from './outline.ts';
+import type { Preview } from './preview.ts';
+
+const SPECIAL_TAGS = ['all', 'always', 'never', 'tagged', 'untagged'];
+
+/** None if `--limit` itself is wrong, which is reported apart. */
+export function hostsWithinLimit({ inventory, selection }: Subject, hosts: string[]): string[] {
+  try {
+    const limit = limitedHosts(inventory, selection.limit);
+    return limit ? hosts.filter((host) => limit.has(host)) : hosts;
+  } catch {
+    return [];
+  }
+}
+
+function tagProblems({ selection }: Subject, outline: Outline): Problem[] {
+  const sites = allSites(outline);
+  if (sites.some((site) => site.opaque && tagsSelect(selection, site))) return [];
+  const written = new Set([
+    ...sites.flatMap(({ frame }) => frame.tags),
+    ...sites.flatMap(({ step }) => (step.kind === 'include' ? (step.apply.tags ?? []) : [])),
+  ]);
+  const known = new Set([...written, ...sites.map(({ step }) => moduleOf(step)), ...SPECIAL_TAGS]);
+  const listed = written.size > 0 ? `The tags are: ${[...written].sort().join(', ')}.` : 'The playbook has no tags.';
+  const unknown = (flag: string, tags: string[]): Problem[] =>
+    tags
+      .filter((tag) => !known.has(tag))
+      .map((tag) => ({ message: `${flag} ${tag} matches no task`, hint: didYouMean(tag, known) ?? listed }));
+  return [...unknown('--tags', selection.tags), ...unknown('--skip-tags', selection.skipTags)];
+}
+
+function startProblems({ selection: { startAtTask } }: Subject, { plays }: Outline): Problem[] {
+  // The run passes over includes until it has started, so a task inside one cannot be the start.
+  const sites = plays.flatMap(({ play }) => playSites(play, false));
+  if (startAtTask === undefined || sites.some((site) => isStartTask(startAtTask, site))) return [];
+  const names = sites.flatMap(({ step }) => step.name ?? []);
+  const hint = didYouMean(startAtTask, names) ?? '--list-tasks shows the names.';
+  return [{ message: `--start-at-task "${startAtTask}" matches no task`, hint }];
+}
+
+function limitProblems(subject: Subject, outline: Outline, preview: Preview): Problem[] {
+  const { inventory, selection } = subject;
+  const { limit } = selection;
+  const chosen = limitedHosts(inventory, limit);
+  const grows = allSites(outline).some(({ step }) => moduleOf(step) === 'add_host');
+  if (limit === undefined || !chosen || grows) return [];
+  const names = [...Object.keys(inventory.groups()), ...inventory.match('all')];
+  const otherwise = '"ichor inventory --graph" shows the hosts and groups.';
+  const strangers = (limit.startsWith('@') ? [] : patternTerms(limit))
+    .map((term) => term.replace(/^[!&]/, ''))
+    .filter((term) => !names.includes(term) && inventory.match(term).length === 0)
+    .map((term) => ({
+      message: `--limit ${term} matches no host or group`,
+      hint: didYouMean(term, names) ?? otherwise,
+    }));
+  if (strangers.length > 0) return strangers;
+  if (chosen.size === 0) return [{ message: `--limit "${limit}" matches no host`, hint: otherwise }];
+  const reachesAPlay = outline.plays.some(({ play }) => preview.hosts(play)?.some((host) => chosen.has(host)) ?? true);
+  if (reachesAPlay || outline.problems.length > 0) return [];
+  return [{ message: `--limit ${limit} matches no host of any play`, hint: "--list-hosts shows each play's hosts." }];
+}
+
+function patternProblems({ inventory }: Subject, { plays }: Outline): Problem[] {
+  return plays.flatMap(({ play }) => {
+    try {
+      for (const pattern of asList(play.hosts)) if (!isTemplate(pattern)) inventory.match(String(pattern));
+      return [];
+    } catch (error) {
+      return problemsOf(error).map((problem) => ({ ...problem, position: positionIn(play.written, 'hosts') }));
+    }
+  });
+}
+
+/** Tags, limits and starting points that match nothing. A slip in one would run more or less than was meant. */
+export function selectionProblems(subject: Subject, outline: Outline, preview: Preview): Problem[] {
+  const problems = patternProblems(subject, outline);
+  // What could not be loaded may hold the very tag or task.
+  if (outline.plays.length > 0) problems.push(...tagProblems(subject, outline), ...startProblems(subject, outline));
+  try {
+    return [...problems, ...limitProblems(subject, outline, preview)];
+  } catch (error) {
+    return [...problems, ...problemsOf(error)];
+  }
+}
