@@ -6,6 +6,7 @@ import { enter, type Frame, moduleOf, playFrame, type Site, sitesOf } from './fr
 import { resolveIncludes } from './include.ts';
 import { outcomeOfError } from './invoke.ts';
 import { leaveOut } from './left-out.ts';
+import { RoleHistory } from './role-history.ts';
 import type { Run } from './run-state.ts';
 import { isStartTask } from './selection.ts';
 import { reportOutcome } from './task-report.ts';
@@ -20,6 +21,7 @@ export class Batch {
   readonly #ended = new Set<string>();
   readonly #handlers: Site[];
   readonly #notified = new Map<string, Set<Step>>();
+  readonly #roles = new RoleHistory();
 
   constructor(
     private readonly run: Run,
@@ -77,7 +79,10 @@ export class Batch {
     const { run } = this;
     const [first] = lanes;
     if (!first) return lanes;
-    if (step.kind === 'block') return this.#block(step, lanes, guarded);
+    if (step.kind === 'block') {
+      const due = lanes.filter(({ host }) => !this.#roles.hasRun(host, step.role));
+      return without(lanes, without(due, await this.#block(step, due, guarded)));
+    }
 
     const site = { step, frame: first.frame };
     const { startAtTask } = run.options.selection;
@@ -103,7 +108,8 @@ export class Batch {
   }
 
   async #task(step: TaskStep, lanes: Lane[]): Promise<Lane[]> {
-    const { failures, notified } = await runTaskStep(this.run, step, lanes);
+    const { failures, notified, skipped } = await runTaskStep(this.run, step, lanes);
+    for (const lane of lanes) if (!skipped.has(lane.host)) this.#roles.noteTask(lane);
     for (const [host, names] of notified) for (const name of names) this.#notify(host, name);
     for (const [host, result] of failures) {
       Object.assign(this.run.variables.facts(host), {
@@ -127,6 +133,7 @@ export class Batch {
     for (const { included, lanes: inner } of inclusions) {
       const fresh = this.#handlerSites(included.handlers, playFrame(this.play));
       this.#handlers.push(...fresh.filter((site) => !this.#handlers.some((known) => known.step === site.step)));
+      this.play.roles.push(...included.roles.filter((role) => !this.play.roles.includes(role)));
       const entering = without(inner, without(lanes, going));
       going = without(going, without(entering, await this.#steps([included.block], entering, guarded)));
     }

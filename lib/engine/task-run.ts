@@ -12,6 +12,7 @@ import { reportOutcome } from './task-report.ts';
 export interface TaskRun {
   registered: Vars | Unknown;
   changed: boolean;
+  skipped: boolean;
   /** The first failure, unless it is ignored. */
   error?: unknown;
 }
@@ -120,6 +121,11 @@ function loopResult(outcomes: readonly Outcome[], results: (Vars | Unknown)[]): 
   };
 }
 
+function unlessDeferred(error: unknown): false {
+  if (error instanceof Deferral) return false;
+  throw error;
+}
+
 export async function runTask(call: Call): Promise<TaskRun> {
   const { run, step, frame } = call;
   const ignored = (await flagSetting(call, 'ignore_errors', frame.keywords.ignoreErrors).catch(() => false)) === true;
@@ -154,6 +160,9 @@ export async function runTask(call: Call): Promise<TaskRun> {
       await settle(item, () => runItem(item));
       // The next item's conditions can read this one's result.
       if (step.register && step.loop && !call.silent) run.variables.facts(call.host)[step.register] = results.at(-1);
+      const { breakWhen } = step.loop ?? {};
+      // A condition that is not known yet cannot end the loop.
+      if (breakWhen && (await holds({ ...item }, breakWhen).catch(unlessDeferred))) break;
     }
   }
 
@@ -162,6 +171,7 @@ export async function runTask(call: Call): Promise<TaskRun> {
   return {
     registered,
     changed: !isUnknown(registered) && registered.changed === true && registered.failed !== true,
+    skipped: outcomes.every(({ status }) => status === 'skipped'),
     error: ignored ? undefined : outcomes.find(({ status }) => status === 'failed')?.error,
   };
 }

@@ -18,6 +18,8 @@ export interface StepResult {
   failures: Map<string, Vars | Unknown>;
   /** The handlers that each host notified. */
   notified: Map<string, string[]>;
+  /** The hosts whose `when` was false. */
+  skipped: Set<string>;
 }
 
 /** Plans the step for every host without writing, and gives the first for which that fails. */
@@ -39,7 +41,7 @@ async function notifications(call: Call): Promise<string[]> {
 
 /** Runs one task on all the lanes at once, within the limits of `--forks` and `throttle`. */
 export async function runTaskStep(run: Run, step: TaskStep, lanes: readonly Lane[]): Promise<StepResult> {
-  const result: StepResult = { failures: new Map(), notified: new Map() };
+  const result: StepResult = { failures: new Map(), notified: new Map(), skipped: new Set() };
   const all = lanes.map(({ host, frame }): Call => ({ run, host, step, frame }));
   const [first] = all;
   if (!first) return result;
@@ -73,9 +75,10 @@ export async function runTaskStep(run: Run, step: TaskStep, lanes: readonly Lane
         return blocker === call.host ? undefined : blocker;
       },
     };
-    const { registered, changed, error } = await runTask({ ...call, peers });
+    const { registered, changed, skipped, error } = await runTask({ ...call, peers });
     for (const host of call.sharedWith ?? [call.host]) {
       if (step.register) run.variables.facts(host)[step.register] = registered;
+      if (skipped) result.skipped.add(host);
       if (error !== undefined) result.failures.set(host, isUnknown(registered) ? {} : registered);
     }
     if (changed && call.frame.keywords.notify) {

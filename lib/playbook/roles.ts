@@ -108,14 +108,14 @@ export function loadRole(use: RoleUse, outer: Loading): { block: BlockStep; sour
     );
   const [defaults, vars] = [variables('defaults'), variables('vars')];
   const { when, tags, vars: given } = base.keywords;
-  const repeats = use.allowDuplicates ?? meta.fixedFlag('allow_duplicates');
   const role: Role = {
     name: basename(path),
     path,
     defaults: {},
     vars: {},
     params,
-    identity: repeats ? undefined : JSON.stringify([path, params, from, when, tags, given]),
+    identity: JSON.stringify([path, params, from, when, tags, given]),
+    repeats: use.allowDuplicates ?? meta.fixedFlag('allow_duplicates') ?? false,
   };
   const known = {
     play: entered.vars.play,

@@ -29,7 +29,7 @@ export interface ProjectFiles extends SourceFiles {
   /** Never throws: a file that cannot be read is a problem. Read once for each path. */
   readYaml(path: string): Parsed;
   parseYaml(text: string, file: string): Parsed;
-  /** Marks all the text in a value as secret. */
+  /** Marks all the text and numbers in a value as secret. */
   keepSecret(value: unknown): void;
 }
 
@@ -85,7 +85,7 @@ export function createSourceFiles({ vaultPasswords, onSecret }: SourceOptions): 
 
   function keepSecret(value: unknown): void {
     mapLeaves(value, (leaf) => {
-      const text = leaf instanceof Computed ? leaf.read() : leaf;
+      const text = leaf instanceof Computed ? leaf.read() : typeof leaf === 'number' ? String(leaf) : leaf;
       if (typeof text === 'string' && text.trim() !== '') onSecret(text.trim());
     });
   }

@@ -75,8 +75,10 @@ export interface Role {
   vars: Vars;
   /** Parameters given where the role is listed under `roles:`. */
   params: Vars;
-  /** Equal for uses of a role that run only once for a host in a play. Absent if duplicates are allowed. */
-  identity?: string;
+  /** Equal for uses of a role that count as the same. */
+  identity: string;
+  /** Whether it runs even if the host has had the same role in this play. */
+  repeats: boolean;
 }
 
 /** A `block`, and also what `import_tasks`, `import_role` and an entry of `roles:` become. */
