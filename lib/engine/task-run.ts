@@ -121,9 +121,15 @@ function loopResult(outcomes: readonly Outcome[], results: (Vars | Unknown)[]): 
   };
 }
 
-function unlessDeferred(error: unknown): false {
-  if (error instanceof Deferral) return false;
-  throw error;
+/** Whether `break_when` ends the loop after this item, or the failure to tell. One that is not known yet does not. */
+async function endsLoop(item: ItemCall): Promise<boolean | Outcome> {
+  const conditions = item.step.loop?.breakWhen;
+  try {
+    // A copy, since the item's own scope is from before its result.
+    return conditions !== undefined && (await holds({ ...item }, conditions));
+  } catch (error) {
+    return error instanceof Deferral ? false : outcomeOfError(item, error);
+  }
 }
 
 export async function runTask(call: Call): Promise<TaskRun> {
@@ -160,9 +166,9 @@ export async function runTask(call: Call): Promise<TaskRun> {
       await settle(item, () => runItem(item));
       // The next item's conditions can read this one's result.
       if (step.register && step.loop && !call.silent) run.variables.facts(call.host)[step.register] = results.at(-1);
-      const { breakWhen } = step.loop ?? {};
-      // A condition that is not known yet cannot end the loop.
-      if (breakWhen && (await holds({ ...item }, breakWhen).catch(unlessDeferred))) break;
+      const end = await endsLoop(item);
+      if (typeof end !== 'boolean') await settle(item, async () => end);
+      if (end) break;
     }
   }
 
