@@ -93,7 +93,7 @@ export function withRunFlags(command: Command): Command {
     .option('--plan <file>', 'make exactly the changes in a saved plan')
     .option('--fail-on-drift', 'with --check: exit 3 if anything would change')
     .option('-f, --forks <n>', `hosts at once (default: ${DEFAULT_FORKS})`, positiveInteger)
-    .option('-v, --verbose', 'show results; -vv also each outside call', (_: string, count = 0) => count + 1)
+    .option('-v, --verbose', 'show results; -vv also each outside call', (_: string, count: number = 0) => count + 1)
     .option('--json', 'write JSON Lines')
     .option('--profile', 'show where the time went')
     .option('--list-tasks', 'list the tasks, and run nothing')
