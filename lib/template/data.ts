@@ -1,0 +1,95 @@
+import { isMapping, UNKNOWN } from '../common/values.ts';
+import { Dict } from './python/dict.ts';
+import { fail } from './python/errors.ts';
+import { deeper, spend } from './python/limits.ts';
+import { instanceText } from './python/text.ts';
+import { float, Instance, integer, keyText, need, type Value, WholeFloat } from './python/values.ts';
+import { isTemplate } from './syntax/parse.ts';
+import { Computed, LazyMapping, OMIT } from './types.ts';
+
+/** Carries a value from one scope to another, as through `hostvars`, with its laziness and its types intact. */
+export class Carried extends Computed {
+  constructor(readonly value: Value) {
+    super(() => toData(value));
+  }
+}
+
+/**
+ * Turns plain data into a value of the template's own. Nothing inside it is read until it is used. Strings go through
+ * `render` if there is one, and `heard` is told of each leaf.
+ */
+export function fromData(data: unknown, render?: (text: string) => Value, heard?: (leaf: Value) => void): Value {
+  const rendered = (item: unknown): Value => fromData(item, render, heard);
+  const verbatim = (item: unknown): Value => fromData(item, undefined, heard);
+  if (Array.isArray(data)) return lazyList(data, rendered, render !== undefined);
+  if (data instanceof Computed && !(data instanceof Carried)) return deeper(() => verbatim(data.read()));
+  if (data instanceof LazyMapping) return lazyDict(data, verbatim);
+  if (isMapping(data)) {
+    const keys = (): string[] => Object.keys(data).filter((key) => data[key] !== undefined);
+    return lazyDict({ keys, get: (key) => (Object.hasOwn(data, key) ? data[key] : undefined) }, rendered);
+  }
+  const leaf = typeof data === 'string' && render ? render(data) : leafFrom(data);
+  heard?.(leaf);
+  return leaf;
+}
+
+function leafFrom(data: unknown): Value {
+  if (data === undefined || data === null) return null;
+  if (typeof data === 'string' || typeof data === 'boolean' || data === UNKNOWN || data === OMIT) return data;
+  if (typeof data === 'number') return Number.isSafeInteger(data) ? data : float(data);
+  if (typeof data === 'bigint') return integer(data);
+  if (data instanceof Carried) return data.value;
+  if (data instanceof Date) return data.toISOString();
+  if (data instanceof Uint8Array) return Buffer.from(data).toString();
+  return fail('a variable holds something that is not plain data');
+}
+
+function lazyDict(source: LazyMapping, convert: (item: unknown) => Value): Dict {
+  return Dict.lazy({
+    keys: () => source.keys(),
+    get(key: string): Value | undefined {
+      const item = source.get(key);
+      return item === undefined ? undefined : convert(item);
+    },
+  });
+}
+
+function lazyList(items: readonly unknown[], convert: (item: unknown) => Value, templated: boolean): Value[] {
+  const list: Value[] = [];
+  for (const [index, item] of items.entries()) {
+    const isLazy = typeof item === 'string' ? templated && isTemplate(item) : item instanceof Computed || Array.isArray(item);
+    list.push(isLazy ? null : convert(item));
+    if (!isLazy) continue;
+    let value: Value | undefined;
+    Object.defineProperty(list, index, {
+      get(): Value {
+        if (value === undefined) value = convert(item);
+        return value;
+      },
+    });
+  }
+  return list;
+}
+
+/** Plain data, in which UNKNOWN may stand. An undefined value anywhere in it is an error. */
+export function toData(value: Value): unknown {
+  if (value === UNKNOWN) return value;
+  const known = need(value);
+  spend();
+  if (Array.isArray(known)) return deeper(() => known.filter((item) => item !== OMIT).map(toData));
+  if (known instanceof Dict) {
+    const kept = (): [Value, Value][] => known.entries().filter(([, item]) => item !== OMIT);
+    return deeper(() => Object.fromEntries(kept().map(([key, item]) => [keyText(key), toData(item)])));
+  }
+  if (known instanceof WholeFloat) return known.value;
+  if (known instanceof Instance) return instanceText(known);
+  // A number would lose digits, and JSON has no bigint.
+  return typeof known === 'bigint' ? String(known) : known;
+}
+
+/** The value as it is written into text: without what is omitted, and with lists for tuples. */
+export function forOutput(value: Value): Value {
+  if (Array.isArray(value)) return deeper(() => value.filter((item) => item !== OMIT).map(forOutput));
+  if (!(value instanceof Dict)) return value;
+  return deeper(() => new Dict(value.entries().flatMap(([key, item]) => (item === OMIT ? [] : [[key, forOutput(item)] as const]))));
+}

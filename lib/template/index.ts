@@ -1,0 +1,3 @@
+export { expressionProblems, templateProblems } from './problems.ts';
+export { createScope } from './scope.ts';
+export { isTemplate } from './syntax/parse.ts';

@@ -1,0 +1,87 @@
+import { keyText, type Value } from './values.ts';
+
+export interface DictSource {
+  keys(): string[];
+  /** Gives undefined for a missing key. */
+  get(key: string): Value | undefined;
+}
+
+interface Entry {
+  key: Value;
+  read(): Value;
+}
+
+/** An ordered mapping whose values are worked out when first read. It has no prototype chain for a key to reach. */
+export class Dict {
+  readonly #entries = new Map<string, Entry>();
+  /** Stands in for the entries until something needs them all. */
+  #source?: DictSource;
+
+  constructor(entries: Iterable<readonly [Value, Value]> = []) {
+    for (const [key, value] of entries) this.set(key, value);
+  }
+
+  static of(values: Record<string, Value>): Dict {
+    return new Dict(Object.entries(values));
+  }
+
+  static lazy(source: DictSource): Dict {
+    const fetched = new Map<string, Value | undefined>();
+    const dict = new Dict();
+    dict.#source = {
+      keys: () => source.keys(),
+      get(key: string): Value | undefined {
+        if (!fetched.has(key)) fetched.set(key, source.get(key));
+        return fetched.get(key);
+      },
+    };
+    return dict;
+  }
+
+  get(key: Value): Value | undefined {
+    return this.#source ? this.#source.get(keyText(key)) : this.#entries.get(keyText(key))?.read();
+  }
+
+  /** Like `get`, with a value for a missing key. */
+  at(key: Value, missing: Value = null): Value {
+    const value = this.get(key);
+    return value === undefined ? missing : value;
+  }
+
+  has(key: Value): boolean {
+    return this.#source ? this.#source.keys().includes(keyText(key)) : this.#entries.has(keyText(key));
+  }
+
+  keys(): Value[] {
+    return this.#source ? [...this.#source.keys()] : [...this.#entries.values()].map(({ key }) => key);
+  }
+
+  entries(): [Value, Value][] {
+    return this.keys().map((key) => [key, this.at(key)]);
+  }
+
+  set(key: Value, value: Value): void {
+    this.#all().set(keyText(key), { key, read: () => value });
+  }
+
+  delete(key: Value): void {
+    this.#all().delete(keyText(key));
+  }
+
+  /** Takes over another's entries without reading their values. */
+  update(other: Dict): this {
+    for (const [text, entry] of other.#all()) this.#all().set(text, entry);
+    return this;
+  }
+
+  copy(): Dict {
+    return new Dict().update(this);
+  }
+
+  #all(): Map<string, Entry> {
+    const source = this.#source;
+    for (const key of source?.keys() ?? []) this.#entries.set(key, { key, read: () => source?.get(key) ?? null });
+    this.#source = undefined;
+    return this.#entries;
+  }
+}

@@ -1,0 +1,40 @@
+import { fail } from './errors.ts';
+
+const MAX_ITEMS = 1_000_000;
+const MAX_CHARACTERS = 32 * 1024 * 1024;
+const MAX_STEPS = 5_000_000;
+const MAX_DEPTH = 200;
+
+// Rendering never waits, so one count serves every scope that a template reaches through hostvars.
+let depth = 0;
+let steps = 0;
+
+export function checkItems(count: number): void {
+  if (count > MAX_ITEMS) fail(`a list of ${count} items is too long`, `The limit is ${MAX_ITEMS}.`);
+  spend(count / 4);
+}
+
+export function checkCharacters(count: number): void {
+  if (count > MAX_CHARACTERS) fail(`a text of ${count} characters is too long`, `The limit is ${MAX_CHARACTERS}.`);
+  spend(count / 256);
+}
+
+export function spend(cost = 1): void {
+  if (cost > 0) steps += cost;
+  if (steps > MAX_STEPS) fail('the template does too much work', 'Look for loops or lists that multiply each other.');
+}
+
+/** Runs one level of anything recursive. The outermost level starts a new allowance of steps. */
+export function deeper<T>(run: () => T): T {
+  if (depth === 0) steps = 0;
+  if (depth >= MAX_DEPTH) {
+    fail(`recursion goes more than ${MAX_DEPTH} levels deep`, 'Look for a variable, macro or include that uses itself.');
+  }
+  spend();
+  depth++;
+  try {
+    return run();
+  } finally {
+    depth--;
+  }
+}

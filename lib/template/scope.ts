@@ -1,0 +1,161 @@
+import { IchorError } from '../common/errors.ts';
+import { UNKNOWN, type Unknown } from '../common/values.ts';
+import { Carried, fromData, toData } from './data.ts';
+import { evaluate, NoElse } from './evaluate.ts';
+import { outputText, parsedAt, run } from './execute.ts';
+import { Frame, type Runtime } from './frame.ts';
+import { globalValue } from './globals.ts';
+import type { Builtin } from './python/builtin.ts';
+import { Dict } from './python/dict.ts';
+import { abbreviate, fail } from './python/errors.ts';
+import { deeper } from './python/limits.ts';
+import { keyText, need, orPending, orUnknown, typeName, type Value } from './python/values.ts';
+import { filterNamed, testNamed } from './registry.ts';
+import type { Syntax } from './syntax/lexer.ts';
+import { isTemplate, isWhollyTemplate, parseCondition, parseExpression, parseFile, parseInline, parseTemplate } from './syntax/parse.ts';
+import { type Layer, LazyMapping, type Scope, type Surroundings } from './types.ts';
+import { explained, notePlace } from './whereabouts.ts';
+
+/** The layers, as running templates see them. */
+class Variables implements Runtime {
+  /** The templates being rendered, to catch one that needs itself. */
+  readonly #rendering = new Set<string>();
+  /** While it is set, gathers the plain strings read from what users wrote. */
+  written?: Set<string>;
+
+  constructor(
+    private readonly layers: readonly Layer[],
+    readonly surroundings: Surroundings,
+  ) {}
+
+  variable(name: string): Value | undefined {
+    const layer = this.layers.findLast(({ values }) => Object.hasOwn(values, name) && values[name] !== undefined);
+    if (!layer) return undefined;
+    // Each text is reported as it is reached, since reporting the whole value would render parts that nobody reads.
+    const heard = (value: Value): void => {
+      if (typeof value === 'string' || typeof value === 'number') this.surroundings.onResolve(name, value);
+    };
+    return fromData(layer.values[name], layer.templated ? this.renderString : undefined, heard);
+  }
+
+  variableNames(): string[] {
+    return [...new Set(this.layers.flatMap(({ values }) => Object.keys(values).filter((name) => values[name] !== undefined)))];
+  }
+
+  readonly renderString = (text: string): Value => {
+    if (!isTemplate(text)) {
+      this.written?.add(text);
+      return text;
+    }
+    if (this.#rendering.has(text)) {
+      fail(`a variable is defined in terms of itself: ${abbreviate(text)}`, 'Give the new value another name.');
+    }
+    this.#rendering.add(text);
+    try {
+      return orPending(() => withFinalNewlines(text, run(parseInline(text), new Frame(this))));
+    } catch (error) {
+      throw notePlace(error, text);
+    } finally {
+      this.#rendering.delete(text);
+    }
+  };
+
+  renderFile(text: string, file: string, extra: Dict, syntax?: Syntax): Value {
+    const values = Object.fromEntries(extra.entries().map(([key, value]) => [keyText(key), new Carried(value)]));
+    const variables = new Variables([...this.layers, { values, templated: false }], this.surroundings);
+    const statements = parsedAt(file, () => (syntax ? parseTemplate(text, syntax, false) : parseFile(text)));
+    return withFinalNewlines(text, run(statements, new Frame(variables, { file })));
+  }
+
+  global(name: string): Value | undefined {
+    return globalValue(name, this);
+  }
+
+  filter(name: string): Builtin {
+    return filterNamed(name, this.surroundings.env);
+  }
+
+  test(name: string): Builtin {
+    return testNamed(name);
+  }
+}
+
+function finalNewlines(text: string): number {
+  let count = 0;
+  while (text[text.length - 1 - count] === '\n') count++;
+  return count;
+}
+
+/** Jinja drops a final newline, and Ansible puts it back. */
+function withFinalNewlines(source: string, result: Value): Value {
+  if (typeof result !== 'string') return result;
+  return result + '\n'.repeat(Math.max(0, finalNewlines(source) - finalNewlines(result)));
+}
+
+/** The edge of the language: one allowance of work, and errors as users should read them. */
+function entering<T>(compute: () => T, source?: string): T | Unknown {
+  try {
+    return deeper(() => orUnknown(compute));
+  } catch (error) {
+    throw explained(source === undefined ? error : notePlace(error, source));
+  }
+}
+
+function conditionValue(condition: string, variables: Variables): Value {
+  let expression = condition.trim();
+  if (isWhollyTemplate(expression)) {
+    const written = new Set<string>();
+    variables.written = written;
+    try {
+      const value = variables.renderString(expression);
+      // Only what a user wrote may be read as an expression, never the output of a command.
+      if (typeof value !== 'string' || !written.has(value)) return value;
+      expression = value;
+    } finally {
+      variables.written = undefined;
+    }
+  }
+  if (expression.trim() === '') fail('the condition is empty');
+  return evaluate(parseCondition(expression), new Frame(variables, { rendersConstants: true }));
+}
+
+function notBoolean(condition: string, value: Value): IchorError {
+  const hint = typeof value === 'string' ? 'Use | bool for yes or no, or compare it.' : 'Compare it, or use "is truthy" or "| length > 0".';
+  return new IchorError(`a condition must give true or false, but "${abbreviate(condition)}" gave ${typeName(value)}`, { hint });
+}
+
+/** Layers come lowest first. Nothing is read until it is used, so a scope costs almost nothing to make. */
+export function createScope(layers: readonly Layer[], surroundings: Surroundings): Scope {
+  const variables = new Variables(layers, surroundings);
+  return {
+    get: (name) =>
+      entering(() => {
+        const value = variables.variable(name);
+        return value === undefined ? undefined : toData(value);
+      }),
+    render(value: unknown): unknown {
+      if (value === undefined || (typeof value === 'string' && !isTemplate(value))) return value;
+      return entering(() => toData(fromData(value, variables.renderString)));
+    },
+    renderText: (text, file) => entering(() => outputText(variables.renderFile(text, file, Dict.of({ template_path: file })))),
+    evaluate: (expression) =>
+      entering(() => {
+        const value = evaluate(parseExpression(expression), new Frame(variables));
+        return value instanceof NoElse ? null : toData(value);
+      }, expression),
+    test(condition: string | boolean): boolean | Unknown {
+      if (typeof condition === 'boolean') return condition;
+      const value = entering(() => need(conditionValue(String(condition), variables)), String(condition));
+      if (typeof value === 'boolean' || value === UNKNOWN) return value;
+      throw notBoolean(String(condition), value);
+    },
+    asMapping: () =>
+      new LazyMapping(
+        () => variables.variableNames(),
+        (name) => {
+          const value = variables.variable(name);
+          return typeof value === 'object' && value !== null ? new Carried(value) : value;
+        },
+      ),
+  };
+}

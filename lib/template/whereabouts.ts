@@ -1,0 +1,27 @@
+import { IchorError, type Position } from '../common/errors.ts';
+import { abbreviate, TemplateError } from './python/errors.ts';
+import { UndefinedError } from './python/values.ts';
+import { TemplateSyntaxError } from './syntax/lexer.ts';
+
+/** The innermost line of a file, or text of a template, that an error came through. */
+const places = new WeakMap<Error, Position | string>();
+
+const isOurs = (error: unknown): error is IchorError => error instanceof TemplateError || error instanceof TemplateSyntaxError;
+
+export function notePlace(error: unknown, place: Position | string): unknown {
+  if (isOurs(error) && !places.has(error)) places.set(error, place);
+  return error;
+}
+
+/** The error as users should read it. What was not raised by a template is left as it is. */
+export function explained(error: unknown): unknown {
+  if (error instanceof RangeError && /call stack|Invalid (string|array) length/.test(error.message)) {
+    return new IchorError('the template is too large or too deeply nested', { cause: error });
+  }
+  if (!isOurs(error)) return error;
+  const place = places.get(error);
+  const hint = error instanceof UndefinedError ? error.value.hint() : error.hint;
+  const message = error instanceof TemplateSyntaxError ? `syntax error: ${error.message}` : error.message;
+  if (typeof place === 'string') return new IchorError(`${message}, in: ${abbreviate(place)}`, { hint });
+  return new IchorError(message, { hint, position: place });
+}
