@@ -19,6 +19,8 @@ export interface Frame {
   params: Layer[];
   /** The folder of the file that holds the step. */
   directory: string;
+  /** For an include: the frame without its own keywords. */
+  around?: Frame;
   /** A dry run could not see these steps, so a saved plan treats them as deferred. */
   unforeseen: boolean;
 }
@@ -68,6 +70,7 @@ export function withParams(frame: Frame, values: Vars, templated = false): Frame
 
 export function enter(frame: Frame, step: Step): Frame {
   const inner = { ...withKeywords(frame, step.keywords), directory: dirname(step.position.file) };
+  if (step.kind === 'include') return { ...inner, around: frame };
   if (step.kind !== 'block' || !step.role) return inner;
   return withParams({ ...inner, roles: [...inner.roles, step.role] }, step.role.params, true);
 }

@@ -1,6 +1,6 @@
 import { IchorError } from '../common/errors.ts';
 import type { Included, IncludeStep } from '../playbook/types.ts';
-import { type Call, holds, setting, writtenIdentity } from './call.ts';
+import { type Call, flagSetting, holds, setting, writtenIdentity } from './call.ts';
 import { type Frame, withKeywords, withParams } from './frame.ts';
 import { outcomeOfError } from './invoke.ts';
 import { expandLoop, type ItemCall } from './loop.ts';
@@ -16,15 +16,17 @@ export interface Inclusion {
   lanes: Lane[];
 }
 
-/** What the included steps inherit: the include's variables, but not its condition or its own tags. */
+/** What the included steps inherit: the include's variables and `no_log`, but none of its other keywords. */
 function innerFrame(item: ItemCall<IncludeStep>): Frame {
   const { run, step, frame } = item;
   const { plan } = run.options;
   const own = step.keywords;
+  const around = frame.around ?? frame;
   const outer: Frame = {
     ...frame,
-    when: frame.when.slice(0, frame.when.length - (own.when?.length ?? 0)),
-    tags: frame.tags.slice(0, frame.tags.length - (own.tags?.length ?? 0)),
+    keywords: { ...around.keywords, noLog: frame.keywords.noLog },
+    when: around.when,
+    tags: around.tags,
     unforeseen: frame.unforeseen || (plan !== undefined && planDeferred(plan, writtenIdentity(item))),
   };
   // Each include adds a layer, even an empty one, so their number bounds the depth.
@@ -44,7 +46,9 @@ export async function resolveIncludes(
 ): Promise<{ inclusions: Inclusion[]; failed: Lane[] }> {
   const byItem: Map<string, Inclusion>[] = [];
   const failed: Lane[] = [];
-  for (const lane of lanes) {
+  const [first] = lanes;
+  const once = first && (await flagSetting({ run, step, ...first }, 'run_once', step.keywords.runOnce));
+  for (const lane of once ? [first] : lanes) {
     const call: Call<IncludeStep> = { run, step, ...lane };
     try {
       const items = await expandLoop(call).catch(async (error: unknown) => {

@@ -1,3 +1,4 @@
+import { dirname } from 'node:path';
 import { IchorError } from '../common/errors.ts';
 import { asList, containsUnknown, type Vars } from '../common/values.ts';
 import type { Play } from '../playbook/types.ts';
@@ -99,6 +100,8 @@ export class VariableStore {
     if (selection.limit !== undefined) magic.ansible_limit = selection.limit;
     if (inventory.directory !== undefined) magic.inventory_dir = inventory.directory;
     if (host !== undefined) {
+      const file = inventory.fileOf(host);
+      if (file !== undefined) Object.assign(magic, { inventory_file: file, inventory_dir: dirname(file) });
       magic.inventory_hostname = host;
       magic.inventory_hostname_short = /^[\d.]+$/.test(host) ? host : host.split('.')[0];
       magic.group_names = new Computed(() => inventory.groupNames(host));

@@ -52,6 +52,7 @@ function readFile(path: string, files: ProjectFiles, tree: Tree): void {
 }
 
 async function readPath(path: string, options: InventoryOptions, tree: Tree): Promise<void> {
+  tree.file = path;
   try {
     if (kindOf(path) === 'folder') {
       const names = visibleEntries(path).filter((name) => !IGNORED.test(name));
@@ -61,6 +62,7 @@ async function readPath(path: string, options: InventoryOptions, tree: Tree): Pr
   } catch (error) {
     tree.problems.push(...problemsOf(error));
   }
+  tree.file = undefined;
 }
 
 /** Reads every group's and host's variables now, so that a mistake in them comes before any change. */

@@ -39,6 +39,10 @@ export class LoadedInventory implements Inventory {
     return this.tree.hosts.has(host);
   }
 
+  fileOf(host: string): string | undefined {
+    return this.tree.hosts.get(host)?.file;
+  }
+
   match(pattern: string): string[] {
     return remember(this.#matches, pattern, () =>
       matchPattern(pattern, { hosts: this.tree.hosts, groups: this.groups() }),

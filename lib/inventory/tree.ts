@@ -14,6 +14,7 @@ export interface Group {
 export interface Host {
   groups: Set<Group>;
   vars: Vars[];
+  file?: string;
 }
 
 /** The groups that can be reached from some, nearest first, starting with those. */
@@ -28,6 +29,8 @@ export class Tree {
   readonly groups = new Map<string, Group>();
   readonly hosts = new Map<string, Host>();
   readonly problems: Problem[] = [];
+  /** The file that is being read. */
+  file: string | undefined;
   readonly all = this.group('all');
   readonly ungrouped = this.group('ungrouped');
 
@@ -61,7 +64,7 @@ export class Tree {
     if (!this.hosts.has(name) && this.hosts.size >= MAX_HOSTS) {
       throw new IchorError(`the inventory has more than ${MAX_HOSTS} hosts`, { hint: 'Check its ranges.' });
     }
-    const host = this.hosts.get(name) ?? { groups: new Set(), vars: [] };
+    const host = this.hosts.get(name) ?? { groups: new Set(), vars: [], file: this.file };
     this.hosts.set(name, host);
     host.groups.add(group);
     host.vars.push(vars);
@@ -72,7 +75,8 @@ export class Tree {
   addHosts(written: string, group: Group, vars: Vars = {}): void {
     const { names, port } = expandHosts(written);
     for (const name of names) {
-      if (port !== undefined) this.addHost(name, group, { ansible_port: port });
+      // As in Ansible, a port counts only where the host is first named.
+      if (port !== undefined && !this.hosts.has(name)) this.addHost(name, group, { ansible_port: port });
       this.addHost(name, group, vars);
     }
   }

@@ -5,6 +5,8 @@ export interface Inventory {
   readonly directory: string | undefined;
   /** Whether the host is listed. The implicit localhost is not. */
   has(host: string): boolean;
+  /** The inventory file that first names the host. */
+  fileOf(host: string): string | undefined;
   /** The hosts that a pattern names, in Ansible's order. `localhost` matches even when it is not listed. */
   match(pattern: string): string[];
   /** Ansible's `groups`. The same object until a host is added. */
