@@ -53,6 +53,11 @@ export class ProxmoxReader {
     this.identity = transport.identity;
   }
 
+  /** Whether other processes on the node could read a write's parameters. */
+  get exposesParams(): boolean {
+    return this.#transport.exposesParams;
+  }
+
   /** Hosts that ask the same share one request, until any task acts. */
   async get<T>(path: string, schema: z.ZodType<T>, query: Params = {}): Promise<T> {
     const { ctx } = this;
@@ -81,11 +86,6 @@ export class ProxmoxWriter extends ProxmoxReader {
   constructor(ctx: WriteContext, transport: Transport, server: string) {
     super(ctx, transport, server);
     this.#transport = transport;
-  }
-
-  /** Whether other processes on the node could read a write's parameters. */
-  get exposesParams(): boolean {
-    return this.#transport.exposesParams;
   }
 
   /** Gives the reply's data. */

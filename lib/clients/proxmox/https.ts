@@ -62,10 +62,8 @@ async function multipart(ctx: CallContext, call: ApiCall, file: { path: string; 
 
 function untrusted(error: UntrustedCertificate, { fingerprint }: Endpoint): IchorError {
   const doubt = fingerprint === undefined ? '' : 'It was renewed, or another machine is answering. ';
-  return new IchorError(`${error.message}; its fingerprint is ${error.fingerprint}`, {
-    hint:
-      `${doubt}If "pvenode cert info" on the node shows the same, put this line in the inventory:\n` +
-      `proxmox_fingerprint: "${error.fingerprint}"`,
+  return new IchorError(`${error.message}. To trust it, set\nproxmox_fingerprint: "${error.fingerprint}"`, {
+    hint: `${doubt}First compare that fingerprint with what "pvenode cert info" shows on the node.`,
     cause: error,
   });
 }

@@ -1,0 +1,96 @@
+import {
+  adminReader,
+  adminWriter,
+  noteChangedAccess,
+  noteUnappliedAccess,
+  type ProxmoxWriter,
+} from '../../../lib/clients/proxmox/index.ts';
+import {
+  type Change,
+  type Definition,
+  defineTask,
+  type ReadContext,
+  type Work,
+  type WriteContext,
+} from '../../../lib/engine/contract/index.ts';
+import { adminNeeded, type Needs, runToken, shortfall } from './logins.ts';
+
+type TaskSpec<Params, Actual> = Parameters<typeof defineTask<Params, Actual>>[0];
+type Step<Params, Actual> = (params: Params, work: Work<Actual>, admin: ProxmoxWriter) => Promise<void>;
+
+interface AccessSpec<Params, Actual> extends Omit<TaskSpec<Params, Actual>, 'apply' | 'remove' | 'ready' | 'lifetime'> {
+  /** What the admin must hold to make these changes. */
+  needs(params: Params, changes: readonly Change[]): Needs;
+  planRemoval(params: Params, actual: Actual): Change[];
+  apply: Step<Params, Actual>;
+  remove: Step<Params, Actual>;
+}
+
+interface Seen<Actual> {
+  actual: Actual;
+  changes: Change[];
+}
+
+/** What earlier tasks of a dry run would have made, each with the id of the task that would. */
+function foreseen(ctx: ReadContext): Promise<Map<string, string>> {
+  return ctx.shared('proxmox foreseen access', () => new Map());
+}
+
+/** Whether this is a dry run in which an earlier task would have made the resource. */
+export async function isForeseen(ctx: ReadContext, resource: string): Promise<boolean> {
+  return ctx.check && (await foreseen(ctx)).has(resource);
+}
+
+/** Notes a dry run's changes, and leaves out the creations that another task has listed. */
+async function foresee(ctx: ReadContext, id: string, changes: Change[]): Promise<Change[]> {
+  await noteUnappliedAccess(ctx);
+  const makers = await foreseen(ctx);
+  return changes.filter(({ action, resource }) => {
+    if (action !== 'create') return true;
+    if (!makers.has(resource)) makers.set(resource, id);
+    return makers.get(resource) === id;
+  });
+}
+
+/** Why the admin login cannot do the work, if it cannot. */
+async function obstacle(ctx: ReadContext, needs: Needs): Promise<string | undefined> {
+  const admin = await adminReader(ctx);
+  return admin ? shortfall(admin, needs) : 'none is set';
+}
+
+/** Declares a task that observes with whichever login can, and changes things only as the admin. */
+export function defineAccessTask<Params, Actual>(spec: AccessSpec<Params, Actual>): Definition {
+  const { needs, ...task } = spec;
+  const asAdmin =
+    (step: Step<Params, Actual>) =>
+    async (params: Params, { actual: seen, changes }: Work<Seen<Actual>>, ctx: WriteContext): Promise<void> => {
+      const why = await obstacle(ctx, needs(params, changes));
+      const admin = await adminWriter(ctx);
+      if (why !== undefined || !admin) throw adminNeeded(`changing ${spec.id(params, ctx)}`, why ?? 'none is set');
+      await step(params, { actual: seen.actual, changes }, admin).finally(() => noteChangedAccess(ctx));
+    };
+
+  return defineTask<Params, Seen<Actual>>({
+    ...task,
+    lifetime: 'credential',
+    async observe(params, ctx) {
+      const actual = await spec.observe(params, ctx);
+      const changes = ctx.removing ? spec.planRemoval(params, actual) : spec.plan(params, actual);
+      if (changes.length === 0) return { actual, changes };
+      const id = spec.id(params, ctx);
+      const why = await obstacle(ctx, needs(params, changes));
+      if (why !== undefined) {
+        const error = adminNeeded(`changing ${id}`, why);
+        // With the stored token alone, a dry run can still show drift, and destroy can still remove the machines.
+        if (!(ctx.check || ctx.removing) || !(await runToken(ctx))) throw error;
+        ctx.warn(error.message);
+      }
+      return { actual, changes: ctx.check && !ctx.removing ? await foresee(ctx, id, changes) : changes };
+    },
+    plan: (_params, { changes }) => changes,
+    planRemoval: (_params, { changes }) => changes,
+    apply: asAdmin(spec.apply),
+    remove: asAdmin(spec.remove),
+    result: (params, { actual }, unapplied) => spec.result?.(params, actual, unapplied) ?? {},
+  });
+}

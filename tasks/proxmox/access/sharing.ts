@@ -1,0 +1,41 @@
+import { choices, type ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
+import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { isForeseen } from './define.ts';
+import { listRoles, roleResource } from './objects.ts';
+
+/**
+ * Whether a shared thing must stay because others use it. Destroy leaves it and says so, whereas `state: absent` asks
+ * for what cannot be done, and fails.
+ */
+export function mustStay(ctx: ReadContext, resource: string, state: string, usedBy: readonly string[]): boolean {
+  if (usedBy.length === 0) return false;
+  const names = [...new Set(usedBy)].sort();
+  const users = `${names.slice(0, 5).join(', ')}${names.length > 5 ? ` and ${names.length - 5} more` : ''}`;
+  if (state === 'absent') {
+    throw new IchorError(`${resource} is still used by ${users}`, { hint: 'Remove what uses it first.' });
+  }
+  ctx.warn(`Keeping ${resource}, which is still used by ${users}.`);
+  return true;
+}
+
+/** For each removal that was observed, the grants that go with it. */
+function departures(ctx: ReadContext): Promise<Map<string, readonly string[]>> {
+  return ctx.shared('proxmox departing grants', () => new Map());
+}
+
+export async function noteDepartingGrants(ctx: ReadContext, id: string, grants: readonly string[]): Promise<void> {
+  (await departures(ctx)).set(id, grants);
+}
+
+/** The grants that will be gone by the time this task's turn comes. */
+export async function departingGrants(ctx: ReadContext): Promise<Set<string>> {
+  return new Set([...(await departures(ctx))].flatMap(([id, grants]) => (ctx.leaving.has(id) ? grants : [])));
+}
+
+export async function requireRole(pve: ProxmoxReader, name: string): Promise<void> {
+  const names = (await listRoles(pve)).map(({ roleid }) => roleid);
+  if (names.includes(name) || (await isForeseen(pve.ctx, roleResource(name)))) return;
+  throw new IchorError(`role ${name} does not exist`, {
+    hint: `Make it first, with ensure-role. ${choices(name, names)}`,
+  });
+}
