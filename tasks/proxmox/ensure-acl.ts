@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import type { ProxmoxReader } from '../../lib/clients/proxmox/index.ts';
 import { flag, IchorError, oneOrMany, presence } from '../../lib/engine/contract/index.ts';
-import { defineAccessTask, isForeseen } from './access/define.ts';
+import { defineAccessTask } from './access/define.ts';
+import { isForeseen } from './access/foreseen.ts';
 import { auditor } from './access/logins.ts';
 import { parseComment } from './access/marked-comment.ts';
 import {
@@ -16,7 +17,8 @@ import {
   writeGrant,
 } from './access/objects.ts';
 import { aclPath, groupName, roleName, userName } from './access/params.ts';
-import { mustStay, noteDepartingGrants, requireRole } from './access/sharing.ts';
+import { mustStay } from './shared/in-use.ts';
+import { noteDepartingGrants, requireRole } from './access/sharing.ts';
 import { idsOf, requireGroups } from './access/users.ts';
 
 const params = z

@@ -6,7 +6,8 @@ import { anyReader, auditor } from './access/logins.ts';
 import { deletion, grantResource, listGrants, listRoles, planFields, roleResource } from './access/objects.ts';
 import { roleName } from './access/params.ts';
 import { grantable } from './access/privilege-names.ts';
-import { departingGrants, mustStay } from './access/sharing.ts';
+import { mustStay } from './shared/in-use.ts';
+import { departingGrants } from './access/sharing.ts';
 
 const privilegeList = z
   .union([z.array(z.string()), z.string()])

@@ -36,7 +36,7 @@ async function firstGiven(
   order: readonly (Login['kind'] | 'ssh')[],
 ): Promise<Transport | undefined> {
   const login = order.map((kind) => settings[kind]).find(Boolean);
-  if (typeof login === 'string') throw new IchorError('proxmox_ssh is not supported yet');
+  if (typeof login === 'string') return (await import('./pvesh.ts')).pveshTransport(ctx, login);
   return login && httpsTransport(ctx, settings.endpoint, login);
 }
 

@@ -13,6 +13,7 @@ import {
   type Work,
   type WriteContext,
 } from '../../../lib/engine/contract/index.ts';
+import { foresee } from './foreseen.ts';
 import { adminNeeded, type Needs, runToken, shortfall } from './logins.ts';
 
 type TaskSpec<Params, Actual> = Parameters<typeof defineTask<Params, Actual>>[0];
@@ -31,25 +32,14 @@ interface Seen<Actual> {
   changes: Change[];
 }
 
-/** What earlier tasks of a dry run would have made, each with the id of the task that would. */
-function foreseen(ctx: ReadContext): Promise<Map<string, string>> {
-  return ctx.shared('proxmox foreseen access', () => new Map());
-}
-
-/** Whether this is a dry run in which an earlier task would have made the resource. */
-export async function isForeseen(ctx: ReadContext, resource: string): Promise<boolean> {
-  return ctx.check && (await foreseen(ctx)).has(resource);
-}
-
 /** Notes a dry run's changes, and leaves out the creations that another task has listed. */
-async function foresee(ctx: ReadContext, id: string, changes: Change[]): Promise<Change[]> {
+async function listOnce(ctx: ReadContext, id: string, changes: Change[]): Promise<Change[]> {
   await noteUnappliedAccess(ctx);
-  const makers = await foreseen(ctx);
-  return changes.filter(({ action, resource }) => {
-    if (action !== 'create') return true;
-    if (!makers.has(resource)) makers.set(resource, id);
-    return makers.get(resource) === id;
-  });
+  const listed: Change[] = [];
+  for (const change of changes) {
+    if (change.action !== 'create' || (await foresee(ctx, id, change.resource))) listed.push(change);
+  }
+  return listed;
 }
 
 /** Why the admin login cannot do the work, if it cannot. */
@@ -85,7 +75,7 @@ export function defineAccessTask<Params, Actual>(spec: AccessSpec<Params, Actual
         if (!(ctx.check || ctx.removing) || !(await runToken(ctx))) throw error;
         ctx.warn(error.message);
       }
-      return { actual, changes: ctx.check && !ctx.removing ? await foresee(ctx, id, changes) : changes };
+      return { actual, changes: ctx.check && !ctx.removing ? await listOnce(ctx, id, changes) : changes };
     },
     plan: (_params, { changes }) => changes,
     planRemoval: (_params, { changes }) => changes,

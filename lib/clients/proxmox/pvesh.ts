@@ -1,0 +1,111 @@
+import { text } from 'node:stream/consumers';
+import pLimit from 'p-limit';
+import { IchorError, NotYet, type ReadContext } from '../../engine/contract/index.ts';
+import { ConnectionLost, parseDestination, type SshConnection, sshConnection } from '../ssh/index.ts';
+import { ProxmoxError, type Refusal } from './errors.ts';
+import { type ApiCall, type CallContext, describeCall, paramEntries, type Transport } from './wire.ts';
+
+const VERBS = { GET: 'get', POST: 'create', PUT: 'set', DELETE: 'delete' } as const;
+/** Each call starts Perl and loads the whole API. */
+const IN_FLIGHT = 3;
+const READ_MS = 60_000;
+/** pvesh runs a task in the foreground, and a download may take long. */
+const WRITE_MS = 2 * 3_600_000;
+const NOT_FOUND = 127;
+
+interface Output {
+  code: number;
+  stdout: string;
+  stderr: string;
+}
+
+function commandLine({ method, path, params }: ApiCall): string {
+  const options = paramEntries(params).flatMap(([name, value]) => [`--${name}`, value]);
+  const words = ['pvesh', VERBS[method], decodeURIComponent(path), ...options, '--output-format', 'json'];
+  return words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
+}
+
+/** The reply is the last line. A task's log comes before it, and from another node may be glued to the task's id. */
+function dataOf(stdout: string): unknown {
+  const last = stdout.trimEnd().split('\n').at(-1) ?? '';
+  const upid = /(UPID:[^\s"\\]+:)"$/.exec(last)?.[1];
+  try {
+    return upid ?? JSON.parse(last);
+  } catch {
+    return null;
+  }
+}
+
+/** pvesh gives no status but 400. */
+function refusalOf(stderr: string): Refusal {
+  const lines = stderr.split('\n').filter((line) => line.trim() && !/^(perl: warning|\s|pvesh )/.test(line));
+  const start = lines.findIndex((line) => line.startsWith('400 '));
+  if (start < 0) return { status: 500, reason: lines.join('; ') };
+  const details = lines.slice(start + 1).map((line) => /^([\w-]+): (.*)/.exec(line)?.slice(1) ?? []);
+  const errors = Object.fromEntries(details.filter((entry) => entry.length > 0));
+  return { status: 400, reason: lines[start]?.slice(4) ?? '', errors };
+}
+
+/** The API's own handlers, run as root on the node. */
+class Pvesh implements Transport {
+  readonly identity = 'root@pam';
+  readonly exposesParams = true;
+  readonly #inFlight = pLimit(IN_FLIGHT);
+
+  constructor(
+    readonly key: string,
+    private readonly ssh: SshConnection,
+  ) {}
+
+  async send(ctx: CallContext, call: ApiCall): Promise<unknown> {
+    if (call.file) {
+      throw new IchorError(`${call.file.name} cannot be uploaded over proxmox_ssh`, {
+        hint: 'Uploads go through the API: put ensure-token with "use: true" first, or give a token or password too.',
+      });
+    }
+    const { code, stdout, stderr } = await this.#inFlight(() =>
+      ctx.trace('pvesh', describeCall(call), () => this.#run(ctx, call)),
+    );
+    if (code === 0) return dataOf(stdout);
+    if (code !== NOT_FOUND && !stderr.includes('ipcc_send_rec')) {
+      throw new ProxmoxError(call, refusalOf(stderr), this.identity);
+    }
+    throw new IchorError(`${this.ssh.label} cannot run pvesh: ${stderr.trim().split('\n')[0]}`, {
+      hint: 'proxmox_ssh must name root on a Proxmox node, like root@pve.example.com.',
+    });
+  }
+
+  async #run({ signal }: CallContext, call: ApiCall): Promise<Output> {
+    signal.throwIfAborted();
+    const started = await this.ssh.start(commandLine(call)).catch((error: unknown) => {
+      // A node that does not answer is a failure, and no machine that is yet to be made.
+      if (!(error instanceof NotYet)) throw error;
+      throw new IchorError(`Proxmox does not answer over SSH: ${error.message}`, { hint: 'Check proxmox_ssh.' });
+    });
+    started.stdin.end();
+    let giveUp = (): void => {};
+    const givenUp = new Promise<never>((_, reject) => {
+      giveUp = (): void => reject(signal.aborted ? signal.reason : new ConnectionLost('pvesh did not end in time'));
+    });
+    const timer = setTimeout(giveUp, call.method === 'GET' ? READ_MS : WRITE_MS);
+    signal.addEventListener('abort', giveUp);
+    try {
+      const ended = Promise.all([started.exit, text(started.stdout), text(started.stderr)]);
+      const [code, stdout, stderr] = await Promise.race([ended, givenUp]);
+      return { code, stdout, stderr };
+    } catch (error) {
+      if (!(error instanceof ConnectionLost)) throw error;
+      throw new ProxmoxError(call, { status: 0, reason: error.message }, this.identity);
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', giveUp);
+      started.close();
+    }
+  }
+}
+
+export async function pveshTransport(ctx: ReadContext, destination: string): Promise<Transport> {
+  const ssh = await sshConnection(ctx, parseDestination(destination));
+  const key = `pvesh ${ssh.label}`;
+  return ctx.shared(key, () => new Pvesh(key, ssh));
+}

@@ -1,0 +1,59 @@
+import * as z from 'zod';
+import {
+  apiPath,
+  type Guest,
+  listGuests,
+  looseText,
+  ProxmoxError,
+  type ProxmoxReader,
+  requirePrivileges,
+} from '../../../lib/clients/proxmox/index.ts';
+import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
+
+/**
+ * Whether a shared thing must stay because others use it. Destroy leaves it and says so, whereas `state: absent` asks
+ * for what cannot be done, and fails.
+ */
+export function mustStay(ctx: ReadContext, resource: string, state: string, usedBy: readonly string[]): boolean {
+  if (usedBy.length === 0) return false;
+  const names = [...new Set(usedBy)].sort();
+  const users = `${names.slice(0, 5).join(', ')}${names.length > 5 ? ` and ${names.length - 5} more` : ''}`;
+  if (state === 'absent') {
+    throw new IchorError(`${resource} is still used by ${users}`, { hint: 'Remove what uses it first.' });
+  }
+  ctx.warn(`Keeping ${resource}, which is still used by ${users}.`);
+  return true;
+}
+
+const settingList = z.array(z.object({ key: z.string(), value: looseText.optional(), pending: looseText.optional() }));
+
+export interface StayingGuest {
+  label: string;
+  /** Its settings, in force or pending. Unset if they cannot be read, as when its node is down. */
+  values?: string[];
+}
+
+async function inspect(pve: ProxmoxReader, guest: Guest): Promise<StayingGuest[]> {
+  const { ctx } = pve;
+  const { vmid, node, type, tags } = guest;
+  if (type !== 'qemu') return [{ label: `container ${vmid}`, values: [] }];
+  const label = `VM ${vmid}`;
+  try {
+    const settings = await pve.get(apiPath`/nodes/${node}/qemu/${vmid}/pending`, settingList);
+    const name = settings.find(({ key }) => key === 'name')?.value;
+    const isListed = ctx.leaving.has(`vm ${name}`) || ctx.leaving.has(`template ${name}`);
+    // Names are not unique, so another cluster's VM may have that of one that is going.
+    if (isListed && tags.includes((await ctx.cluster()).mark)) return [];
+    return [{ label, values: settings.flatMap(({ value, pending }) => [value ?? '', pending ?? '']) }];
+  } catch (error) {
+    if (!(error instanceof ProxmoxError)) throw error;
+    return /does not exist/.test(error.reason) ? [] : [{ label }];
+  }
+}
+
+/** Those of the chosen guests that will still be there when this task's turn to remove comes. */
+export async function stayingGuests(pve: ProxmoxReader, chosen: (guest: Guest) => boolean): Promise<StayingGuest[]> {
+  await requirePrivileges(pve, '/vms', ['VM.Audit'], 'see what is still in use');
+  const guests = (await listGuests(pve)).filter(chosen);
+  return (await Promise.all(guests.map((guest) => inspect(pve, guest)))).flat();
+}
