@@ -17,9 +17,9 @@ import {
   writeGrant,
 } from './access/objects.ts';
 import { aclPath, groupName, roleName, userName } from './access/params.ts';
-import { mustStay } from './shared/in-use.ts';
 import { noteDepartingGrants, requireRole } from './access/sharing.ts';
 import { idsOf, requireGroups } from './access/users.ts';
+import { mustStay } from './shared/in-use.ts';
 
 const params = z
   .strictObject({

@@ -120,7 +120,13 @@ export default defineTask<IsoParams, Actual>({
       const from = file ? { path: file.path } : { url: image?.url('iso') ?? iso.url ?? '' };
       const source = { ...from, checksum: iso.checksum };
       const { storage } = iso;
-      await putOnStorage(await proxmoxWriter(ctx), { node, storage, content: 'iso', filename: storedName(iso), source });
+      await putOnStorage(await proxmoxWriter(ctx), {
+        node,
+        storage,
+        content: 'iso',
+        filename: storedName(iso),
+        source,
+      });
     });
     if (turn.node === iso.node) turn.outcome = 'done';
   },

@@ -6,8 +6,8 @@ import { anyReader, auditor } from './access/logins.ts';
 import { deletion, grantResource, listGrants, listRoles, planFields, roleResource } from './access/objects.ts';
 import { roleName } from './access/params.ts';
 import { grantable } from './access/privilege-names.ts';
-import { mustStay } from './shared/in-use.ts';
 import { departingGrants } from './access/sharing.ts';
+import { mustStay } from './shared/in-use.ts';
 
 const privilegeList = z
   .union([z.array(z.string()), z.string()])
@@ -73,7 +73,10 @@ export default defineAccessTask<z.output<typeof params>, Actual>({
   async observe({ name, privileges = [], privileges_if_known, state }, ctx) {
     const roles = await listRoles(await anyReader(ctx));
     const privilegesOf = (id: string): string[] | undefined =>
-      roles.find(({ roleid }) => roleid === id)?.privs.slice().sort();
+      roles
+        .find(({ roleid }) => roleid === id)
+        ?.privs.slice()
+        .sort();
     const held = privilegesOf(name);
     if (ctx.removing) {
       return { held, wanted: [], inUse: held && mustStay(ctx, roleResource(name), state, await holders(ctx, name)) };

@@ -15,9 +15,9 @@ import {
   userResource,
 } from './access/objects.ts';
 import { expiry, groupName, line, userName } from './access/params.ts';
-import { mustStay } from './shared/in-use.ts';
 import { noteDepartingGrants } from './access/sharing.ts';
 import { grantsOf, idsOf, requireGroups, TO_MODIFY_USERS, toAllocateUser } from './access/users.ts';
+import { mustStay } from './shared/in-use.ts';
 
 const params = z
   .strictObject({

@@ -1,3 +1,10 @@
 import type { TaskIndex } from '../../lib/engine/contract/index.ts';
 
-export const proxmoxTasks: TaskIndex = {};
+export const proxmoxTasks: TaskIndex = {
+  'ensure-acl': () => import('./ensure-acl.ts'),
+  'ensure-iso': () => import('./ensure-iso.ts'),
+  'ensure-pool': () => import('./ensure-pool.ts'),
+  'ensure-role': () => import('./ensure-role.ts'),
+  'ensure-token': () => import('./ensure-token.ts'),
+  'ensure-user': () => import('./ensure-user.ts'),
+};

@@ -1,6 +1,7 @@
 import { text } from 'node:stream/consumers';
 import pLimit from 'p-limit';
 import { IchorError, NotYet, type ReadContext } from '../../engine/contract/index.ts';
+import { quote } from '../host/quote.ts';
 import { ConnectionLost, parseDestination, type SshConnection, sshConnection } from '../ssh/index.ts';
 import { ProxmoxError, type Refusal } from './errors.ts';
 import { type ApiCall, type CallContext, describeCall, paramEntries, type Transport } from './wire.ts';
@@ -22,7 +23,7 @@ interface Output {
 function commandLine({ method, path, params }: ApiCall): string {
   const options = paramEntries(params).flatMap(([name, value]) => [`--${name}`, value]);
   const words = ['pvesh', VERBS[method], decodeURIComponent(path), ...options, '--output-format', 'json'];
-  return words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
+  return words.map(quote).join(' ');
 }
 
 /** The reply is the last line. A task's log comes before it, and from another node may be glued to the task's id. */

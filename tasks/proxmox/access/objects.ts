@@ -68,7 +68,7 @@ export function planGrant(wanted: Grant, grants: readonly Grant[]): Change[] {
   const resource = grantResource(wanted);
   const actual = findGrant(grants, wanted);
   if (!actual) return [{ action: 'create', resource, risk: 'safe' }];
-  return planFields(resource, { propagate: wanted.propagate }, actual);
+  return planFields(resource, { propagate: wanted.propagate }, { propagate: actual.propagate });
 }
 
 export async function writeGrant(pve: ProxmoxWriter, grant: Grant, action: 'give' | 'take'): Promise<void> {

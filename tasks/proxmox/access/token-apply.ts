@@ -1,6 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import * as z from 'zod';
-import { apiPath, forgetToken, type Params, type ProxmoxWriter, storeToken } from '../../../lib/clients/proxmox/index.ts';
+import {
+  apiPath,
+  forgetToken,
+  type Params,
+  type ProxmoxWriter,
+  storeToken,
+} from '../../../lib/clients/proxmox/index.ts';
 import { type Change, IchorError, type Work } from '../../../lib/engine/contract/index.ts';
 import { formatComment, parseComment } from './marked-comment.ts';
 import { findGrant, grantResource, userResource, writeGrant } from './objects.ts';
@@ -54,7 +60,8 @@ export async function applyToken(wanted: WantedToken, work: Work<TokenState>, ad
 
   const renews = changes.some(({ field }) => field === 'secret');
   if (!token || renews) await issue(wanted, state, admin);
-  else if (touches(changes, resourceOf(wanted))) await admin.write('PUT', tokenPath(wanted), tokenParams(wanted, state));
+  else if (touches(changes, resourceOf(wanted)))
+    await admin.write('PUT', tokenPath(wanted), tokenParams(wanted, state));
 
   const planned = wantedGrants(wanted, token).filter((grant) => touches(changes, grantResource(grant)));
   // Deleting the old token took all its grants with it.

@@ -61,7 +61,7 @@ export function planToken(wanted: WantedToken, state: TokenState): Change[] {
       ]
     : planFields(resource, fields);
   return [
-    ...planFields(userResource(wanted.user), { enable: user && true }, user),
+    ...planFields<{ enable?: boolean }>(userResource(wanted.user), { enable: user && true }, user),
     ...ofToken,
     ...wantedGrants(wanted, token).flatMap((grant) => planGrant(grant, grants)),
   ];

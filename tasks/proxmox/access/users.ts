@@ -31,4 +31,3 @@ export async function requireGroups(pve: ProxmoxReader, groups: readonly string[
   const missing = groups.find((group) => !existing.includes(group));
   if (missing) throw new IchorError(`group ${missing} does not exist`, { hint: choices(missing, existing) });
 }
-

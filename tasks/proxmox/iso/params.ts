@@ -33,7 +33,9 @@ export type IsoParams = z.output<typeof written>;
 /** The name on the storage. */
 export function storedName({ name, talos, url, file = '' }: IsoParams): string {
   if (talos) return imageFileName(talos, 'iso');
-  return name ?? basename(url !== undefined && URL.canParse(url) ? new URL(url).pathname : file).replace(/[^\w.-]/g, '_');
+  return (
+    name ?? basename(url !== undefined && URL.canParse(url) ? new URL(url).pathname : file).replace(/[^\w.-]/g, '_')
+  );
 }
 
 export function volumeId(iso: IsoParams): string {

@@ -20,7 +20,11 @@ async function mayDelete(pve: ProxmoxReader | undefined, { storage }: IsoParams)
 }
 
 /** Whether the ISO may go. Proxmox would delete one that a VM needs, and that VM would no longer start. */
-export async function isRemovable(pve: ProxmoxReader, iso: IsoParams, sees: (guest: Guest) => boolean): Promise<boolean> {
+export async function isRemovable(
+  pve: ProxmoxReader,
+  iso: IsoParams,
+  sees: (guest: Guest) => boolean,
+): Promise<boolean> {
   const { ctx } = pve;
   const volid = volumeId(iso);
   const remover = (await mayDelete(pve, iso)) ? pve : await adminReader(ctx);
