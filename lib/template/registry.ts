@@ -1,9 +1,12 @@
 import type { Problem } from '../common/errors.ts';
+import { ENCODING_FILTERS } from './filters/encodings.ts';
 import { LIST_FILTERS } from './filters/lists.ts';
 import { MAPPING_FILTERS } from './filters/mappings.ts';
 import { NUMBER_FILTERS } from './filters/numbers.ts';
+import { pathFilters } from './filters/paths.ts';
 import { REGEX_FILTERS } from './filters/regex.ts';
 import { selectionFilters } from './filters/selection.ts';
+import { SERIAL_FILTERS } from './filters/serial.ts';
 import { TEXT_FILTERS } from './filters/strings.ts';
 import { TESTS } from './filters/tests.ts';
 import { missingPlugin, shortName } from './plugin-names.ts';
@@ -17,6 +20,8 @@ const FILTERS: Builtins = {
   ...LIST_FILTERS,
   ...MAPPING_FILTERS,
   ...REGEX_FILTERS,
+  ...SERIAL_FILTERS,
+  ...ENCODING_FILTERS,
 };
 const ALL_TESTS: Builtins = { ...TESTS };
 
@@ -29,7 +34,7 @@ const REFUSED_FILTERS = {
 
 /** The filters that depend on the run, directly or through the filter that they are told to apply. */
 function boundFilters(env: Surroundings['env']): Builtins {
-  const known = bound.get(env) ?? { ...selectionFilters((name) => filterNamed(name, env), testNamed) };
+  const known = bound.get(env) ?? { ...pathFilters(env), ...selectionFilters((name) => filterNamed(name, env), testNamed) };
   bound.set(env, known);
   return known;
 }
