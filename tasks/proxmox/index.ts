@@ -5,6 +5,8 @@ export const proxmoxTasks: TaskIndex = {
   'ensure-iso': () => import('./ensure-iso.ts'),
   'ensure-pool': () => import('./ensure-pool.ts'),
   'ensure-role': () => import('./ensure-role.ts'),
+  'ensure-template': () => import('./ensure-template.ts'),
   'ensure-token': () => import('./ensure-token.ts'),
   'ensure-user': () => import('./ensure-user.ts'),
+  'ensure-vm': () => import('./ensure-vm.ts'),
 };

@@ -1,0 +1,167 @@
+import {
+  apiPath,
+  missingPrivileges,
+  type ProxmoxReader,
+  type ProxmoxWriter,
+  requirePrivileges,
+} from '../../../lib/clients/proxmox/index.ts';
+import { creationConfig } from './blueprint.ts';
+import { compare } from './compare.ts';
+import { allocateId } from './ids.ts';
+import { type Config, labelOf, NIC_SLOT, type Owner, slotsOf, type Vm } from './model.ts';
+import { describedAs, markedTags, printStamp, signedUuid } from './ownership.ts';
+import type { VmParams } from './params.ts';
+import { aclPath, checkValues, requirePool, requireSpace, type Site } from './preflight.ts';
+import { parseProperties, printProperties } from './properties.ts';
+import { failedWith, LONG_WORK_MS, readConfig, vmPath } from './read.ts';
+import { allocating, runState } from './run-state.ts';
+import { routeOf, storagesOf } from './source.ts';
+import { Update } from './update.ts';
+import { refuseExposedPassword, valuesOf } from './write.ts';
+
+/** All that is known of a VM that is yet to be made. */
+export interface Blueprint {
+  params: VmParams;
+  owner: Owner;
+  node: string;
+  /** What it is cloned from. */
+  source: Vm | undefined;
+}
+
+async function checkClone(pve: ProxmoxReader, { params, owner }: Blueprint, source: Vm, site: Site): Promise<void> {
+  await requirePrivileges(pve, aclPath(source.vmid), ['VM.Clone'], `clone ${labelOf(source)}`);
+  const { storage, direct } = await routeOf(pve, params, source, site.node);
+  for (const name of storage ? [storage] : storagesOf(source, false)) await requireSpace(pve, source.node, name);
+  // What would be refused of the clone, such as a smaller disk, is refused before the copy is made.
+  const { protection: _, ...config } = source.config;
+  const vm = { ...source, config, pending: {}, running: false, pool: site.pool };
+  const steps = compare({ params, owner, vm, fresh: true }).map(({ step }) => step);
+  for (const step of steps) if (step.kind === 'move') await requireSpace(pve, site.node, step.storage);
+  const nics = Object.fromEntries(slotsOf(config, NIC_SLOT).map((slot) => [slot, config[slot] ?? null]));
+  const resizes = steps.some(({ kind }) => kind === 'grow' || kind === 'move');
+  const further = [...(direct ? [] : ['VM.Migrate']), ...(resizes ? ['VM.Config.Disk'] : [])];
+  await checkValues(pve, site, { ...nics, ...valuesOf(steps) }, further, 'set up');
+}
+
+/** Throws for whatever can be known to stand in the way of making the VM. */
+export async function checkCreation(pve: ProxmoxReader, blueprint: Blueprint): Promise<void> {
+  const { params, owner, node, source } = blueprint;
+  const site = { name: params.name, node, vmid: params.vmid ?? undefined, pool: params.pool ?? undefined };
+  if (site.pool !== undefined) await requirePool(pve, site.pool);
+  const needs = ['VM.Allocate', 'VM.Audit', 'VM.Config.Options', 'VM.Config.HWType'];
+  if (params.state === 'running') needs.push('VM.PowerMgmt');
+  await checkValues(pve, site, params.clone ? {} : creationConfig(params, owner), needs, 'make');
+  if (source) await checkClone(pve, blueprint, source, site);
+  else if (params.clone) {
+    // The template is yet to be made, so only what the playbook names can be checked.
+    for (const disk of Object.values(params.disks)) if (disk?.storage) await requireSpace(pve, node, disk.storage);
+    await checkValues(
+      pve,
+      site,
+      creationConfig({ ...params, disks: {}, cloud_init: null, boot: undefined }, owner),
+      [],
+      'make',
+    );
+  }
+}
+
+/** Runs `make` with the given id, or else a free one, and another if someone takes that first. */
+export async function withId(
+  pve: ProxmoxWriter,
+  { name, vmid: given }: Pick<VmParams, 'name' | 'vmid'>,
+  make: (vmid: number) => Promise<void>,
+): Promise<number> {
+  for (let tries = 1; ; tries += 1) {
+    const vmid = given ?? (await allocateId(pve, name));
+    try {
+      await make(vmid);
+      return vmid;
+    } catch (error) {
+      if (given || tries === 5 || !failedWith(error, /already exists on node|config file already exists/)) throw error;
+      (await runState(pve)).claims.delete(vmid);
+    }
+  }
+}
+
+/** Makes a VM with this configuration, in one call that either makes all of it or leaves nothing. */
+export function postVm(pve: ProxmoxWriter, node: string, vmid: number, config: Config, pool?: string): Promise<void> {
+  refuseExposedPassword(pve, config);
+  const drives = Object.entries(config).filter(([, value]) => !value.includes('media=cdrom'));
+  const options = { what: `creating VM ${vmid} (${config.name})`, timeoutMs: LONG_WORK_MS };
+  return allocating(pve, storagesOf({ config: Object.fromEntries(drives) }), () =>
+    pve.runTask('POST', apiPath`/nodes/${node}/qemu`, { ...config, vmid, pool }, options),
+  );
+}
+
+const unfinished = ({ params, owner }: Blueprint, vmid: number): string =>
+  describedAs(
+    params.description?.trimEnd() ?? '',
+    printStamp({ cluster: owner.name, kind: 'vm', vmid, stage: 'unfinished' }),
+  );
+
+async function build(pve: ProxmoxWriter, blueprint: Blueprint, vmid: number, tagsAtOnce: boolean): Promise<void> {
+  const { params, owner, node } = blueprint;
+  const config = creationConfig(params, owner);
+  const smbios1 = printProperties({ ...parseProperties(config.smbios1 ?? ''), uuid: signedUuid(owner, vmid) });
+  const notes = params.description?.trimEnd();
+  const mark: Config = tagsAtOnce
+    ? { smbios1, tags: markedTags(params.tags ?? [], owner), ...(notes && { description: notes }) }
+    : { description: unfinished(blueprint, vmid) };
+  await postVm(pve, node, vmid, { ...config, name: params.name, ...mark }, params.pool ?? undefined);
+}
+
+/** Of all that could mark a clone, only its description can be given in the call that makes it. */
+async function clone(pve: ProxmoxWriter, blueprint: Blueprint, source: Vm, newid: number): Promise<void> {
+  const { params, node } = blueprint;
+  const { storage, direct } = await routeOf(pve, params, source, node);
+  const call = {
+    newid,
+    name: params.name,
+    description: unfinished(blueprint, newid),
+    pool: params.pool ?? undefined,
+    full: params.full_clone,
+    storage,
+    target: direct && node !== source.node ? node : undefined,
+  };
+  const options = { what: `cloning ${labelOf(source)} to ${params.name}`, timeoutMs: LONG_WORK_MS, followLog: true };
+  const copy = (): Promise<void> =>
+    allocating(pve, storage ? [storage] : storagesOf(source, false), () =>
+      pve.runTask('POST', vmPath(source, '/clone'), call, options),
+    );
+  // A running source can be copied by only one clone at a time.
+  await (source.running ? (await runState(pve)).inTurn(`source ${source.vmid}`, 1, copy) : copy());
+}
+
+/** Gives an unfinished VM its node, its settings and its lasting mark. */
+export async function finishVm(pve: ProxmoxWriter, { params, owner, node }: Blueprint, made: Vm): Promise<void> {
+  let vm = made;
+  if (vm.node !== node && !vm.running) {
+    const options = { what: `moving ${labelOf(vm)} to ${node}`, timeoutMs: LONG_WORK_MS, followLog: true };
+    const call = { target: node };
+    await allocating(pve, storagesOf(vm, false), () => pve.runTask('POST', vmPath(made, '/migrate'), call, options));
+    vm = { ...vm, node, ...(await readConfig(pve, { node, vmid: vm.vmid })) };
+  }
+  const update = new Update(pve, { params, owner, vm, fresh: true });
+  await update.edit((edit) => edit.live || !vm.running);
+  await update.finish();
+  if (params.state === 'running') await update.start();
+}
+
+export async function createVm(pve: ProxmoxWriter, blueprint: Blueprint): Promise<void> {
+  const { params, owner, source } = blueprint;
+  // Proxmox checks the right to set tags before the VM joins the pool from which that right may come.
+  const viaPool =
+    params.pool && (await missingPrivileges(pve, aclPath(params.vmid ?? undefined), ['VM.Config.Options']));
+  const whole = !source && !viaPool?.length;
+  const vmid = await withId(pve, params, (id) =>
+    source ? clone(pve, blueprint, source, id) : build(pve, blueprint, id, whole),
+  );
+
+  const node = source && !(await routeOf(pve, params, source, blueprint.node)).direct ? source.node : blueprint.node;
+  const vm = { vmid, node, pool: params.pool ?? undefined, running: false, ...(await readConfig(pve, { node, vmid })) };
+  if (!whole) return finishVm(pve, blueprint, vm);
+  const update = new Update(pve, { params, owner, vm, fresh: true });
+  // An imported disk has the size of its image.
+  await update.edit(({ step }) => step.kind === 'grow');
+  if (params.state === 'running') await update.start();
+}

@@ -1,0 +1,71 @@
+import type { Change, IchorError } from '../../../lib/engine/contract/index.ts';
+import type { Owner, Vm } from './model.ts';
+import type { VmParams } from './params.ts';
+import { type Properties, sameValue } from './properties.ts';
+
+/** What is done about one difference. */
+export type Step =
+  /** Writes a whole key, or with null deletes it. `allocates` names the storage on which that makes a volume. */
+  | { kind: 'set'; key: string; value: string | null; allocates?: string }
+  /** Changes one property of a device, whose others are written back as they are in `base`. */
+  | { kind: 'patch'; key: string; base: Properties; property: string; value: string | null }
+  | { kind: 'revert'; key: string }
+  | { kind: 'grow'; key: string; mib: number }
+  | { kind: 'move'; key: string; storage: string; format: string | undefined }
+  | { kind: 'pool' | 'power'; key: string }
+  | { kind: 'refuse'; key: string; error: IchorError };
+
+/** One difference between the parameters and a VM. */
+export interface Edit extends Pick<Change, 'action' | 'from' | 'to' | 'note'> {
+  field: string;
+  /** The parameter that holds the field, if it is not one itself. */
+  under?: string;
+  /** Whether a running VM takes it without going down. */
+  live: boolean;
+  step: Step;
+}
+
+export interface Comparison {
+  params: VmParams;
+  vm: Vm;
+  owner: Owner;
+  /** The VM is still being made, so that the defaults of creation apply and no change is ignored. */
+  fresh: boolean;
+}
+
+export function refusal(key: string, field: string, error: IchorError): Edit {
+  return { action: 'update', field, live: true, step: { kind: 'refuse', key, error } };
+}
+
+const FLAGS = /^(onboot|protection|agent|discard|ssd|iothread|ro|backup|replicate|firewall|link_down|ciupgrade)$/;
+
+/** A value as the playbook would write it. */
+export function shown(name: string, value: string | null | undefined): string | number | boolean | null {
+  if (value === undefined || value === null) return null;
+  if (FLAGS.test(name) && /^(0|1|on|ignore)$/.test(value)) return sameValue(value, '1');
+  return /^(0|[1-9]\d{0,14})$/.test(value) ? Number(value) : value;
+}
+
+interface PropertyRules {
+  defaults: Properties;
+  isLive(property: string): boolean;
+}
+
+/** An edit for each declared property that a device does not have. */
+export function propertyEdits(
+  key: string,
+  base: Properties,
+  wanted: Record<string, string | null>,
+  { defaults, isLive }: PropertyRules,
+): Edit[] {
+  return Object.entries(wanted)
+    .filter(([property, value]) => !sameValue(base[property], value, defaults[property]))
+    .map(([property, value]) => ({
+      action: 'update',
+      field: `${key}.${property}`,
+      from: shown(property, base[property] ?? defaults[property]),
+      to: shown(property, value),
+      live: isLive(property),
+      step: { kind: 'patch', key, base, property, value },
+    }));
+}

@@ -1,0 +1,45 @@
+import { listGuests, looseNumber, ProxmoxError, type ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
+import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { runState } from './run-state.ts';
+
+const LOWEST_ID = 100;
+
+/** Proxmox answers this truly even for a VM that the caller may not see. */
+export async function isFree(pve: ProxmoxReader, vmid: number): Promise<boolean> {
+  try {
+    await pve.get('/cluster/nextid', looseNumber, { vmid });
+    return true;
+  } catch (error) {
+    if (error instanceof ProxmoxError && error.status === 400) return false;
+    throw error;
+  }
+}
+
+export async function claimId(pve: ProxmoxReader, vmid: number, name: string): Promise<void> {
+  const { claims } = await runState(pve);
+  const rival = claims.get(vmid) ?? name;
+  if (rival !== name) {
+    throw new IchorError(`${rival} and ${name} both want the id ${vmid}`, { hint: 'Give each its own vmid, or none.' });
+  }
+  claims.set(vmid, name);
+}
+
+/** A free id that no other host of this run has or wants. Proxmox's `nextid` alone reserves nothing. */
+export async function allocateId(pve: ProxmoxReader, name: string): Promise<number> {
+  const { claims } = await runState(pve);
+  for (let vmid = await pve.get('/cluster/nextid', looseNumber); ; vmid += 1) {
+    if (claims.has(vmid)) continue;
+    claims.set(vmid, name);
+    if (await isFree(pve, vmid)) return vmid;
+    claims.delete(vmid);
+  }
+}
+
+/** A taken id that the identity cannot see, as far as the gaps below the first free id tell. */
+export async function findHiddenId(pve: ProxmoxReader): Promise<number | undefined> {
+  const { claims } = await runState(pve);
+  const visible = new Set((await listGuests(pve)).map(({ vmid }) => vmid));
+  let vmid = (await pve.get('/cluster/nextid', looseNumber)) - 1;
+  while (visible.has(vmid) || claims.has(vmid)) vmid -= 1;
+  return vmid < LOWEST_ID || (await isFree(pve, vmid)) ? undefined : vmid;
+}

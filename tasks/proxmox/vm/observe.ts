@@ -1,0 +1,79 @@
+import {
+  chooseNode,
+  type ProxmoxReader,
+  proxmoxReader,
+  requirePrivileges,
+} from '../../../lib/clients/proxmox/index.ts';
+import { containsUnknown } from '../../../lib/common/values.ts';
+import { NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { findAddress } from './address.ts';
+import { compare } from './compare.ts';
+import { checkCreation } from './create.ts';
+import type { Comparison } from './edit.ts';
+import { type Found, findVm } from './find.ts';
+import { claimId } from './ids.ts';
+import type { Owner, Vm } from './model.ts';
+import type { VmParams } from './params.ts';
+import { checkValues, requirePool, requireSpace } from './preflight.ts';
+import { findSource } from './source.ts';
+import { valuesOf } from './write.ts';
+
+export interface Observed {
+  owner: Owner;
+  found: Found | undefined;
+  /** Where the VM belongs: where it is, once it has been made. Null if it is to be absent, and is. */
+  node: string | null;
+  /** What a missing VM is cloned from. */
+  source?: Vm;
+  address: string | null;
+}
+
+export function comparisonOf(params: VmParams, owner: Owner, { vm, standing }: Found): Comparison {
+  return { params, owner, vm, fresh: standing === 'unfinished' };
+}
+
+/** Throws for whatever can be known to stand in the way of the update. It reads nothing if nothing differs. */
+export async function checkUpdate(pve: ProxmoxReader, comparison: Comparison): Promise<void> {
+  const { params, vm } = comparison;
+  const edits = compare(comparison);
+  if (edits.length === 0) return;
+  const steps = edits.map(({ step }) => step);
+  const further = new Set<string>();
+  if (edits.some(({ live, step }) => step.kind === 'power' || (vm.running && !live))) further.add('VM.PowerMgmt');
+  for (const step of steps) {
+    if (step.kind === 'grow' || step.kind === 'move') further.add('VM.Config.Disk');
+    if (step.kind === 'move') await requireSpace(pve, vm.node, step.storage);
+    if (step.kind !== 'pool') continue;
+    if (params.pool) await requirePool(pve, params.pool);
+    for (const pool of [params.pool, vm.pool]) {
+      if (pool) await requirePrivileges(pve, `/pool/${pool}`, ['Pool.Allocate'], `move ${params.name} between pools`);
+    }
+  }
+  // What is not known yet has no value to check.
+  const known = edits.filter(({ to }) => !containsUnknown(to)).map(({ step }) => step);
+  await checkValues(pve, { ...vm, name: params.name }, valuesOf(known), [...further], 'change');
+}
+
+export async function observeVm(params: VmParams, ctx: ReadContext): Promise<Observed> {
+  const owner = await ctx.cluster();
+  const pve = await proxmoxReader(ctx);
+  if (params.vmid && !ctx.removing) await claimId(pve, params.vmid, params.name);
+  const found = await findVm(pve, { ...params, owner, kind: 'vm' });
+  if (ctx.removing) return { owner, found, node: found?.vm.node ?? null, address: null };
+  if (!ctx.check && containsUnknown([params.disks, found ? null : params.clone])) {
+    throw new NotYet('its ISO, image or template is not known yet');
+  }
+
+  if (!found) {
+    const node = await chooseNode(pve, params.node ?? undefined);
+    const source = await findSource(pve, params, node);
+    await checkCreation(pve, { params, owner, node, source });
+    return { owner, found, node, source, address: null };
+  }
+  const { vm, standing } = found;
+  await checkUpdate(pve, comparisonOf(params, owner, found));
+  const node = standing === 'unfinished' && params.node ? await chooseNode(pve, params.node) : vm.node;
+  // A real run leaves the agent to `ready`, which can wait for it.
+  const address = ctx.check && standing === 'ours' ? await findAddress(pve, params, vm, false) : null;
+  return { owner, found, node, address };
+}

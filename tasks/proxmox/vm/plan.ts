@@ -1,0 +1,76 @@
+import { type Change, UNKNOWN, type Vars } from '../../../lib/engine/contract/index.ts';
+import { addressSlot } from './address.ts';
+import { compare } from './compare.ts';
+import type { Comparison } from './edit.ts';
+import { NIC_SLOT, type Owner, parseNic, slotsOf, uuidOf } from './model.ts';
+import { comparisonOf, type Observed } from './observe.ts';
+import { derivedMac } from './ownership.ts';
+import type { VmParams } from './params.ts';
+
+export function adoption(resource: string, owner: Owner): Change {
+  return { action: 'update', resource, field: 'owner', from: null, to: owner.mark, risk: 'adopt' };
+}
+
+export function updateChanges(resource: string, comparison: Comparison): Change[] {
+  const { params, vm } = comparison;
+  const edits = compare(comparison);
+  const others = Object.keys(vm.pending).filter((key) => !edits.some(({ step }) => step.key === key));
+  return edits.map(({ action, field, from, to, note, live, step }): Change => {
+    const change = { action, resource, field, from, to, note, risk: 'safe' } as const;
+    if (live || !vm.running) return change;
+    const notes = [
+      step.key in vm.pending && 'a restart is owed',
+      note,
+      others.length > 0 && `the restart also applies the pending ${others.sort().join(', ')}`,
+    ];
+    const restart = { ...change, note: notes.filter(Boolean).join('; ') || undefined, machine: params.name };
+    return { ...restart, risk: 'restart', ...(step.kind === 'power' && { staysDown: true }) };
+  });
+}
+
+/** The MAC of each NIC, once the unapplied changes are made. */
+function macsOf(params: VmParams, { owner, found, source }: Observed, unapplied: readonly Change[]): Vars {
+  const config = found?.vm.config ?? source?.config ?? {};
+  const isNew = (slot: string): boolean =>
+    !found || unapplied.some(({ field }) => field === slot || field === `${slot}.macaddr`);
+  const slots = slotsOf({ ...config, ...params.networks }, NIC_SLOT).filter((slot) =>
+    isNew(slot) ? params.networks[slot] !== null : slot in config,
+  );
+  const macOf = (slot: string): string | undefined =>
+    isNew(slot)
+      ? (params.networks[slot]?.macaddr ?? derivedMac(owner, params.name, slot))
+      : parseNic(config[slot] ?? '').macaddr;
+  return Object.fromEntries(slots.map((slot) => [slot, macOf(slot)?.toUpperCase()]));
+}
+
+function addressOf(params: VmParams, { found, address }: Observed, unapplied: readonly Change[]): unknown {
+  if (!found || found.standing !== 'ours') return UNKNOWN;
+  if (unapplied.some(({ field, to }) => field === 'state' && to === 'running')) return UNKNOWN;
+  // The guards of a restart must reach the machine where it is now.
+  if (address !== null && unapplied.some(({ risk }) => risk === 'restart')) return address;
+  const slot = addressSlot(params, found.vm) ?? 'net\\d+';
+  const decisive = new RegExp(
+    `^(agent|${slot}(\\.(bridge|tag|macaddr|link_down))?|cloud_init\\.(drive|${slot.replace('net', 'ipconfig')}))$`,
+  );
+  return unapplied.some(({ field = '' }) => decisive.test(field)) ? UNKNOWN : address;
+}
+
+export function resultOf(params: VmParams, observed: Observed, unapplied: readonly Change[]): Vars {
+  const { name } = params;
+  const { found, node } = observed;
+  if (!found && unapplied.length === 0) {
+    return { name, exists: false, vmid: null, node: null, status: 'absent', uuid: null, macs: {}, address: null };
+  }
+  const removal = unapplied.some(({ action, field }) => action === 'delete' && field === undefined);
+  const powerChanges = !found || removal || unapplied.some(({ field }) => field === 'state');
+  return {
+    name,
+    exists: found !== undefined,
+    vmid: found?.vm.vmid ?? params.vmid ?? UNKNOWN,
+    node,
+    status: powerChanges ? UNKNOWN : found.vm.running ? 'running' : 'stopped',
+    uuid: !found || found.standing === 'unfinished' ? UNKNOWN : (uuidOf(found.vm.config) ?? null),
+    macs: macsOf(params, observed, unapplied),
+    address: removal ? UNKNOWN : addressOf(params, observed, unapplied),
+  };
+}

@@ -1,0 +1,126 @@
+import * as z from 'zod';
+import {
+  choices,
+  listVolumes,
+  looseText,
+  missingPrivileges,
+  type Need,
+  type ProxmoxReader,
+  requireBridge,
+  requirePrivileges,
+  requireStorage,
+} from '../../../lib/clients/proxmox/index.ts';
+import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { DRIVE_SLOT, isCloudInit, NIC_SLOT, parseDrive, parseNic, storageOf } from './model.ts';
+import { parseProperties } from './properties.ts';
+import type { Values } from './write.ts';
+
+/** Where a VM is or will be. */
+export interface Site {
+  name: string;
+  node: string;
+  vmid: number | undefined;
+  pool: string | undefined;
+}
+
+const KEY_PRIVILEGES: [RegExp, Need][] = [
+  [/^(cores|sockets|cpu|cpulimit|cpuunits|numa\d*|vcpus)$/, 'VM.Config.CPU'],
+  [/^(memory|balloon|shares)$/, 'VM.Config.Memory'],
+  [
+    /^(machine|scsihw|vga|hotplug|tablet|smbios1|acpi|kvm|watchdog|audio0|rng0|(serial|usb|hostpci)\d+)$/,
+    'VM.Config.HWType',
+  ],
+  [/^(name|description|tags|agent|bios|ostype|onboot|protection|startup|keyboard|localtime)$/, 'VM.Config.Options'],
+  [/^boot$/, 'VM.Config.Disk'],
+  [NIC_SLOT, 'VM.Config.Network'],
+  [/^(ci[a-z]+|sshkeys|nameserver|searchdomain|ipconfig\d+)$/, ['VM.Config.Cloudinit', 'VM.Config.Network']],
+];
+
+function privilegesFor(key: string, value: string | null): Need[] {
+  if (!DRIVE_SLOT.test(key)) return KEY_PRIVILEGES.filter(([keys]) => keys.test(key)).map(([, need]) => need);
+  if (value === null) return [['VM.Config.Disk', 'VM.Config.CDROM']];
+  const drive = parseDrive(value);
+  if (isCloudInit(drive)) return ['VM.Config.Cloudinit', 'VM.Config.CDROM'];
+  return [drive.media === 'cdrom' ? 'VM.Config.CDROM' : 'VM.Config.Disk'];
+}
+
+export const aclPath = (vmid: number | undefined): string => (vmid === undefined ? '/vms' : `/vms/${vmid}`);
+
+/** A privilege on a VM may also come from its pool. */
+export async function requireOnVm(pve: ProxmoxReader, site: Site, needs: readonly Need[], verb: string): Promise<void> {
+  const lacking: Need[] = [];
+  for (const need of new Set(needs)) {
+    if (site.pool === undefined || (await missingPrivileges(pve, `/pool/${site.pool}`, [need])).length > 0) {
+      lacking.push(need);
+    }
+  }
+  await requirePrivileges(pve, aclPath(site.vmid), lacking, `${verb} ${site.name}`);
+}
+
+export async function requireSpace(pve: ProxmoxReader, node: string, storage: string): Promise<void> {
+  await requireStorage(pve, node, storage, 'images');
+  await requirePrivileges(pve, `/storage/${storage}`, ['Datastore.AllocateSpace'], 'make a disk there');
+}
+
+/** In a dry run the file may be one that an earlier task would have fetched. */
+async function requireFile(pve: ProxmoxReader, node: string, volume: string, content: string): Promise<void> {
+  const storage = storageOf(volume) ?? '';
+  await requireStorage(pve, node, storage, content);
+  if (pve.ctx.check) return;
+  const present = (await listVolumes(pve, node, storage, content)).map(({ volid }) => volid);
+  // A disk inside an OVA is not listed by itself.
+  if (present.some((volid) => volume === volid || volume.startsWith(`${volid}/`))) return;
+  throw new IchorError(`${volume} does not exist on node ${node}`, { hint: choices(volume, present) });
+}
+
+async function checkDrive(pve: ProxmoxReader, node: string, value: string): Promise<void> {
+  const { file = '', media, 'import-from': image } = parseDrive(value);
+  if (/:([\d.]+|cloudinit)$/.test(file)) await requireSpace(pve, node, storageOf(file) ?? '');
+  else if (media === 'cdrom' && file.includes(':iso/')) await requireFile(pve, node, file, 'iso');
+  if (image?.includes(':import/')) await requireFile(pve, node, image, 'import');
+}
+
+const mappingList = z.array(z.object({ id: looseText, map: z.array(z.string()).default([]) }));
+
+async function requireMapping(pve: ProxmoxReader, node: string, name: string): Promise<void> {
+  await requirePrivileges(pve, `/mapping/pci/${name}`, ['Mapping.Use'], `pass ${name} through`);
+  const all = await pve.get('/cluster/mapping/pci', mappingList);
+  const here = all.filter(({ map }) => map.some((entry) => parseProperties(entry).node === node)).map(({ id }) => id);
+  if (here.includes(name)) return;
+  throw new IchorError(`there is no PCI mapping ${name} for node ${node}`, {
+    hint: `Add it under Datacenter > Resource Mappings. ${choices(name, here)}`,
+  });
+}
+
+const poolList = z.array(z.object({ poolid: looseText }));
+
+export async function requirePool(pve: ProxmoxReader, pool: string): Promise<void> {
+  // Without Pool.Audit no VM shows its pool, and the VM would seem to be outside it for ever.
+  await requirePrivileges(pve, `/pool/${pool}`, ['Pool.Audit'], 'see what is in that pool');
+  if (pve.ctx.check) return;
+  const pools = (await pve.get('/pools', poolList)).map(({ poolid }) => poolid);
+  if (pools.includes(pool)) return;
+  throw new IchorError(`pool ${pool} does not exist`, { hint: `${choices(pool, pools)} ensure-pool makes one.` });
+}
+
+async function checkValue(pve: ProxmoxReader, node: string, key: string, value: string): Promise<void> {
+  if (DRIVE_SLOT.test(key)) return checkDrive(pve, node, value);
+  if (key === 'startup') return requirePrivileges(pve, '/', ['Sys.Modify'], 'set the start-up order');
+  const { mapping } = key.startsWith('hostpci') ? parseProperties(value) : {};
+  if (mapping !== undefined) return requireMapping(pve, node, mapping);
+  const { bridge } = NIC_SLOT.test(key) ? parseNic(value) : {};
+  if (bridge !== undefined) return requireBridge(pve, node, bridge);
+}
+
+/** Checks all that can be known about writing these values: privileges, storages, files, bridges and mappings. */
+export async function checkValues(
+  pve: ProxmoxReader,
+  site: Site,
+  values: Values,
+  further: readonly Need[],
+  verb: string,
+): Promise<void> {
+  const entries = Object.entries(values);
+  await requireOnVm(pve, site, [...further, ...entries.flatMap(([key, value]) => privilegesFor(key, value))], verb);
+  for (const [key, value] of entries) if (value !== null) await checkValue(pve, site.node, key, value);
+}

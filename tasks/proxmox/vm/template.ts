@@ -1,0 +1,158 @@
+import { createHash } from 'node:crypto';
+import { checkImage, describeImage, publishSchematic } from '../../../lib/clients/factory/index.ts';
+import {
+  checkDestination,
+  chooseNode,
+  listVolumes,
+  type ProxmoxReader,
+  type ProxmoxWriter,
+  proxmoxReader,
+  putOnStorage,
+  version,
+} from '../../../lib/clients/proxmox/index.ts';
+import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { creationConfig } from './blueprint.ts';
+import { postVm, withId } from './create.ts';
+import { type Found, findVm, listVms } from './find.ts';
+import { claimId } from './ids.ts';
+import { DRIVE_SLOT, labelOf, type Owner, parseDrive, slotsOf, type Vm } from './model.ts';
+import { checkUpdate } from './observe.ts';
+import { describedAs, markedTags, printStamp, stampOf } from './ownership.ts';
+import { checkValues, requirePool } from './preflight.ts';
+import { vmPath } from './read.ts';
+import { allocating, runState } from './run-state.ts';
+import { storagesOf } from './source.ts';
+import { asNewVm, asVm, type TemplateParams } from './template-params.ts';
+
+interface Image {
+  url: string;
+  /** Differs whenever the content does, as far as the parameters tell. */
+  filename: string;
+  installer?: string;
+}
+
+export interface ObservedTemplate {
+  owner: Owner;
+  found: Found | undefined;
+  node: string | null;
+  image?: Image;
+  /** Linked clones that stay depend on its disks. */
+  inUse?: boolean;
+}
+
+async function imageOf({ url = '', checksum, format, talos }: TemplateParams, ctx: ReadContext): Promise<Image> {
+  if (talos) {
+    const image = await describeImage(ctx, talos);
+    return { url: image.url('qcow2'), filename: image.fileName('qcow2'), installer: image.installer };
+  }
+  const [, stem = '', ending] = /([^/]*?)(?:\.(qcow2|raw|vmdk|img))?$/.exec(new URL(url).pathname) ?? [];
+  const hash = checksum?.value ?? createHash('sha256').update(url).digest('hex');
+  const name =
+    stem
+      .replace(/[^\w.-]/g, '_')
+      .replace(/^\W+/, '')
+      .slice(0, 80) || 'image';
+  const kind = format ?? (ending === 'raw' || ending === 'vmdk' ? ending : 'qcow2');
+  return { url, filename: `${name}-${hash.slice(0, 12)}.${kind}` };
+}
+
+/** With a checksum, the same image may come from a mirror that names it otherwise. */
+function isSameImage(params: TemplateParams, made: string, wanted: string): boolean {
+  const hashOf = (filename: string): string | undefined => /-(\w{12})\.\w+$/.exec(filename)?.[1];
+  return made === wanted || (params.checksum !== undefined && hashOf(made) === hashOf(wanted));
+}
+
+async function checkCreation(pve: ProxmoxReader, params: TemplateParams, owner: Owner, node: string): Promise<void> {
+  const { major, minor, text } = await version(pve);
+  if (major === 8 && minor < 4) {
+    throw new IchorError(`Proxmox VE ${text} cannot download disk images`, { hint: 'Upgrade it to 8.4 or later.' });
+  }
+  await checkDestination(pve, { node, storage: params.image_storage, content: 'import' });
+  const site = { name: params.name, node, vmid: params.vmid ?? undefined, pool: params.pool ?? undefined };
+  if (site.pool !== undefined) await requirePool(pve, site.pool);
+  const config = creationConfig(asNewVm(params, `${params.image_storage}:to-be-fetched`), owner);
+  await checkValues(pve, site, config, ['VM.Allocate', 'VM.Audit', 'VM.Config.Options'], 'make');
+  if (params.talos) await checkImage(pve.ctx, params.talos);
+}
+
+/** The linked clones whose volumes name this template's as their base. On LVM-thin none do, or need to. */
+async function dependants(pve: ProxmoxReader, template: Vm): Promise<string[]> {
+  const bases = slotsOf(template.config, DRIVE_SLOT).map((slot) => parseDrive(template.config[slot] ?? '').file);
+  const lists = await Promise.all(
+    storagesOf(template, false).map((one) => listVolumes(pve, template.node, one, 'images')),
+  );
+  const linked = lists.flat().filter(({ volid }) => bases.some((base) => volid.startsWith(`${base}/`)));
+  const ids = new Set(linked.map(({ volid }) => Number(/vm-(\d+)-[^/]*$/.exec(volid)?.[1])));
+  const vms = await listVms(pve);
+  return [...ids].map((id) => vms.find(({ vmid }) => vmid === id)?.name ?? `VM ${id}`);
+}
+
+async function isInUse(pve: ProxmoxReader, template: Vm): Promise<boolean> {
+  const staying = (await dependants(pve, template)).filter((name) => !pve.ctx.leaving.has(`vm ${name}`));
+  if (staying.length > 0) pve.ctx.warn(`${labelOf(template)} is kept for its linked clones: ${staying.join(', ')}.`);
+  return staying.length > 0;
+}
+
+export async function observeTemplate(params: TemplateParams, ctx: ReadContext): Promise<ObservedTemplate> {
+  const { name, vmid } = params;
+  const owner = await ctx.cluster();
+  const pve = await proxmoxReader(ctx);
+  if (vmid && !ctx.removing) await claimId(pve, vmid, name);
+  const found = await findVm(pve, { ...params, owner, kind: 'template' });
+  if (ctx.removing)
+    return { owner, found, node: found?.vm.node ?? null, inUse: found && (await isInUse(pve, found.vm)) };
+
+  const image = await imageOf(params, ctx);
+  if (found?.vm.config.template !== '1' && ctx.check) {
+    const { promised } = await runState(pve);
+    for (const key of [name, vmid ?? found?.vm.vmid ?? name]) promised.add(key);
+  }
+  if (!found) {
+    const node = await chooseNode(pve, params.node ?? (await ctx.vars.get('proxmox_node'))?.toString());
+    await checkCreation(pve, params, owner, node);
+    return { owner, found, node, image };
+  }
+  const made = stampOf(found.vm)?.image;
+  if (made !== undefined && !isSameImage(params, made, image.filename)) {
+    throw new IchorError(`${labelOf(found.vm)} was made from ${made}, not ${image.filename}`, {
+      hint: "A template's disk is never replaced. Give the new image's template another name and vmid.",
+    });
+  }
+  await checkUpdate(pve, { params: asVm(params), owner, vm: found.vm, fresh: false });
+  return { owner, found, node: found.vm.node, image };
+}
+
+/** Creating with `template=1` would skip turning the disks into base volumes, which linked clones need. */
+export function convert(pve: ProxmoxWriter, vm: Pick<Vm, 'node' | 'vmid' | 'config'>): Promise<void> {
+  const options = { what: `turning VM ${vm.vmid} into a template` };
+  return allocating(pve, storagesOf(vm, false), () => pve.runTask('POST', vmPath(vm, '/template'), {}, options));
+}
+
+export async function createTemplate(
+  pve: ProxmoxWriter,
+  params: TemplateParams,
+  seen: ObservedTemplate,
+): Promise<void> {
+  const { owner, node, image } = seen;
+  if (node === null || image === undefined) throw new Error('a template was observed for removal, and then created');
+  const { url, filename } = image;
+  const storage = params.image_storage;
+  const volume = `${storage}:import/${filename}`;
+  await (await runState(pve)).inTurn(`image ${node} ${volume}`, 1, async () => {
+    if ((await listVolumes(pve, node, storage, 'import')).some(({ volid }) => volid === volume)) return;
+    if (params.talos) await publishSchematic(pve.ctx, params.talos);
+    await putOnStorage(pve, { node, storage, content: 'import', filename, source: { url, checksum: params.checksum } });
+  });
+
+  const config = creationConfig(asNewVm(params, volume), owner);
+  const vmid = await withId(pve, params, (id) => {
+    const stamp = printStamp({ cluster: owner.name, kind: 'template', vmid: id, image: filename });
+    const mark = {
+      name: params.name,
+      tags: markedTags([], owner),
+      description: describedAs(`From ${filename}`, stamp),
+    };
+    return postVm(pve, node, id, { ...config, ...mark }, params.pool ?? undefined);
+  });
+  await convert(pve, { node, vmid, config });
+}

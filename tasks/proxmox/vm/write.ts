@@ -1,0 +1,73 @@
+import { type Params, ProxmoxError, type ProxmoxWriter } from '../../../lib/clients/proxmox/index.ts';
+import { IchorError } from '../../../lib/engine/contract/index.ts';
+import type { Step } from './edit.ts';
+import { DRIVE_SLOT, labelOf, NIC_SLOT, printDevice, storageOf, type Vm } from './model.ts';
+import { type Properties, patched, printSize } from './properties.ts';
+import { failedWith, LONG_WORK_MS, vmPath } from './read.ts';
+import { allocating } from './run-state.ts';
+
+export type Values = Record<string, string | null>;
+
+export function refuseExposedPassword(pve: ProxmoxWriter, values: Params | Values): void {
+  if (!pve.exposesParams || !values.cipassword) return;
+  throw new IchorError('the cloud-init password would show in the process list of the node', {
+    hint: 'Connect with an API token or a password instead of proxmox_ssh, or use ssh_keys.',
+  });
+}
+
+/** The whole values that these steps write. */
+export function valuesOf(steps: readonly Step[]): Values {
+  const values: Values = {};
+  const devices = new Map<string, Properties>();
+  for (const step of steps) {
+    if (step.kind === 'set') values[step.key] = step.value;
+    if (step.kind !== 'patch') continue;
+    const device = patched(devices.get(step.key) ?? step.base, { [step.property]: step.value });
+    devices.set(step.key, device);
+    values[step.key] = printDevice(step.key, device);
+  }
+  return values;
+}
+
+/** Writes keys, unless the configuration has changed since `vm` was read. A null deletes its key. */
+export async function writeConfig(pve: ProxmoxWriter, vm: Vm, values: Values): Promise<void> {
+  refuseExposedPassword(pve, values);
+  const keys = Object.keys(values);
+  const deleted = keys.filter((key) => values[key] === null).join(',');
+  const params = { ...patched({}, values), delete: deleted || undefined, digest: vm.digest };
+  // A PUT keeps an API worker busy and is cut off after thirty seconds, so what may be slow goes as a task.
+  const slow = keys.some((key) => DRIVE_SLOT.test(key) || (vm.running && (NIC_SLOT.test(key) || key === 'memory')));
+  const what = `changing ${keys.join(', ')} of ${labelOf(vm)}`;
+  try {
+    await pve.runTask(slow ? 'POST' : 'PUT', vmPath(vm, '/config'), params, { what, timeoutMs: LONG_WORK_MS });
+  } catch (error) {
+    if (!failedWith(error, /hotplug problem|^400 Parameter verification failed/) || !vm.running) throw error;
+    if (error instanceof ProxmoxError && !failedWith(error, /hotplug problem/)) throw error;
+    // The value is now pending, which the next plan shows as an owed restart.
+    pve.ctx.warn(`${labelOf(vm)} could not take ${keys.join(', ')} while running.`);
+  }
+}
+
+export async function revertPending(pve: ProxmoxWriter, vm: Vm, keys: readonly string[]): Promise<void> {
+  await pve.write('PUT', vmPath(vm, '/config'), { revert: keys.join(','), digest: vm.digest });
+}
+
+export function growDisk(pve: ProxmoxWriter, vm: Vm, { key, mib }: Extract<Step, { kind: 'grow' }>): Promise<void> {
+  const params = { disk: key, size: printSize(mib), digest: vm.digest };
+  return pve.runTask('PUT', vmPath(vm, '/resize'), params, { what: `growing ${key} of ${labelOf(vm)}` });
+}
+
+export function moveDisk(pve: ProxmoxWriter, vm: Vm, step: Extract<Step, { kind: 'move' }>): Promise<void> {
+  const { key, storage, format } = step;
+  // Proxmox frees the old volume only once the copy is whole.
+  const params = { disk: key, storage, format, delete: true, digest: vm.digest };
+  const options = { what: `moving ${key} of ${labelOf(vm)} to ${storage}`, timeoutMs: LONG_WORK_MS, followLog: true };
+  return allocating(pve, [storage, storageOf(vm.config[key])], () =>
+    pve.runTask('POST', vmPath(vm, '/move_disk'), params, options),
+  );
+}
+
+export async function changePool(pve: ProxmoxWriter, vm: Vm, pool: string | undefined): Promise<void> {
+  const move = pool === undefined ? { poolid: vm.pool, delete: true } : { poolid: pool, 'allow-move': true };
+  await pve.write('PUT', '/pools', { ...move, vms: String(vm.vmid) });
+}
