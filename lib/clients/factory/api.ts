@@ -22,30 +22,34 @@ function parsed<T>({ status, text }: HttpResponse, schema: z.ZodType<T>): T | un
   }
 }
 
-async function checkAgainstLists(ctx: ReadContext, { version, extensions }: TalosImage): Promise<void> {
+async function checkAgainstLists(ctx: ReadContext, { version, extensions }: TalosImage): Promise<boolean> {
   const reply = await ask(ctx, `/version/${version}/extensions/official`);
   const names = parsed(reply, z.array(z.object({ name: z.string() })))?.map(({ name }) => name);
   if (names) {
     const unknown = extensions.find((name) => !names.includes(name));
-    if (unknown === undefined) return;
+    if (unknown === undefined) return true;
     throw new IchorError(`the Image Factory has no extension ${unknown} for Talos ${version}`, {
       hint: didYouMean(unknown, names) ?? `See ${reply.url}.`,
     });
   }
   const versions = parsed(await ask(ctx, '/versions'), z.array(z.string()));
-  if (!versions || versions.includes(version)) return;
+  if (!versions || versions.includes(version)) return false;
   throw new IchorError(`the Image Factory has no Talos ${version}`, {
     hint: `Its latest versions are ${versions.slice(-5).join(', ')}.`,
   });
 }
 
-/** Catches a wrong version or extension, which the Factory itself notices only when it builds the image. */
-export async function checkImage(ctx: ReadContext, image: TalosImage): Promise<void> {
+/**
+ * Catches a wrong version or extension, which the Factory itself notices only when it builds the image. Gives false
+ * if the Factory could not be asked.
+ */
+export async function checkImage(ctx: ReadContext, image: TalosImage): Promise<boolean> {
   try {
-    await ctx.cached(`factory ${await factoryUrl(ctx)} ${JSON.stringify(image)}`, () => checkAgainstLists(ctx, image));
+    return await ctx.cached(`factory ${await factoryUrl(ctx)} ${JSON.stringify(image)}`, () => checkAgainstLists(ctx, image));
   } catch (error) {
     if (!(error instanceof TransportError)) throw error;
     ctx.warn(`The Talos image could not be checked with the Image Factory: ${error.message}`);
+    return false;
   }
 }
 

@@ -43,6 +43,9 @@ async function firstGiven(
 const adminOf = (ctx: ReadContext, settings: Settings): Promise<Transport | undefined> =>
   firstGiven(ctx, settings, ['ssh', 'password', 'token']);
 
+const givenOf = (ctx: ReadContext, settings: Settings): Promise<Transport | undefined> =>
+  firstGiven(ctx, settings, ['token', 'password', 'ssh']);
+
 async function isAccepted(pve: ProxmoxReader): Promise<boolean> {
   try {
     // Most tasks need this answer anyway.
@@ -88,7 +91,7 @@ async function everyday(ctx: ReadContext, settings: Settings): Promise<Transport
   const stored = settings.runToken === undefined ? undefined : await findStoredToken(ctx, settings.runToken);
   const token = await workingToken(ctx, settings, stored);
   if (token) return token;
-  const given = await firstGiven(ctx, settings, ['token', 'password', 'ssh']);
+  const given = await givenOf(ctx, settings);
   if (!given) throw await noLogin(ctx);
   if (stored?.secret) ctx.warn(`The stored token ${stored.token_id} is not usable, so ${given.identity} stands in.`);
   return given;
@@ -105,11 +108,20 @@ export async function proxmoxWriter(ctx: WriteContext): Promise<ProxmoxWriter> {
   return new ProxmoxWriter(ctx, await everyday(ctx, settings), settings.server);
 }
 
-/** Reads with the strongest login that was given, if any was. */
-export async function adminReader(ctx: ReadContext): Promise<ProxmoxReader | undefined> {
+async function readerAs(ctx: ReadContext, connect: typeof adminOf): Promise<ProxmoxReader | undefined> {
   const settings = await readSettings(ctx);
-  const transport = await adminOf(ctx, settings);
+  const transport = await connect(ctx, settings);
   return transport && new ProxmoxReader(ctx, transport, settings.server);
+}
+
+/** Reads with the strongest login that was given, if any was. */
+export function adminReader(ctx: ReadContext): Promise<ProxmoxReader | undefined> {
+  return readerAs(ctx, adminOf);
+}
+
+/** Reads with the login that does the everyday work while no token is stored. */
+export function givenReader(ctx: ReadContext): Promise<ProxmoxReader | undefined> {
+  return readerAs(ctx, givenOf);
 }
 
 export async function adminWriter(ctx: WriteContext): Promise<ProxmoxWriter | undefined> {
@@ -119,8 +131,6 @@ export async function adminWriter(ctx: WriteContext): Promise<ProxmoxWriter | un
 }
 
 /** Reads as a stored token, if it is for this server and the server takes it. */
-export async function tokenReader(ctx: ReadContext, token?: StoredToken): Promise<ProxmoxReader | undefined> {
-  const settings = await readSettings(ctx);
-  const transport = await workingToken(ctx, settings, token);
-  return transport && new ProxmoxReader(ctx, transport, settings.server);
+export function tokenReader(ctx: ReadContext, token?: StoredToken): Promise<ProxmoxReader | undefined> {
+  return readerAs(ctx, (_ctx, settings) => workingToken(ctx, settings, token));
 }

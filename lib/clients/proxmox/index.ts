@@ -3,6 +3,7 @@ export { choices, chooseNode, type Guest, listGuests, listNodes, requireBridge, 
 export {
   adminReader,
   adminWriter,
+  givenReader,
   noLogin,
   noteChangedAccess,
   noteUnappliedAccess,
