@@ -26,7 +26,10 @@ function topicOf(error: unknown): string {
   return error instanceof ProxmoxError && error.status === 401 ? 'login' : 'connection';
 }
 
-async function logIn(findings: Findings, connect: () => Promise<ProxmoxReader | undefined>): Promise<ProxmoxReader | undefined> {
+async function logIn(
+  findings: Findings,
+  connect: () => Promise<ProxmoxReader | undefined>,
+): Promise<ProxmoxReader | undefined> {
   try {
     const pve = await connect();
     if (pve) await version(pve);
@@ -52,7 +55,8 @@ async function describeConnection(findings: Findings, pve: ProxmoxReader): Promi
 async function checkCluster(findings: Findings, pve: ProxmoxReader): Promise<void> {
   const { major, text } = await version(pve);
   if (major < 8) findings.add('problem', 'version', `Proxmox VE ${text} is too old`, 'Upgrade to 8 or 9.');
-  else if (major > 9) findings.add('warning', 'version', `Proxmox VE ${text} is newer than ichor`, 'Use --check first.');
+  else if (major > 9)
+    findings.add('warning', 'version', `Proxmox VE ${text} is newer than ichor`, 'Use --check first.');
   else findings.add('ok', 'version', `Proxmox VE ${text}`);
   for (const { name, online } of await listNodes(pve)) {
     if (!online) findings.add('warning', 'node', `${name} is offline`, 'Tasks for its VMs fail until it is back.');

@@ -71,7 +71,9 @@ export async function checkResources(findings: Findings, pve: ProxmoxReader, { t
   findings.add('ok', 'node', `${node} is online`);
   if (task === 'ensure-iso') {
     const destination = { node, storage: textOf(args.storage) ?? 'local', content: 'iso' } as const;
-    await findings.check('storage', async () => describeStorage(await checkDestination(pve, destination), node, 'ISOs'));
+    await findings.check('storage', async () =>
+      describeStorage(await checkDestination(pve, destination), node, 'ISOs'),
+    );
   } else await checkVm(findings, pve, node, args);
 
   const image = talosImage.safeParse(args.talos).data;

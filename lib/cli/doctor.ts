@@ -67,7 +67,12 @@ async function examine(run: Run, findings: Findings): Promise<void> {
     });
   }
   if (uses.some(({ task }) => ACCESS_TASKS.has(task) || RESOURCE_TASKS.has(task))) return;
-  findings.add('warning', 'playbook', 'has no Proxmox task, so no server was asked', 'A run with --check goes further.');
+  findings.add(
+    'warning',
+    'playbook',
+    'has no Proxmox task, so no server was asked',
+    'A run with --check goes further.',
+  );
 }
 
 /** `ichor doctor`: checks what a playbook needs, and changes nothing. Gives the exit code. */

@@ -4,6 +4,7 @@ import {
   DEFAULT_SANDBOX_DIR,
   positiveInteger,
   type RunFlags,
+  withConnectionFlags,
   withProjectFlags,
   withRunFlags,
   withSelectionFlags,
@@ -34,6 +35,13 @@ export function buildProgram(): Command {
     .description('check all that can be checked without a network')
     .argument('<file>', 'the playbook')
     .action(async (file, flags) => (await import('./validate.ts')).validateCommand(file, flags));
+
+  withConnectionFlags(withSelectionFlags(withProjectFlags(program.command('doctor'))))
+    .description('check the Proxmox and the programs that a playbook needs')
+    .argument('[file]', 'the playbook', 'site.yaml')
+    .action(async (file, flags) => {
+      process.exitCode = await (await import('./doctor.ts')).doctorCommand(file, flags);
+    });
 
   withProjectFlags(program.command('inventory'))
     .description('show hosts, groups and variables')

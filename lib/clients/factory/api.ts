@@ -45,7 +45,9 @@ async function checkAgainstLists(ctx: ReadContext, { version, extensions }: Talo
  */
 export async function checkImage(ctx: ReadContext, image: TalosImage): Promise<boolean> {
   try {
-    return await ctx.cached(`factory ${await factoryUrl(ctx)} ${JSON.stringify(image)}`, () => checkAgainstLists(ctx, image));
+    return await ctx.cached(`factory ${await factoryUrl(ctx)} ${JSON.stringify(image)}`, () =>
+      checkAgainstLists(ctx, image),
+    );
   } catch (error) {
     if (!(error instanceof TransportError)) throw error;
     ctx.warn(`The Talos image could not be checked with the Image Factory: ${error.message}`);
