@@ -3,7 +3,7 @@ import { addressSlot } from './address.ts';
 import { compare } from './compare.ts';
 import type { Comparison } from './edit.ts';
 import { NIC_SLOT, type Owner, parseNic, slotsOf, uuidOf } from './model.ts';
-import { comparisonOf, type Observed } from './observe.ts';
+import type { Observed } from './observe.ts';
 import { derivedMac } from './ownership.ts';
 import type { VmParams } from './params.ts';
 
@@ -44,7 +44,7 @@ function macsOf(params: VmParams, { owner, found, source }: Observed, unapplied:
 }
 
 function addressOf(params: VmParams, { found, address }: Observed, unapplied: readonly Change[]): unknown {
-  if (!found || found.standing !== 'ours') return UNKNOWN;
+  if (found?.standing !== 'ours') return UNKNOWN;
   if (unapplied.some(({ field, to }) => field === 'state' && to === 'running')) return UNKNOWN;
   // The guards of a restart must reach the machine where it is now.
   if (address !== null && unapplied.some(({ risk }) => risk === 'restart')) return address;
