@@ -1,3 +1,5 @@
+import { floatValue } from '../playbook/yaml/scalars.ts';
+
 const TOKEN = /\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[[\]{}(),:]|#.*|[^\s[\]{}(),:#"']+)/gy;
 const INTEGER = /^[-+]?(0+|[1-9](_?\d)*|0x[\da-f]+|0o[0-7]+|0b[01]+)$/i;
 const FLOAT = /^[-+]?((\d+\.\d*|\.\d+)(e[-+]?\d+)?|\d+e[-+]?\d+)$/i;
@@ -18,7 +20,8 @@ function scalar(token: string): unknown {
   const size = Number(token.replace(/^[-+]|_/g, ''));
   const exact = INTEGER.test(token) ? Number.isSafeInteger(size) : FLOAT.test(token) && Number.isFinite(size);
   if (!exact) throw new NotLiteral();
-  return token.startsWith('-') && size !== 0 ? -size : size;
+  const value = token.startsWith('-') && size !== 0 ? -size : size;
+  return INTEGER.test(token) ? value : floatValue(value);
 }
 
 /** Takes one value off the end of `tokens`, which are in reverse order. */

@@ -1,12 +1,14 @@
 import type { Position, Problem } from '../common/errors.ts';
 import { didYouMean } from '../common/suggest.ts';
 import { asList, isMapping, parseBoolean, type Vars } from '../common/values.ts';
+import { Carried } from '../template/data.ts';
+import { isTemplate as hasTemplate } from '../template/index.ts';
 import { positionIn } from './positions.ts';
 import type { Condition } from './types.ts';
 import { unsupportedKeyword } from './unsupported.ts';
 
 export function isTemplate(value: unknown): value is string {
-  return typeof value === 'string' && /\{[{%]/.test(value);
+  return typeof value === 'string' && hasTemplate(value);
 }
 
 const isWord = (value: unknown): value is string | number => typeof value === 'string' || typeof value === 'number';
@@ -29,7 +31,8 @@ export class Entry {
 
   /** An empty value counts as unset. */
   get(key: string): unknown {
-    return this.has(key) ? (this.values[key] ?? undefined) : undefined;
+    const value = this.has(key) ? this.values[key] : undefined;
+    return value instanceof Carried ? value.read() : (value ?? undefined);
   }
 
   at(key: string): Position {

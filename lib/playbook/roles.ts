@@ -2,6 +2,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import type { Position } from '../common/errors.ts';
 import { didYouMean } from '../common/suggest.ts';
 import { isMapping, type Vars } from '../common/values.ts';
+import { Computed } from '../template/types.ts';
 import { Entry, entriesOf } from './entry.ts';
 import { fixedName } from './fixed-name.ts';
 import { BLOCK_KEYWORDS } from './keywords.ts';
@@ -93,6 +94,11 @@ function readMeta(path: string, use: RoleUse, loading: Loading): Entry {
   return meta;
 }
 
+/** Uses with a value that is not read until the run, such as Vault's, count as the same only if written in one place. */
+function identityOf(parts: unknown[], position: Position): string {
+  return JSON.stringify(parts, (_, value: unknown) => (value instanceof Computed ? position : value));
+}
+
 export function loadRole(use: RoleUse, outer: Loading): { block: BlockStep; source: string } | undefined {
   const { position, base, params, from } = use;
   const path = findRole(use, outer);
@@ -114,7 +120,7 @@ export function loadRole(use: RoleUse, outer: Loading): { block: BlockStep; sour
     defaults: {},
     vars: {},
     params,
-    identity: JSON.stringify([path, params, from, when, tags, given]),
+    identity: identityOf([path, params, from, when, tags, given], position),
     repeats: use.allowDuplicates ?? meta.fixedFlag('allow_duplicates') ?? false,
   };
   const known = {

@@ -75,15 +75,13 @@ class TaskCheck {
     const scope = lookup === undefined || lookup === 'items' ? this.preview.scope(host, frame) : undefined;
     const list = scope && this.preview.render(scope, items);
     if (!Array.isArray(list) || step.loop.breakWhen) return [];
-    return (lookup ? list.flat() : list)
-      .slice(0, MAX_ITEMS)
-      .map((item, index) =>
-        withParams(frame, {
-          ansible_loop: UNKNOWN,
-          [variable]: item,
-          ...(indexVariable && { [indexVariable]: index }),
-        }),
-      );
+    return (lookup ? list.flat() : list).slice(0, MAX_ITEMS).map((item, index) =>
+      withParams(frame, {
+        ansible_loop: UNKNOWN,
+        [variable]: item,
+        ...(indexVariable && { [indexVariable]: index }),
+      }),
+    );
   }
 
   #problems(scope: Scope): ParamProblem[] {

@@ -2,6 +2,7 @@ import { isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap, t
 import { IchorError, type Position, type Problem, problemsOf } from '../../common/errors.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { asList, isMapping, type Vars } from '../../common/values.ts';
+import { isTemplate } from '../../template/index.ts';
 import { Computed } from '../../template/types.ts';
 import { withUnixLineEnds } from '../encoding.ts';
 import { positionIn, setEntry, setPosition } from '../positions.ts';
@@ -122,11 +123,12 @@ class Builder {
 
   #key(node: ParsedNode, depth: number): string | undefined {
     const key = this.build(node, depth + 1, false);
+    if (isScalar(node) && (node.source.includes('.') || key instanceof Computed)) return node.source;
     if (typeof key === 'object' && key !== null) {
       this.#report(node, 'a key must be text', 'A key that starts with {{ must be in quotes.');
       return undefined;
     }
-    return isScalar(node) && node.source.includes('.') ? node.source : String(key);
+    return String(key);
   }
 
   #mapping(node: YAMLMap.Parsed, depth: number, unsafe: boolean): Vars {
@@ -144,7 +146,7 @@ class Builder {
         const hint = `It is also on line ${positionIn(own, key)?.line}. Keep one of the two.`;
         this.#report(pair.key, `duplicate key "${key}"`, hint);
       } else {
-        const text = isScalar(pair.value) && typeof value === 'number' ? pair.value.source : '';
+        const text = isScalar(pair.value) && typeof value !== 'string' ? pair.value.source : '';
         setEntry(own, key, isFragileVersion(key, text) ? text : value, this.#at(pair.key));
       }
     }
@@ -159,7 +161,7 @@ class Builder {
 
 /** Keeps text from being taken for a template. */
 export function neverRendered(leaf: unknown): unknown {
-  return typeof leaf === 'string' && /\{[{%#]/.test(leaf) ? new Computed(() => leaf) : leaf;
+  return typeof leaf === 'string' && isTemplate(leaf) ? new Computed(() => leaf) : leaf;
 }
 
 /** Reads YAML 1.1 as Ansible does. `positionIn` then knows where each key and item was written. */

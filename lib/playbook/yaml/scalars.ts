@@ -1,3 +1,6 @@
+import { Carried } from '../../template/data.ts';
+import { WholeFloat } from '../../template/python/values.ts';
+
 const NULL = /^(~|null|Null|NULL|)$/;
 const TRUE = /^(yes|Yes|YES|true|True|TRUE|on|On|ON)$/;
 const FALSE = /^(no|No|NO|false|False|FALSE|off|Off|OFF)$/;
@@ -13,8 +16,13 @@ function numberOf(text: string): number {
   return text.startsWith('-') && size !== 0 ? -size : size;
 }
 
+/** A number written with a point. Templates must be told of a whole one, or `v{{ 2.0 }}` would lose its zero. */
+export function floatValue(value: number): number | Carried {
+  return Number.isSafeInteger(value) ? new Carried(new WholeFloat(value)) : value;
+}
+
 /** What text without quotes means in YAML 1.1, as Ansible reads it. Dates stay text. */
-export function plainScalar(text: string): string | number | boolean | null {
+export function plainScalar(text: string): string | number | boolean | null | Carried {
   if (NULL.test(text)) return null;
   if (TRUE.test(text)) return true;
   if (FALSE.test(text)) return false;
@@ -23,7 +31,7 @@ export function plainScalar(text: string): string | number | boolean | null {
     const value = numberOf(text);
     return Number.isSafeInteger(value) && !MAC_ADDRESS.test(text) ? value : text;
   }
-  if (FLOAT.test(text)) return numberOf(text);
+  if (FLOAT.test(text)) return floatValue(numberOf(text));
   if (/^[-+]?\.(inf|Inf|INF)$/.test(text)) return text.startsWith('-') ? -Infinity : Infinity;
   return /^\.(nan|NaN|NAN)$/.test(text) ? Number.NaN : text;
 }
