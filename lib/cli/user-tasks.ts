@@ -1,4 +1,13 @@
-import { existsSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { createRequire, SourceMap } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
@@ -52,7 +61,9 @@ async function defaultExport(file: string, bundled: Bundle): Promise<unknown> {
 /** Nothing has checked the file's types, so the contract is checked here. */
 function faultsOf(spec: Vars, kind: keyof typeof NEEDED): string[] {
   const { name, summary, params } = spec;
-  const faults = NEEDED[kind].filter((part) => typeof spec[part] !== 'function').map((part) => `the function "${part}"`);
+  const faults = NEEDED[kind]
+    .filter((part) => typeof spec[part] !== 'function')
+    .map((part) => `the function "${part}"`);
   if (typeof name !== 'string' || !/^[A-Za-z][\w.-]*$/.test(name)) faults.push('a "name" of letters, digits, - and _');
   if (typeof summary !== 'string') faults.push('a "summary"');
   if (typeof params !== 'object' || params === null || !('_zod' in params)) faults.push('a zod schema in "params"');
@@ -74,7 +85,8 @@ async function loadTask(file: string): Promise<{ definition: Definition; positio
   const exported = await defaultExport(file, bundled);
   if (!isMapping(exported) || (exported.kind !== 'task' && exported.kind !== 'action')) return undefined;
   const faults = faultsOf(exported, exported.kind);
-  if (faults.length > 0) throw new InputError(faults.map((fault) => ({ message: `the task needs ${fault}`, position })));
+  if (faults.length > 0)
+    throw new InputError(faults.map((fault) => ({ message: `the task needs ${fault}`, position })));
   return { definition: exported as unknown as Definition, position };
 }
 
@@ -92,7 +104,8 @@ export async function findUserTasks(directories: string[]): Promise<Definition[]
       const { definition, position } = loaded.value;
       const first = found.get(definition.name)?.position.file;
       if (first === undefined) found.set(definition.name, loaded.value);
-      else problems.push({ message: `${first} also has a task named ${definition.name}`, hint: 'Rename one.', position });
+      else
+        problems.push({ message: `${first} also has a task named ${definition.name}`, hint: 'Rename one.', position });
     }
   }
   if (problems.length > 0) throw new InputError(problems);

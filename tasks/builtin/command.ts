@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { expandedPath, quote } from '../../lib/clients/host/index.ts';
+import { expandedPath, quote, readHost, writeHost } from '../../lib/clients/host/index.ts';
 import { splitWords } from '../../lib/clients/ssh/words.ts';
 import { defineAction, flag, IchorError } from '../../lib/engine/contract/index.ts';
 import { COMMAND_RETURNS, type Command, checkCommand, commandOptions, runCommand } from './support/command.ts';
@@ -33,6 +33,6 @@ export default defineAction({
   example: '- command: ssh-keygen -q -t ed25519 -N "" -f deploy_key\n  args:\n    creates: deploy_key',
   returns: COMMAND_RETURNS,
   params,
-  run: (wanted, ctx) => runCommand(commandOf(wanted), wanted, ctx),
-  check: (wanted, ctx) => checkCommand(commandOf(wanted), wanted, ctx),
+  run: async (wanted, ctx) => runCommand(await writeHost(ctx), commandOf(wanted), wanted),
+  check: async (wanted, ctx) => checkCommand(await readHost(ctx), commandOf(wanted), wanted),
 });

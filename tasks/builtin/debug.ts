@@ -1,10 +1,7 @@
 import * as z from 'zod';
 import { anyValue, type CheckContext, numeric } from '../../lib/engine/contract/index.ts';
 import { defineHarmlessAction } from './support/harmless.ts';
-import { given } from './support/params.ts';
-
-/** Fields of a result that mean something to the engine, and so cannot carry a variable of that name. */
-const RESERVED = ['changed', 'failed', 'skipped', 'hint', 'changes', 'held'];
+import { ENGINE_FIELDS, given } from './support/params.ts';
 
 async function inspect(expression: string, { playbook }: CheckContext): Promise<unknown> {
   const defined = await playbook.test(`(${expression}) is defined`);
@@ -29,6 +26,6 @@ export default defineHarmlessAction({
       return { skipped: true, skipped_reason: 'Verbosity threshold not met.' };
     }
     if (params.var === undefined) return { msg: params.msg === undefined ? 'Hello world!' : params.msg };
-    return { [RESERVED.includes(params.var) ? 'msg' : params.var]: await inspect(params.var, ctx) };
+    return { [ENGINE_FIELDS.includes(params.var) ? 'msg' : params.var]: await inspect(params.var, ctx) };
   },
 });

@@ -3,16 +3,7 @@ import { extname, join } from 'node:path';
 import * as z from 'zod';
 import { flag, IchorError, numeric, oneOrMany } from '../../lib/engine/contract/index.ts';
 import { defineHarmlessAction } from './support/harmless.ts';
-import { commaList, given, path, variableName } from './support/params.ts';
-
-const pattern = z.string().transform((source, check) => {
-  try {
-    return new RegExp(source);
-  } catch {
-    check.addIssue({ code: 'custom', message: `"${source}" is not a regular expression` });
-    return z.NEVER;
-  }
-});
+import { commaList, given, path, regularExpression, variableName } from './support/params.ts';
 
 const params = z
   .strictObject({
@@ -20,8 +11,12 @@ const params = z
     name: variableName.optional().describe("Puts the file's variables in one mapping of this name."),
     dir: path.optional().describe('A folder whose files are read in name order.'),
     depth: numeric(z.int().min(0)).default(0).describe('How many levels of `dir` to read. 0 means all.'),
-    files_matching: pattern.optional().describe('Read only the files whose names match this regular expression.'),
-    ignore_files: oneOrMany(pattern).default([]).describe('Leave out the files whose names end in a match of these.'),
+    files_matching: regularExpression
+      .optional()
+      .describe('Read only the files whose names match this regular expression.'),
+    ignore_files: oneOrMany(regularExpression)
+      .default([])
+      .describe('Leave out the files whose names end in a match of these.'),
     extensions: commaList.default(['json', 'yaml', 'yml']).describe('The endings that files in `dir` may have.'),
     ignore_unknown_extensions: flag.default(false).describe('Pass over files with other endings instead of failing.'),
   })

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { sh } from '../../lib/clients/host/index.ts';
+import { readHost, sh, writeHost } from '../../lib/clients/host/index.ts';
 import { defineAction } from '../../lib/engine/contract/index.ts';
 import { COMMAND_RETURNS, type Command, checkCommand, commandOptions, runCommand } from './support/command.ts';
 import { path, text } from './support/params.ts';
@@ -23,6 +23,6 @@ export default defineAction({
   example: '- shell: df -P / | tail -n 1\n  register: disk\n  changed_when: false',
   returns: COMMAND_RETURNS,
   params,
-  run: (wanted, ctx) => runCommand(commandOf(wanted), wanted, ctx),
-  check: (wanted, ctx) => checkCommand(commandOf(wanted), wanted, ctx),
+  run: async (wanted, ctx) => runCommand(await writeHost(ctx), commandOf(wanted), wanted),
+  check: async (wanted, ctx) => checkCommand(await readHost(ctx), commandOf(wanted), wanted),
 });

@@ -34,6 +34,8 @@ export interface Finished {
   stderr: Buffer;
 }
 
+export class HostTimeout extends IchorError {}
+
 const MAX_OUTPUT_MIB = 128;
 const STOP_MS = 3000;
 
@@ -174,7 +176,7 @@ export async function execute(session: Session, job: Job, stopOnFailure = true):
     job.signal.addEventListener('abort', abort);
     if (!Number.isFinite(job.timeoutMs)) return;
     const late = `a command on ${session.name} did not finish within ${Math.round(job.timeoutMs / 1000)} s`;
-    timer = setTimeout(() => reject(new IchorError(late)), job.timeoutMs);
+    timer = setTimeout(() => reject(new HostTimeout(late)), job.timeoutMs);
   });
   try {
     started = await Promise.race([cutShort, starting]);

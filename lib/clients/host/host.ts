@@ -36,6 +36,8 @@ export interface WriteOptions {
   parents?: boolean;
   /** A script that must accept the new file, named in `$1`, before it takes the old one's place. */
   validate?: string;
+  /** Where to keep a copy of the old file. */
+  backup?: string;
   timeoutMs?: number;
 }
 
@@ -120,8 +122,9 @@ export class HostReader {
   }
 }
 
-function replacementScript(path: string, size: number, options: WriteOptions): string {
-  const { mode, owner, group, parents, validate } = options;
+/** `content` is the size of what comes on standard input, or the path of a file on the host. */
+function replacementScript(path: string, content: number | string, options: WriteOptions): string {
+  const { mode, owner, group, parents, validate, backup } = options;
   const folder = posix.dirname(path);
   const draft = `${folder}/.ichor-${randomBytes(6).toString('hex')}`;
   const lines = [
@@ -129,11 +132,14 @@ function replacementScript(path: string, size: number, options: WriteOptions): s
     sh`dest=${path} draft=${draft}`,
     `if [ -d "$dest" ]; then echo 'it is a folder' >&2; exit 1; fi`,
     parents && sh`mkdir -p -- ${folder}`,
+    sh`[ -d ${folder} ] || { printf 'the folder %s does not exist' ${folder} >&2; exit 1; }`,
+    typeof content === 'string' && sh`exec < ${content}`,
     `trap 'rm -f -- "$draft"' EXIT; trap 'exit 143' HUP INT TERM PIPE`,
     '(umask 077; set -C; cat > "$draft")',
     // A broken connection looks to cat like the end of the file.
-    `[ $(wc -c < "$draft") -eq ${size} ] || { echo 'the transfer was cut short' >&2; exit 1; }`,
-    'if [ -f "$dest" ]; then',
+    typeof content === 'number' &&
+      `[ $(wc -c < "$draft") -eq ${content} ] || { echo 'the transfer was cut short' >&2; exit 1; }`,
+    'if [ -f "$dest" ] && [ ! -h "$dest" ]; then',
     `  set -- $(stat -L -c '%a %u %g' -- "$dest" 2>/dev/null || stat -L -f '%Mp%Lp %u %g' -- "$dest")`,
     '  chown -- "$2:$3" "$draft" 2>/dev/null || chgrp -- "$3" "$draft" 2>/dev/null || :',
     `else set -- $(printf %o $((0666 & ~0$(umask)))); fi`,
@@ -141,6 +147,7 @@ function replacementScript(path: string, size: number, options: WriteOptions): s
     group !== undefined && sh`chgrp -- ${group} "$draft"`,
     `chmod -- ${mode === undefined ? '"$1"' : mode.toString(8)} "$draft"`,
     validate && `(set -- "$draft"\n${validate}\n) >&2 || { echo 'validation refused the new content' >&2; exit 1; }`,
+    backup !== undefined && sh`cp -pP -- "$dest" ${backup}`,
     'mv -f -- "$draft" "$dest"',
   ];
   return lines.filter(Boolean).join('\n');
@@ -158,8 +165,18 @@ export class HostWriter extends HostReader {
     await this.#replace(path, createReadStream(source), size, options);
   }
 
-  async #replace(path: string, input: RunOptions['input'], size: number, options: WriteOptions): Promise<void> {
+  /** Copies a file that is on the host already. */
+  copy(source: string, path: string, options: WriteOptions = {}): Promise<void> {
+    return this.#replace(path, undefined, source, options);
+  }
+
+  async #replace(
+    path: string,
+    input: RunOptions['input'],
+    content: number | string,
+    options: WriteOptions,
+  ): Promise<void> {
     const { timeoutMs = TRANSFER_TIMEOUT_MS } = options;
-    await this.output(`write ${path}`, replacementScript(path, size, options), { input, timeoutMs });
+    await this.output(`write ${path}`, replacementScript(path, content, options), { input, timeoutMs });
   }
 }

@@ -8,7 +8,8 @@ import { HostReader, HostWriter } from './host.ts';
 import { localTransport } from './local.ts';
 import type { Transport } from './transport.ts';
 
-export type { HostReader, HostWriter } from './host.ts';
+export { HostTimeout } from './execute.ts';
+export { ABSENT_FUNCTION, type HostReader, type HostWriter } from './host.ts';
 export { expandedPath, globPattern, quote, sh } from './quote.ts';
 
 const LOCAL_NAMES = ['localhost', '127.0.0.1', '::1'];
@@ -58,8 +59,8 @@ export async function isLocal({ target }: ReadContext): Promise<boolean> {
 export interface HostOptions {
   /** Whether to use sudo when neither the playbook nor the inventory says. */
   become?: boolean;
-  /** A server to use instead of the task's target, whose `become` and `environment` then do not apply. */
-  at?: SshDestination;
+  /** Where to act instead of on the task's target, whose `become` then does not apply. */
+  at?: SshDestination | 'controller';
 }
 
 async function sshTransport(ctx: ReadContext, destination: SshDestination): Promise<Transport> {
@@ -74,6 +75,9 @@ async function sshTransport(ctx: ReadContext, destination: SshDestination): Prom
 }
 
 async function sessionOf(ctx: ReadContext, { become, at }: HostOptions): Promise<Session> {
+  if (at === 'controller') {
+    return { name: 'the controller', transport: await localTransport(ctx), environment: ctx.target.environment };
+  }
   if (at) {
     const transport = await sshTransport(ctx, at);
     return { name: at.host, transport, become: become ? { user: 'root' } : undefined, environment: {} };

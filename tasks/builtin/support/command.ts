@@ -1,14 +1,7 @@
 import type * as z from 'zod';
-import { expandedPath, globPattern, type HostReader, readHost, writeHost } from '../../../lib/clients/host/index.ts';
-import {
-  type ActionResult,
-  flag,
-  NotYet,
-  type ReadContext,
-  type Vars,
-  type WriteContext,
-} from '../../../lib/engine/contract/index.ts';
-import { path, text } from './params.ts';
+import { expandedPath, globPattern, type HostReader, type HostWriter, sh } from '../../../lib/clients/host/index.ts';
+import { type ActionResult, flag, NotYet, type Vars } from '../../../lib/engine/contract/index.ts';
+import { given, path, text } from './params.ts';
 import { stopwatch } from './timing.ts';
 
 /** The parameters that `command` and `shell` share. */
@@ -29,7 +22,7 @@ export const COMMAND_RETURNS = {
   delta: 'How long it took, from `start` to `end`.',
 };
 
-type Options = z.output<z.ZodObject<typeof commandOptions>>;
+type Options = z.output<z.ZodObject<typeof commandOptions>> & { unless?: string };
 
 export interface Command {
   /** For the result. */
@@ -38,7 +31,7 @@ export interface Command {
   script: string;
 }
 
-export function outputFields(stdout: string, stderr: string, strip = true): Vars {
+function outputFields(stdout: string, stderr: string, strip = true): Vars {
   const fields = (name: string, all: string): Vars => {
     let end = all.length;
     while (strip && end > 0 && '\r\n'.includes(all.charAt(end - 1))) end -= 1;
@@ -50,19 +43,19 @@ export function outputFields(stdout: string, stderr: string, strip = true): Vars
 }
 
 /** The part of a result that tells success from failure. */
-export function exitFields(rc: number, stderr: string): ActionResult {
+function exitFields(rc: number, stderr: string): ActionResult {
   if (rc === 0) return { changed: true, rc, msg: '' };
   const lastWords = stderr.trim().split('\n').slice(-10).join('\n').slice(-2000);
   return { changed: true, failed: true, rc, msg: `non-zero return code ${rc}${lastWords && `: ${lastWords}`}` };
 }
 
-export function notRun(reason: string, check: boolean): ActionResult {
+function notRun(reason: string, check: boolean): ActionResult {
   const msg = `${check ? 'Would' : 'Did'} not run command since ${reason}`;
   return { changed: false, rc: 0, msg, ...outputFields(`skipped, since ${reason}`, '') };
 }
 
 /** A dry run's result for a command that would run. Without a guard nobody can say that it changes anything. */
-export function wouldRun(guarded: boolean): ActionResult {
+function wouldRun(guarded: boolean): ActionResult {
   const msg = 'Command would have run if not in check mode';
   return { ...(guarded ? { changed: true } : { skipped: true }), rc: 0, msg, ...outputFields('', '') };
 }
@@ -72,8 +65,9 @@ function enter(folder: string | undefined): string {
 }
 
 /** Why the command need not run, if its guards say so. */
-async function reasonToSkip(host: HostReader, { chdir, creates, removes }: Options): Promise<string | undefined> {
-  if (chdir === undefined && creates === undefined && removes === undefined) return undefined;
+async function reasonToSkip(host: HostReader, options: Options): Promise<string | undefined> {
+  const { chdir, creates, removes, unless } = options;
+  if (given(chdir, creates, removes, unless) === 0) return undefined;
   const probe = (name: string, pattern: string | undefined): string =>
     pattern === undefined
       ? ''
@@ -81,17 +75,19 @@ async function reasonToSkip(host: HostReader, { chdir, creates, removes }: Optio
   const found = await host.run(`${enter(chdir)}${probe('creates', creates)}${probe('removes', removes)}`);
   if (found.exitCode !== 0) throw new NotYet(`cannot enter ${chdir} on ${host.name}: ${found.stderr.trim()}`);
   if (found.stdout.includes('creates')) return `${creates} exists`;
-  return removes !== undefined && !found.stdout.includes('removes') ? `${removes} does not exist` : undefined;
+  if (removes !== undefined && !found.stdout.includes('removes')) return `${removes} does not exist`;
+  if (unless === undefined) return undefined;
+  const { exitCode } = await host.run(enter(chdir) + sh`exec /bin/sh -c ${unless}`);
+  return exitCode === 0 ? 'its "unless" command succeeded' : undefined;
 }
 
-export async function checkCommand({ shown }: Command, options: Options, ctx: ReadContext): Promise<ActionResult> {
-  if (options.creates === undefined && options.removes === undefined) return { cmd: shown, ...wouldRun(false) };
-  const reason = await reasonToSkip(await readHost(ctx), options);
+export async function checkCommand(host: HostReader, { shown }: Command, options: Options): Promise<ActionResult> {
+  if (given(options.creates, options.removes, options.unless) === 0) return { cmd: shown, ...wouldRun(false) };
+  const reason = await reasonToSkip(host, options);
   return { cmd: shown, ...(reason ? notRun(reason, true) : wouldRun(true)) };
 }
 
-export async function runCommand(command: Command, options: Options, ctx: WriteContext): Promise<ActionResult> {
-  const host = await writeHost(ctx);
+export async function runCommand(host: HostWriter, command: Command, options: Options): Promise<ActionResult> {
   const reason = await reasonToSkip(host, options);
   if (reason) return { cmd: command.shown, ...notRun(reason, false) };
 

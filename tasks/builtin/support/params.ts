@@ -30,3 +30,17 @@ export const commaList: z.ZodType<string[]> = z.union([
 export function given(...values: unknown[]): number {
   return values.filter((value) => value !== undefined).length;
 }
+
+/** A regular expression, in which Python's named groups and leading flags are understood. */
+export const regularExpression: z.ZodType<RegExp> = text.transform((written, check) => {
+  const [, flags = '', source = ''] = /^(?:\(\?([ims]+)\))?(.*)$/s.exec(written) ?? [];
+  try {
+    return new RegExp(source.replaceAll('(?P<', '(?<'), [...new Set(`m${flags}`)].join(''));
+  } catch {
+    check.addIssue({ code: 'custom', message: `"${written}" is not a regular expression` });
+    return z.NEVER;
+  }
+});
+
+/** Fields of a result that mean something to the engine, and so cannot carry data that happens to bear their name. */
+export const ENGINE_FIELDS = ['changed', 'failed', 'skipped', 'hint', 'changes', 'held'];
