@@ -1,5 +1,5 @@
 import { IchorError } from '../common/errors.ts';
-import type { Included, IncludeStep } from '../playbook/types.ts';
+import type { Included, IncludeStep, Target } from '../playbook/types.ts';
 import { type Call, flagSetting, holds, setting, writtenIdentity } from './call.ts';
 import { type Frame, withKeywords, withParams } from './frame.ts';
 import { outcomeOfError } from './invoke.ts';
@@ -38,13 +38,22 @@ function innerFrame(item: ItemCall<IncludeStep>): Frame {
   return withKeywords(withParams(outer, own.vars ?? {}, true), step.apply);
 }
 
+async function targetOf(item: ItemCall<IncludeStep>): Promise<Target> {
+  const rendered: Record<string, string> = {};
+  for (const [key, written] of Object.entries(item.step.target)) {
+    const value = await setting(item, 'the name to include', written);
+    if (value !== undefined) rendered[key] = String(value);
+  }
+  return { name: '', ...rendered };
+}
+
 /** Works out what each host includes. Hosts that include the same thing at the same point go through it together. */
 export async function resolveIncludes(
   run: Run,
   step: IncludeStep,
   lanes: readonly Lane[],
 ): Promise<{ inclusions: Inclusion[]; failed: Lane[] }> {
-  const byItem: Map<string, Inclusion>[] = [];
+  const byItem: Map<Included, Inclusion>[] = [];
   const failed: Lane[] = [];
   const [first] = lanes;
   const once = first && (await flagSetting({ run, step, ...first }, 'run_once', step.keywords.runOnce));
@@ -57,11 +66,11 @@ export async function resolveIncludes(
       });
       for (const [index, item] of items.entries()) {
         if (!(await holds(item, item.frame.when))) continue;
-        const target = String(await setting(item, 'the name to include', step.target));
-        const groups = byItem[index] ?? new Map<string, Inclusion>();
-        const inclusion = groups.get(target) ?? { included: step.load(target), lanes: [] };
+        const included = step.load(await targetOf(item));
+        const groups = byItem[index] ?? new Map<Included, Inclusion>();
+        const inclusion = groups.get(included) ?? { included, lanes: [] };
         inclusion.lanes.push({ host: lane.host, frame: innerFrame(item) });
-        byItem[index] = groups.set(target, inclusion);
+        byItem[index] = groups.set(included, inclusion);
       }
     } catch (error) {
       const outcome = outcomeOfError(call, error);

@@ -7,7 +7,7 @@ import { BLOCK_KEYWORDS, isLoopKeyword, readKeywords, readLoop } from './keyword
 import { descend, findFile, type Loading } from './loading.ts';
 import { loadRole, ROLE_OPTIONS, type RoleUse, roleOptions } from './roles.ts';
 import { blockOf, inside, readStepsFile } from './steps.ts';
-import type { BlockStep, Included, IncludeStep, Step, StepBase } from './types.ts';
+import type { BlockStep, Included, IncludeStep, Step, StepBase, Target } from './types.ts';
 
 const TASK_ONLY = ['register', 'changed_when', 'failed_when', 'until', 'retries', 'delay'];
 const FOR_INCLUDES = ['name', 'vars', 'when', 'tags', 'ignore_errors', 'no_log', 'run_once', 'timeout'];
@@ -54,8 +54,9 @@ export function readImport(entry: Entry, base: StepBase, action: Action, outer: 
   const name = read && fixedName(loading, read.target, position);
   if (!read || name === undefined) return undefined;
   if (module === 'import_role') {
-    const use = roleOptions(read.options, loading, true);
-    return loadRole({ ...use, name, base, position, params: {} }, loading)?.block;
+    const use = roleOptions(read.options, true);
+    const from = Object.entries(use.from).map(([part, file]) => [part, fixedName(loading, file, position)]);
+    return loadRole({ ...use, from: Object.fromEntries(from), name, base, position, params: {} }, loading)?.block;
   }
   const path = findTasks(loading, name, position);
   const inner = path === undefined ? undefined : descend(loading, path, position);
@@ -66,11 +67,11 @@ export function readImport(entry: Entry, base: StepBase, action: Action, outer: 
 function includeTasks(name: string, position: Position, loading: Loading): Pick<Included, 'block' | 'source'> {
   const source = findTasks(loading, name, position);
   const steps = source === undefined ? [] : readStepsFile(source, position, { ...loading, chain: [source] });
-  return { block: blockOf({ position, keywords: {} }, steps), source: source ?? name };
+  return { block: blockOf({ position, keywords: {} }, steps), source };
 }
 
 function includeRole(use: RoleUse, loading: Loading): Pick<Included, 'block' | 'source'> {
-  return loadRole(use, loading) ?? { block: blockOf(use.base, []), source: use.name };
+  return loadRole(use, loading) ?? { block: blockOf(use.base, []) };
 }
 
 /** `include_tasks` or `include_role`, which are loaded when the run reaches them. */
@@ -84,32 +85,33 @@ export function readInclude(entry: Entry, base: StepBase, action: Action, outer:
   const apply = read.options.mapping('apply');
   apply?.allowOnly(BLOCK_KEYWORDS, 'in apply');
   const position = entry.at(action.key);
-  const use = action.module === 'include_role' ? roleOptions(read.options, inside(outer, base), false) : undefined;
+  const use = action.module === 'include_role' ? roleOptions(read.options, false) : undefined;
 
   const loaded = new Map<string, Included>();
-  function inspect(name: string): Included {
-    const known = loaded.get(name);
+  function inspect({ name, ...from }: Target): Included {
+    const key = JSON.stringify([name, from]);
+    const known = loaded.get(key);
     if (known) return known;
     const found: Loading['found'] = { roles: [], handlers: [] };
     const loading: Loading = { ...inside(outer, base), problems: [], chain: [], imports: { count: 0 }, found };
     const content = use
-      ? includeRole({ ...use, name, position, base: { position, keywords: {} }, params: {} }, loading)
+      ? includeRole({ ...use, name, from, position, base: { position, keywords: {} }, params: {} }, loading)
       : includeTasks(name, position, loading);
     const handlers = [blockOf({ position, keywords: { vars: base.keywords.vars } }, found.handlers)];
     const included = { ...content, handlers, roles: found.roles, problems: loading.problems };
-    loaded.set(name, included);
+    loaded.set(key, included);
     return included;
   }
 
   return {
     ...base,
     kind: 'include',
-    target: read.target,
+    target: { name: read.target, ...use?.from },
     loop: readLoop(entry),
     apply: apply ? readKeywords(apply, outer.tasks) : {},
     inspect,
-    load(name) {
-      const included = inspect(name);
+    load(target) {
+      const included = inspect(target);
       if (included.problems.length > 0) throw new InputError(included.problems);
       return included;
     },

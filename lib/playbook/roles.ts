@@ -38,11 +38,11 @@ export interface RoleUse extends RoleOptions {
 }
 
 /** Reads the options of `import_role` or `include_role`. */
-export function roleOptions(options: Entry, loading: Loading, exposed: boolean): RoleOptions {
+export function roleOptions(options: Entry, exposed: boolean): RoleOptions {
   const from: RoleOptions['from'] = {};
   for (const part of PARTS) {
     const written = options.text(`${part}_from`);
-    if (written !== undefined) from[part] = fixedName(loading, written, options.at(`${part}_from`));
+    if (written !== undefined) from[part] = written;
   }
   return {
     from,

@@ -90,23 +90,32 @@ export interface BlockStep extends StepBase {
   role?: Role;
 }
 
+/** The name of a file or role and, for a role, the files to read in place of `main`. */
+export interface Target {
+  name: string;
+  tasks?: string;
+  handlers?: string;
+  defaults?: string;
+  vars?: string;
+}
+
 /** `include_tasks` or `include_role`. */
 export interface IncludeStep extends StepBase {
   kind: 'include';
-  /** The unrendered name of the file or role. */
-  target: string;
+  /** Unrendered. */
+  target: Target;
   loop?: Loop;
   /** Keywords under `apply:`, for the included tasks. */
   apply: Keywords;
   /** Loads the rendered target, giving the same steps each time. Throws InputError. */
-  load(target: string): Included;
+  load(target: Target): Included;
   /** Like `load`, but leaves mistakes in `problems`. */
-  inspect(target: string): Included;
+  inspect(target: Target): Included;
 }
 
 export interface Included {
-  /** The path of the file or role. */
-  source: string;
+  /** The path of the file or role. Absent if there is no such thing. */
+  source?: string;
   block: BlockStep;
   handlers: Step[];
   /** The roles whose defaults and vars reach the rest of the play. */

@@ -1,4 +1,6 @@
+import { basename } from 'node:path';
 import type { Problem } from '../../common/errors.ts';
+import { someLeaf } from '../../common/values.ts';
 import { isTemplate } from '../../playbook/entry.ts';
 import { cycleProblem } from '../../playbook/loading.ts';
 import type { IncludeStep, Play, Playbook, Role, Step } from '../../playbook/types.ts';
@@ -44,6 +46,12 @@ interface Place {
   into: OutlineSite[];
 }
 
+/** Whether the parameters of some task name a file. */
+export function mentions(sites: readonly Site[], file: string): boolean {
+  const names = (leaf: unknown): boolean => typeof leaf === 'string' && leaf.includes(basename(file));
+  return sites.some(({ step }) => step.kind === 'task' && someLeaf(step.args, names));
+}
+
 function outlinePlay(play: Play, problems: Problem[]): PlayOutline {
   const outline: PlayOutline = { play, sites: [], handlers: [], steps: new Set(), exposed: [] };
   const top: Place = { frame: playFrame(play), includes: [], sources: [], contingent: false, into: outline.sites };
@@ -51,9 +59,15 @@ function outlinePlay(play: Play, problems: Problem[]): PlayOutline {
 
   function follow(site: OutlineSite & Site<IncludeStep>, place: Place): void {
     const { step, frame } = site;
-    site.opaque = isTemplate(step.target) || outline.steps.size > MAX_STEPS;
+    site.opaque = Object.values(step.target).some(isTemplate) || outline.steps.size > MAX_STEPS;
     if (site.opaque) return;
     const { source, block, handlers, roles, problems: found } = step.inspect(step.target);
+    if (source === undefined) {
+      // A file that is missing does no harm if the include is passed over, or if an earlier task writes it.
+      site.opaque = frame.when.length > 0 || step.loop !== undefined || mentions(outline.sites, step.target.name);
+      if (!site.opaque) problems.push(...found);
+      return;
+    }
     const start = place.sources.indexOf(source);
     if (start >= 0) {
       const entry = place.includes[start]?.frame;

@@ -1,11 +1,10 @@
-import { basename } from 'node:path';
 import { type Problem, problemsOf } from '../../common/errors.ts';
-import { someLeaf, type Vars } from '../../common/values.ts';
+import type { Vars } from '../../common/values.ts';
 import { isTemplate } from '../../playbook/entry.ts';
 import { positionIn } from '../../playbook/positions.ts';
 import type { Play } from '../../playbook/types.ts';
 import { findVarsFile } from '../../playbook/vars-folder.ts';
-import type { Outline, Subject } from './outline.ts';
+import { mentions, type Outline, type Subject } from './outline.ts';
 
 export interface WrittenVariables {
   /** For each name, every value that it is given anywhere, with a mapping that gives it. */
@@ -18,8 +17,7 @@ function mentionedBefore({ plays }: Outline, play: Play, file: string): boolean 
     0,
     plays.findIndex((each) => each.play === play),
   );
-  const mentions = (leaf: unknown): boolean => typeof leaf === 'string' && leaf.includes(basename(file));
-  return earlier.some(({ sites }) => sites.some(({ step }) => step.kind === 'task' && someLeaf(step.args, mentions)));
+  return earlier.some(({ sites }) => mentions(sites, file));
 }
 
 function readVarsFile({ files }: Subject, outline: Outline, play: Play, names: string[]): Vars | Problem[] {
