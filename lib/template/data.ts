@@ -57,7 +57,8 @@ function lazyDict(source: LazyMapping, convert: (item: unknown) => Value): Dict 
 function lazyList(items: readonly unknown[], convert: (item: unknown) => Value, templated: boolean): Value[] {
   const list: Value[] = [];
   for (const [index, item] of items.entries()) {
-    const isLazy = typeof item === 'string' ? templated && isTemplate(item) : item instanceof Computed || Array.isArray(item);
+    const isLazy =
+      typeof item === 'string' ? templated && isTemplate(item) : item instanceof Computed || Array.isArray(item);
     list.push(isLazy ? null : convert(item));
     if (!isLazy) continue;
     let value: Value | undefined;
@@ -91,5 +92,7 @@ export function toData(value: Value): unknown {
 export function forOutput(value: Value): Value {
   if (Array.isArray(value)) return deeper(() => value.filter((item) => item !== OMIT).map(forOutput));
   if (!(value instanceof Dict)) return value;
-  return deeper(() => new Dict(value.entries().flatMap(([key, item]) => (item === OMIT ? [] : [[key, forOutput(item)] as const]))));
+  return deeper(
+    () => new Dict(value.entries().flatMap(([key, item]) => (item === OMIT ? [] : [[key, forOutput(item)] as const]))),
+  );
 }

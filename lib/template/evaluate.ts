@@ -8,7 +8,20 @@ import { Dict } from './python/dict.ts';
 import { fail, UNKNOWN_NEEDED } from './python/errors.ts';
 import { spend } from './python/limits.ts';
 import { joined, repr, str } from './python/text.ts';
-import { asDict, Callable, isPending, itemsOf, type Named, need, orUnknown, truthy, tuple, typeName, Undefined, type Value } from './python/values.ts';
+import {
+  asDict,
+  Callable,
+  isPending,
+  itemsOf,
+  type Named,
+  need,
+  orUnknown,
+  truthy,
+  tuple,
+  typeName,
+  Undefined,
+  type Value,
+} from './python/values.ts';
 import { type Arguments, type Expression, type FilterCall, nodesIn } from './syntax/ast.ts';
 
 type Node<Kind> = Extract<Expression, { kind: Kind }>;
@@ -21,7 +34,9 @@ export function evaluate(node: Expression, frame: Frame): Value {
   const value = (inner: Expression | undefined): Value => (inner ? evaluate(inner, frame) : null);
   switch (node.kind) {
     case 'constant':
-      return frame.origin.rendersConstants && typeof node.value === 'string' ? frame.runtime.renderString(node.value) : node.value;
+      return frame.origin.rendersConstants && typeof node.value === 'string'
+        ? frame.runtime.renderString(node.value)
+        : node.value;
     case 'name':
       return frame.read(node.name);
     case 'list':
@@ -103,7 +118,10 @@ function skipping(...branches: (Expression | undefined)[]): Value {
   for (const node of nodesIn(branches)) {
     if (node.kind !== 'call') continue;
     const { callee } = node;
-    const isPure = callee.kind === 'name' ? PURE_FUNCTIONS.includes(callee.name) : callee.kind === 'attribute' && !changesInPlace(callee.name);
+    const isPure =
+      callee.kind === 'name'
+        ? PURE_FUNCTIONS.includes(callee.name)
+        : callee.kind === 'attribute' && !changesInPlace(callee.name);
     if (!isPure) throw UNKNOWN_NEEDED;
   }
   return UNKNOWN;
@@ -141,8 +159,12 @@ function calleeOf(callee: Expression, frame: Frame): Value {
 export function call({ callee, args }: Node<'call'>, frame: Frame, extra: Named = new Map()): Value {
   const target = calleeOf(callee, frame);
   const isLookup = callee.kind === 'name' && LOOKUP_FUNCTIONS.includes(callee.name);
-  const [positional, named] = argumentsOf(args, isLookup ? frame.child({ ...frame.origin, rendersConstants: true }) : frame);
+  const [positional, named] = argumentsOf(
+    args,
+    isLookup ? frame.child({ ...frame.origin, rendersConstants: true }) : frame,
+  );
   if (isPending(target)) return target;
-  if (!(target instanceof Callable)) return fail(`${labelOf(callee) ?? 'the value'} is a ${typeName(target)}, and cannot be called`);
+  if (!(target instanceof Callable))
+    return fail(`${labelOf(callee) ?? 'the value'} is a ${typeName(target)}, and cannot be called`);
   return target.call(positional, new Map([...named, ...extra]));
 }

@@ -9,7 +9,19 @@ import { Dict } from './python/dict.ts';
 import { fail } from './python/errors.ts';
 import { deeper, spend } from './python/limits.ts';
 import { joined, str } from './python/text.ts';
-import { asString, Callable, Instance, isPending, itemsOf, listOf, need, truthy, tuple, Undefined, type Value } from './python/values.ts';
+import {
+  asString,
+  Callable,
+  Instance,
+  isPending,
+  itemsOf,
+  listOf,
+  need,
+  truthy,
+  tuple,
+  Undefined,
+  type Value,
+} from './python/values.ts';
 import type { Loop, Macro, Statement, Target } from './syntax/ast.ts';
 import { TemplateSyntaxError } from './syntax/lexer.ts';
 import { parseFile } from './syntax/parse.ts';
@@ -88,7 +100,9 @@ function perform(statement: Statement, frame: Frame, output: Value[]): Value | u
     case 'import': {
       const exported = load(evaluate(statement.file, frame), frame, [], false);
       if (typeof statement.as === 'string') frame.locals.set(statement.as, new Instance('module', exported));
-      else for (const [name, alias] of statement.as) frame.locals.set(alias, exported.at(name, new Undefined(`the template does not define ${name}`)));
+      else
+        for (const [name, alias] of statement.as)
+          frame.locals.set(alias, exported.at(name, new Undefined(`the template does not define ${name}`)));
     }
   }
   return undefined;
@@ -132,7 +146,8 @@ function repeat(loop: Loop, over: Value, frame: Frame, output: Value[], depth: n
   });
   for (const [index, item] of items.entries()) {
     const inner = frameFor(item);
-    const get = (name: string): Value | undefined => (name === 'changed' ? changed : loopField(name, items, index, depth));
+    const get = (name: string): Value | undefined =>
+      name === 'changed' ? changed : loopField(name, items, index, depth);
     inner.locals.set('loop', new Callable(recurse, Dict.lazy({ keys: () => [], get })));
     execute(loop.body, inner, output);
   }
@@ -163,7 +178,8 @@ function macro({ name, parameters, body }: Macro, home: Frame): Callable {
     const others = new Dict(named);
     for (const [index, [parameter, fallback]] of parameters.entries()) {
       let value = index < positional.length ? positional[index] : named.get(parameter);
-      if (value === undefined) value = fallback ? evaluate(fallback, frame) : new Undefined(`${name} was not given '${parameter}'`);
+      if (value === undefined)
+        value = fallback ? evaluate(fallback, frame) : new Undefined(`${name} was not given '${parameter}'`);
       frame.locals.set(parameter, value);
       others.delete(parameter);
     }
@@ -182,7 +198,8 @@ function load(names: Value, frame: Frame, output: Value[], ignoreMissing: boolea
   const file = wanted
     .map((name) => locate(name, 'templates', surroundings) ?? beside(name).find((path) => existsSync(path)))
     .find((path) => path !== undefined);
-  if (file === undefined) return ignoreMissing ? new Dict() : fail(`the template ${wanted.join(' or ')} does not exist`);
+  if (file === undefined)
+    return ignoreMissing ? new Dict() : fail(`the template ${wanted.join(' or ')} does not exist`);
   const inner = frame.child({ file });
   const statements = parsedAt(file, () => parseFile(surroundings.readText(file)));
   deeper(() => execute(statements, inner, output));

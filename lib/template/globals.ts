@@ -14,7 +14,10 @@ const FUNCTIONS: Builtins = {
     stop === null ? range(0, asInteger(start), 1) : range(asInteger(start), asInteger(stop), asInteger(step)),
   ),
   dict: builtin('_source? **~named', (source = [], named) => dictFrom(source).update(asDict(named))),
-  namespace: builtin('_source? **~named', (source = [], named) => new Instance('namespace', dictFrom(source).update(asDict(named)))),
+  namespace: builtin(
+    '_source? **~named',
+    (source = [], named) => new Instance('namespace', dictFrom(source).update(asDict(named))),
+  ),
   now: builtin('utc? fmt?', (utc = false, format = null) => {
     const moment = Moment.at(Date.now(), truthy(utc));
     return format === null ? moment : moment.format(asString(format));
@@ -30,7 +33,8 @@ const FUNCTIONS: Builtins = {
 export function globalValue(name: string, runtime: Runtime): Value | undefined {
   if (name === 'omit') return OMIT;
   if (name === 'vars') return Dict.lazy({ keys: () => runtime.variableNames(), get: (key) => runtime.variable(key) });
-  if (name === 'lookup' || name === 'query' || name === 'q') return new Callable(lookupFunction(runtime, name !== 'lookup'));
+  if (name === 'lookup' || name === 'query' || name === 'q')
+    return new Callable(lookupFunction(runtime, name !== 'lookup'));
   const known = find(FUNCTIONS, name);
   return known && new Callable(known);
 }

@@ -30,13 +30,17 @@ function sequenceSettings(term: string): Dict {
 function sequence(settings: Dict): Value[] {
   const number = (name: string): number => {
     const text = str(settings.at(name, 1));
-    return text !== '' && Number.isInteger(Number(text)) ? Number(text) : fail(`${name} must be a whole number, not ${text}`);
+    return text !== '' && Number.isInteger(Number(text))
+      ? Number(text)
+      : fail(`${name} must be a whole number, not ${text}`);
   };
   if (settings.has('count') === settings.has('end')) fail('give either count or end');
   const [start, stride] = [number('start'), number('stride')];
   const end = settings.has('end') ? number('end') : start + (number('count') - 1) * stride;
   if (settings.has('end') && (end - start) * stride < 0) fail('the stride leads away from the end');
-  return range(start, end + Math.sign(stride), stride).map((item) => percentFormat(str(settings.at('format', '%d')), item));
+  return range(start, end + Math.sign(stride), stride).map((item) =>
+    percentFormat(str(settings.at('format', '%d')), item),
+  );
 }
 
 const oneLevel = (terms: Value[]): Value[] => flatten(terms, 1, false);
@@ -58,11 +62,13 @@ export const LIST_LOOKUPS: Record<string, Lookup> = {
     },
   },
   subelements: {
-    run: ([elements = null, path = null, flags = new Dict()]) => subelements(need(elements), path, asDict(flags).at('skip_missing')),
+    run: ([elements = null, path = null, flags = new Dict()]) =>
+      subelements(need(elements), path, asDict(flags).at('skip_missing')),
   },
   sequence: {
     options: SEQUENCE_OPTIONS,
-    run: (terms, options) => (terms.length > 0 ? terms : ['']).flatMap((term) => sequence(options.copy().update(sequenceSettings(str(term))))),
+    run: (terms, options) =>
+      (terms.length > 0 ? terms : ['']).flatMap((term) => sequence(options.copy().update(sequenceSettings(str(term))))),
   },
   random_choice: { run: (terms) => new Random(null).shuffled(terms).slice(0, 1) },
 };

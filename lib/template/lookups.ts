@@ -22,7 +22,10 @@ export interface Lookup {
 function requiredFile(name: Value, subfolder: string, { surroundings }: Runtime): string {
   const path = locate(asString(name), subfolder, surroundings);
   if (path !== undefined && statSync(path).isDirectory()) fail(`${path} is a folder`);
-  return path ?? fail(`${str(name)} does not exist`, `Looked for ${candidates(asString(name), subfolder, surroundings).join(', ')}.`);
+  return (
+    path ??
+    fail(`${str(name)} does not exist`, `Looked for ${candidates(asString(name), subfolder, surroundings).join(', ')}.`)
+  );
 }
 
 function syntaxFrom(options: Dict): Syntax | undefined {
@@ -48,16 +51,24 @@ export function globFiles(pattern: string, folders: string[]): string[] {
   const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
   const matching = (folder: string): string[] =>
     readdirSync(folder)
-      .filter((name) => (glob.startsWith('.') || !name.startsWith('.')) && compileRegex(source, 's', 'fullmatch').test(name))
+      .filter(
+        (name) => (glob.startsWith('.') || !name.startsWith('.')) && compileRegex(source, 's', 'fullmatch').test(name),
+      )
       .sort()
       .map((name) => join(folder, name))
       .filter(isFile);
-  return folders.filter((folder) => existsSync(folder) && !isFile(folder)).map(matching).find((files) => files.length > 0) ?? [];
+  return (
+    folders
+      .filter((folder) => existsSync(folder) && !isFile(folder))
+      .map(matching)
+      .find((files) => files.length > 0) ?? []
+  );
 }
 
 function firstFound(terms: Value[], options: Dict, { surroundings }: Runtime): Value[] {
   // A name that needs an undefined variable is passed over.
-  const names = (value: Value): string[] => (Array.isArray(value) ? value.flatMap(names) : typeof need(value) === 'string' ? asString(value).split(/[,;]/) : []);
+  const names = (value: Value): string[] =>
+    Array.isArray(value) ? value.flatMap(names) : typeof need(value) === 'string' ? asString(value).split(/[,;]/) : [];
   const usable = (value: Value): Value[] => [value].flat().filter((item) => !(item instanceof Undefined));
   let skip = truthy(options.at('skip'));
   const sought = usable(terms.length > 0 ? terms.flat() : options).flatMap((term) => {
@@ -68,7 +79,9 @@ function firstFound(terms: Value[], options: Dict, { surroundings }: Runtime): V
     return folders.length > 0 ? folders.flatMap((folder) => files.map((file) => join(folder, file))) : files;
   });
   for (const name of sought) {
-    const path = ['files', 'templates', 'vars', 'tasks'].map((folder) => locate(name, folder, surroundings)).find(Boolean);
+    const path = ['files', 'templates', 'vars', 'tasks']
+      .map((folder) => locate(name, folder, surroundings))
+      .find(Boolean);
     if (path !== undefined) return [path];
   }
   return skip ? [] : fail(`none of these exists: ${sought.join(', ')}`, 'Add skip=true to allow that.');
@@ -88,7 +101,9 @@ const LOOKUPS: Record<string, Lookup> = {
   env: {
     options: ['default'],
     run: (terms, options, { surroundings: { env } }) =>
-      terms.map(asString).map((name) => (Object.hasOwn(env, name) ? env[name] : undefined) ?? options.at('default', '')),
+      terms
+        .map(asString)
+        .map((name) => (Object.hasOwn(env, name) ? env[name] : undefined) ?? options.at('default', '')),
   },
   file: fileLookup(true),
   unvault: fileLookup(false),
@@ -97,7 +112,9 @@ const LOOKUPS: Record<string, Lookup> = {
     run: (terms, options, runtime) => terms.map((term) => renderTemplate(term, options, runtime)),
   },
   pipe: { run: (terms, _, { surroundings }) => terms.map(str).map((line) => surroundings.runShell(line).trimEnd()) },
-  lines: { run: (terms, _, { surroundings }) => terms.map(str).flatMap((line) => splitLines(surroundings.runShell(line))) },
+  lines: {
+    run: (terms, _, { surroundings }) => terms.map(str).flatMap((line) => splitLines(surroundings.runShell(line))),
+  },
   vars: {
     options: ['default'],
     run: (terms, options, runtime) =>
@@ -108,14 +125,18 @@ const LOOKUPS: Record<string, Lookup> = {
   },
   varnames: {
     run: (terms, _, runtime) =>
-      terms.map((term) => compileRegex(asString(term))).flatMap((pattern) => runtime.variableNames().filter((name) => name.search(pattern) >= 0)),
+      terms
+        .map((term) => compileRegex(asString(term)))
+        .flatMap((pattern) => runtime.variableNames().filter((name) => name.search(pattern) >= 0)),
   },
   fileglob: {
     run: (terms, _, { surroundings }) =>
       terms.map(asString).flatMap((pattern) => globFiles(pattern, candidates(dirname(pattern), 'files', surroundings))),
   },
   first_found: { options: ['files', 'paths', 'skip'], run: firstFound },
-  inventory_hostnames: { run: (terms, _, { surroundings }) => [...surroundings.matchHosts(terms.flat().map(asString).join(','))] },
+  inventory_hostnames: {
+    run: (terms, _, { surroundings }) => [...surroundings.matchHosts(terms.flat().map(asString).join(','))],
+  },
   ...LIST_LOOKUPS,
 };
 
@@ -128,14 +149,18 @@ const REFUSED = {
 };
 
 export const lookupNames = (): string[] => Object.keys(LOOKUPS);
-export const lookupProblem = (name: string): Problem | undefined => missingPlugin('lookup', name, lookupNames(), REFUSED);
+export const lookupProblem = (name: string): Problem | undefined =>
+  missingPlugin('lookup', name, lookupNames(), REFUSED);
 
 function results(name: string, terms: Value[], options: Dict, runtime: Runtime): Value[] {
   const problem = lookupProblem(name);
   const lookup = LOOKUPS[shortName(name)];
   if (problem || !lookup) return fail(problem?.message ?? name, problem?.hint);
   const allowed = ['wantlist', 'errors', 'allow_unsafe', ...(lookup.options ?? [])];
-  const stray = options.keys().map(str).find((key) => !allowed.includes(key));
+  const stray = options
+    .keys()
+    .map(str)
+    .find((key) => !allowed.includes(key));
   if (stray !== undefined) fail(`the ${name} lookup has no option ${stray}`, didYouMean(stray, allowed));
   try {
     return lookup.run(terms, options, runtime);

@@ -6,7 +6,12 @@ export function shortName(name: string): string {
   return name.replace(/^(ansible\.(builtin|legacy|utils|netcommon)|community\.general)\./, '');
 }
 
-export function missingPlugin(kind: string, name: string, known: string[], refused: Record<string, string>): Problem | undefined {
+export function missingPlugin(
+  kind: string,
+  name: string,
+  known: string[],
+  refused: Record<string, string>,
+): Problem | undefined {
   const short = shortName(name);
   if (known.includes(short)) return undefined;
   if (Object.hasOwn(refused, short)) return { message: `the ${kind} ${name} is not supported`, hint: refused[short] };

@@ -12,7 +12,10 @@ type Found = { problem: Problem | undefined; line: number };
 /** The filters that take the name of a test, and which argument that is. */
 const TEST_ARGUMENT = new Map(Object.entries({ select: 0, reject: 0, selectattr: 1, rejectattr: 1 }));
 
-function ifWritten(argument: Expression | undefined, check: (name: string) => Problem | undefined): Problem | undefined {
+function ifWritten(
+  argument: Expression | undefined,
+  check: (name: string) => Problem | undefined,
+): Problem | undefined {
   const name = argument?.kind === 'constant' ? argument.value : undefined;
   return typeof name === 'string' && !isTemplate(name) ? check(name) : undefined;
 }
@@ -39,7 +42,9 @@ function problemsIn(parse: () => unknown, file?: string): Problem[] {
     if (!(error instanceof TemplateSyntaxError)) throw error;
     found = [{ problem: problemsOf(explained(error))[0], line: error.line }];
   }
-  const problems = found.flatMap(({ problem, line }) => (problem ? [{ ...problem, position: file ? { file, line } : undefined }] : []));
+  const problems = found.flatMap(({ problem, line }) =>
+    problem ? [{ ...problem, position: file ? { file, line } : undefined }] : [],
+  );
   return [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()];
 }
 

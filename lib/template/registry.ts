@@ -1,4 +1,5 @@
 import type { Problem } from '../common/errors.ts';
+import { ADDRESS_FILTERS, ADDRESS_TESTS } from './filters/addresses.ts';
 import { ENCODING_FILTERS } from './filters/encodings.ts';
 import { LIST_FILTERS } from './filters/lists.ts';
 import { MAPPING_FILTERS } from './filters/mappings.ts';
@@ -22,8 +23,9 @@ const FILTERS: Builtins = {
   ...REGEX_FILTERS,
   ...SERIAL_FILTERS,
   ...ENCODING_FILTERS,
+  ...ADDRESS_FILTERS,
 };
-const ALL_TESTS: Builtins = { ...TESTS };
+const ALL_TESTS: Builtins = { ...TESTS, ...ADDRESS_TESTS };
 
 const REFUSED_FILTERS = {
   json_query: 'Use selectattr and map.',
@@ -34,7 +36,10 @@ const REFUSED_FILTERS = {
 
 /** The filters that depend on the run, directly or through the filter that they are told to apply. */
 function boundFilters(env: Surroundings['env']): Builtins {
-  const known = bound.get(env) ?? { ...pathFilters(env), ...selectionFilters((name) => filterNamed(name, env), testNamed) };
+  const known = bound.get(env) ?? {
+    ...pathFilters(env),
+    ...selectionFilters((name) => filterNamed(name, env), testNamed),
+  };
   bound.set(env, known);
   return known;
 }
@@ -44,7 +49,8 @@ export const filterNames = (): string[] => [...Object.keys(FILTERS), ...Object.k
 export const testNames = (): string[] => Object.keys(ALL_TESTS);
 const NO_ENV = {};
 
-export const filterProblem = (name: string): Problem | undefined => missingPlugin('filter', name, filterNames(), REFUSED_FILTERS);
+export const filterProblem = (name: string): Problem | undefined =>
+  missingPlugin('filter', name, filterNames(), REFUSED_FILTERS);
 export const testProblem = (name: string): Problem | undefined => missingPlugin('test', name, testNames(), {});
 
 /** Makes a builtin's errors say whose they are. */

@@ -12,7 +12,15 @@ import { deeper } from './python/limits.ts';
 import { keyText, need, orPending, orUnknown, typeName, type Value } from './python/values.ts';
 import { filterNamed, testNamed } from './registry.ts';
 import type { Syntax } from './syntax/lexer.ts';
-import { isTemplate, isWhollyTemplate, parseCondition, parseExpression, parseFile, parseInline, parseTemplate } from './syntax/parse.ts';
+import {
+  isTemplate,
+  isWhollyTemplate,
+  parseCondition,
+  parseExpression,
+  parseFile,
+  parseInline,
+  parseTemplate,
+} from './syntax/parse.ts';
 import { type Layer, LazyMapping, type Scope, type Surroundings } from './types.ts';
 import { explained, notePlace } from './whereabouts.ts';
 
@@ -39,7 +47,9 @@ class Variables implements Runtime {
   }
 
   variableNames(): string[] {
-    return [...new Set(this.layers.flatMap(({ values }) => Object.keys(values).filter((name) => values[name] !== undefined)))];
+    return [
+      ...new Set(this.layers.flatMap(({ values }) => Object.keys(values).filter((name) => values[name] !== undefined))),
+    ];
   }
 
   readonly renderString = (text: string): Value => {
@@ -120,8 +130,13 @@ function conditionValue(condition: string, variables: Variables): Value {
 }
 
 function notBoolean(condition: string, value: Value): IchorError {
-  const hint = typeof value === 'string' ? 'Use | bool for yes or no, or compare it.' : 'Compare it, or use "is truthy" or "| length > 0".';
-  return new IchorError(`a condition must give true or false, but "${abbreviate(condition)}" gave ${typeName(value)}`, { hint });
+  const hint =
+    typeof value === 'string'
+      ? 'Use | bool for yes or no, or compare it.'
+      : 'Compare it, or use "is truthy" or "| length > 0".';
+  return new IchorError(`a condition must give true or false, but "${abbreviate(condition)}" gave ${typeName(value)}`, {
+    hint,
+  });
 }
 
 /** Layers come lowest first. Nothing is read until it is used, so a scope costs almost nothing to make. */
@@ -137,7 +152,8 @@ export function createScope(layers: readonly Layer[], surroundings: Surroundings
       if (value === undefined || (typeof value === 'string' && !isTemplate(value))) return value;
       return entering(() => toData(fromData(value, variables.renderString)));
     },
-    renderText: (text, file) => entering(() => outputText(variables.renderFile(text, file, Dict.of({ template_path: file })))),
+    renderText: (text, file) =>
+      entering(() => outputText(variables.renderFile(text, file, Dict.of({ template_path: file })))),
     evaluate: (expression) =>
       entering(() => {
         const value = evaluate(parseExpression(expression), new Frame(variables));

@@ -6,7 +6,8 @@ import { TemplateSyntaxError } from './syntax/lexer.ts';
 /** The innermost line of a file, or text of a template, that an error came through. */
 const places = new WeakMap<Error, Position | string>();
 
-const isOurs = (error: unknown): error is IchorError => error instanceof TemplateError || error instanceof TemplateSyntaxError;
+const isOurs = (error: unknown): error is IchorError =>
+  error instanceof TemplateError || error instanceof TemplateSyntaxError;
 
 export function notePlace(error: unknown, place: Position | string): unknown {
   if (isOurs(error) && !places.has(error)) places.set(error, place);

@@ -17,7 +17,10 @@ const ENCODINGS = new Map<string, BufferEncoding>([
 const ANSIBLE_UUID_NAMESPACE = '361E6D51-FAEC-444A-9079-341386DA8E2E';
 
 function encodingOf(name: Value): BufferEncoding {
-  return ENCODINGS.get(asString(name).toLowerCase().replace(/[-_]/g, '')) ?? fail(`the encoding ${repr(name)} is not supported`);
+  return (
+    ENCODINGS.get(asString(name).toLowerCase().replace(/[-_]/g, '')) ??
+    fail(`the encoding ${repr(name)} is not supported`)
+  );
 }
 
 function encodeBase64(text: string, encoding: Value = 'utf-8', urlSafe: Value = false): string {
@@ -32,13 +35,20 @@ function decodeBase64(text: string, encoding: Value = 'utf-8', urlSafe: Value = 
   if (count % 4 === 1 || digits.length < Math.ceil(count / 4) * 4) fail('the text is not base64');
   const bytes = Buffer.from(digits, 'base64');
   const decoded = bytes.toString(encodingOf(encoding));
-  if (!Buffer.from(decoded, encodingOf(encoding)).equals(bytes)) fail('the decoded bytes are not text', 'Variables hold only text.');
+  if (!Buffer.from(decoded, encodingOf(encoding)).equals(bytes))
+    fail('the decoded bytes are not text', 'Variables hold only text.');
   return decoded;
 }
 
 function hash(text: string, algorithm: Value = 'sha1'): string {
-  const name = asString(algorithm).toLowerCase().replace('_', '-').replace(/^blake2b$/, 'blake2b512').replace(/^blake2s$/, 'blake2s256');
-  return getHashes().includes(name) ? createHash(name).update(text).digest('hex') : fail(`there is no hash named ${name}`);
+  const name = asString(algorithm)
+    .toLowerCase()
+    .replace('_', '-')
+    .replace(/^blake2b$/, 'blake2b512')
+    .replace(/^blake2s$/, 'blake2s256');
+  return getHashes().includes(name)
+    ? createHash(name).update(text).digest('hex')
+    : fail(`there is no hash named ${name}`);
 }
 
 function toUuid(text: string, namespace: Value = ANSIBLE_UUID_NAMESPACE): string {
@@ -65,12 +75,25 @@ function urlEncode(value: Value): string {
 function urlSplit(url: string, part: Value = ''): Value {
   const pattern = /^(?:([a-z][a-z\d+.-]*):)?(?:\/\/([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?$/is;
   const [, scheme = '', netloc = '', path = '', query = '', fragment = ''] = pattern.exec(url) ?? [];
-  const [, username = null, password = null, bracketed, host, port] = /^(?:([^:]*)(?::(.*))?@)?(?:\[(.*)\]|([^:]*))(?::(.*))?$/s.exec(netloc) ?? [];
+  const [, username = null, password = null, bracketed, host, port] =
+    /^(?:([^:]*)(?::(.*))?@)?(?:\[(.*)\]|([^:]*))(?::(.*))?$/s.exec(netloc) ?? [];
   if (port && !(/^\d+$/.test(port) && Number(port) <= 65535)) fail('the port of the URL is not valid');
   const hostname = (bracketed ?? host)?.toLowerCase() || null;
-  const parts = Dict.of({ fragment, hostname, netloc, password, path, port: port ? Number(port) : null, query, scheme: scheme.toLowerCase(), username });
+  const parts = Dict.of({
+    fragment,
+    hostname,
+    netloc,
+    password,
+    path,
+    port: port ? Number(port) : null,
+    query,
+    scheme: scheme.toLowerCase(),
+    username,
+  });
   if (!truthy(part)) return parts;
-  return parts.has(part) ? parts.at(part) : fail(`a URL has no part named ${repr(part)}`, `The parts are ${parts.keys().join(', ')}.`);
+  return parts.has(part)
+    ? parts.at(part)
+    : fail(`a URL has no part named ${repr(part)}`, `The parts are ${parts.keys().join(', ')}.`);
 }
 
 export const ENCODING_FILTERS: Builtins = {
@@ -83,7 +106,9 @@ export const ENCODING_FILTERS: Builtins = {
   to_uuid: onText('namespace?', toUuid),
   urlencode: builtin('value', urlEncode),
   urldecode: onText('', (text) =>
-    text.replaceAll('+', ' ').replace(/(%[\da-f]{2})+/gi, (run) => Buffer.from(run.replaceAll('%', ''), 'hex').toString()),
+    text
+      .replaceAll('+', ' ')
+      .replace(/(%[\da-f]{2})+/gi, (run) => Buffer.from(run.replaceAll('%', ''), 'hex').toString()),
   ),
   urlsplit: onText('query?', urlSplit),
 };

@@ -4,7 +4,18 @@ import { Dict } from '../python/dict.ts';
 import { fail } from '../python/errors.ts';
 import { deeper } from '../python/limits.ts';
 import { joined, repeated, str } from '../python/text.ts';
-import { asArray, asInteger, asString, float, integer, isNumeric, keyText, need, truthy, type Value } from '../python/values.ts';
+import {
+  asArray,
+  asInteger,
+  asString,
+  float,
+  integer,
+  isNumeric,
+  keyText,
+  need,
+  truthy,
+  type Value,
+} from '../python/values.ts';
 import { OMIT } from '../types.ts';
 
 export function entriesOf(dict: Dict, sorted: boolean): [Value, Value][] {
@@ -18,10 +29,17 @@ const NON_FINITE = new Map(Object.entries({ nan: 'NaN', inf: 'Infinity', '-inf':
 export function toJson(root: Value, options: Dict): string {
   const width = options.at('indent');
   const indent = width === null || typeof width === 'string' ? width : repeated(' ', asInteger(width));
-  const [comma = ',', colon = ':'] = asArray(options.at('separators') ?? [indent === null ? ', ' : ',', ': ']).map(asString);
+  const [comma = ',', colon = ':'] = asArray(options.at('separators') ?? [indent === null ? ', ' : ',', ': ']).map(
+    asString,
+  );
   const asciiOnly = truthy(options.at('ensure_ascii', true));
   const quoted = (text: string): string =>
-    asciiOnly ? JSON.stringify(text).replace(/[\x7f-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`) : JSON.stringify(text);
+    asciiOnly
+      ? JSON.stringify(text).replace(
+          /[\x7f-\uffff]/g,
+          (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
+        )
+      : JSON.stringify(text);
 
   const write = (value: Value, depth: number): string => {
     const known = need(value);
@@ -31,9 +49,12 @@ export function toJson(root: Value, options: Dict): string {
     const parts = deeper(() =>
       Array.isArray(known)
         ? known.filter((item) => item !== OMIT).map((item) => write(item, depth + 1))
-        : entriesOf(known, truthy(options.at('sort_keys'))).map(([key, item]) => quoted(keyText(key)) + colon + write(item, depth + 1)),
+        : entriesOf(known, truthy(options.at('sort_keys'))).map(
+            ([key, item]) => quoted(keyText(key)) + colon + write(item, depth + 1),
+          ),
     );
-    const lineAt = (level: number): string => (indent === null || parts.length === 0 ? '' : `\n${repeated(indent, level)}`);
+    const lineAt = (level: number): string =>
+      indent === null || parts.length === 0 ? '' : `\n${repeated(indent, level)}`;
     const body = lineAt(depth + 1) + joined(parts, comma + lineAt(depth + 1), String) + lineAt(depth);
     return Array.isArray(known) ? `[${body}]` : `{${body}}`;
   };

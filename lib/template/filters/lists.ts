@@ -58,7 +58,9 @@ export function product(lists: Value[][]): Value[][] {
 
 export function zip(lists: Value[][], length: number, fill: Value = null): Value[][] {
   checkItems(length * lists.length);
-  return Array.from({ length }, (_, index) => lists.map((list) => (index < list.length ? (list[index] ?? null) : fill)));
+  return Array.from({ length }, (_, index) =>
+    lists.map((list) => (index < list.length ? (list[index] ?? null) : fill)),
+  );
 }
 
 function arrangements(items: Value[], size: number, ordered: boolean): Value[][] {
@@ -131,11 +133,14 @@ export const LIST_FILTERS: Builtins = {
   join: builtin('value d? attribute?', (value, separator = '', path = null) =>
     joined(itemsOf(value), str(separator), (item) => str(itemAtPath(item, path))),
   ),
-  sort: builtin('value reverse? case_sensitive? attribute?', (value, reverse = false, caseSensitive = false, path = null) => {
-    const paths = typeof path === 'string' ? path.split(',') : [path];
-    const keyOf = (item: Value): Value => paths.map((one) => folded(itemAtPath(item, one), caseSensitive));
-    return sortedBy(itemsOf(value), keyOf, truthy(reverse));
-  }),
+  sort: builtin(
+    'value reverse? case_sensitive? attribute?',
+    (value, reverse = false, caseSensitive = false, path = null) => {
+      const paths = typeof path === 'string' ? path.split(',') : [path];
+      const keyOf = (item: Value): Value => paths.map((one) => folded(itemAtPath(item, one), caseSensitive));
+      return sortedBy(itemsOf(value), keyOf, truthy(reverse));
+    },
+  ),
   unique: builtin('value case_sensitive? attribute?', (value, caseSensitive = false, path = null) =>
     distinct(itemsOf(value), (item) => folded(itemAtPath(item, path), caseSensitive)),
   ),
@@ -159,7 +164,9 @@ export const LIST_FILTERS: Builtins = {
   }),
   zip_longest: builtin('**options *lists', (options, ...values) => {
     const lists = values.map(itemsOf);
-    return zip(lists, Math.max(...lists.map((list) => list.length)), asDict(options).at('fillvalue')).map((row) => tuple(row));
+    return zip(lists, Math.max(...lists.map((list) => list.length)), asDict(options).at('fillvalue')).map((row) =>
+      tuple(row),
+    );
   }),
   product: builtin('**options *lists', (options, ...values) => {
     const lists = Array.from({ length: positive(asDict(options).at('repeat', 1)) }, () => values.map(itemsOf));
@@ -168,11 +175,15 @@ export const LIST_FILTERS: Builtins = {
   permutations: builtin('value r?', (value, size = null) =>
     arrangements(itemsOf(value), asInteger(size ?? itemsOf(value).length), true).map((row) => tuple(row)),
   ),
-  combinations: builtin('value r', (value, size) => arrangements(itemsOf(value), asInteger(size), false).map((row) => tuple(row))),
+  combinations: builtin('value r', (value, size) =>
+    arrangements(itemsOf(value), asInteger(size), false).map((row) => tuple(row)),
+  ),
   groupby: builtin('value attribute default? case_sensitive?', groupBy),
   batch: builtin('value linecount fill_with?', batch),
   slice: builtin('value slices fill_with?', slices),
   attr: builtin('value name', (value, name) => itemOf(value instanceof Dict ? new Dict() : value, name)),
   random: builtin('end start? step? seed?', random),
-  shuffle: builtin('value seed?', (value, seed = null) => new Random(truthy(seed) ? seed : null).shuffled(itemsOf(value))),
+  shuffle: builtin('value seed?', (value, seed = null) =>
+    new Random(truthy(seed) ? seed : null).shuffled(itemsOf(value)),
+  ),
 };

@@ -7,7 +7,19 @@ import { Dict } from '../python/dict.ts';
 import { fail } from '../python/errors.ts';
 import { checkItems, deeper } from '../python/limits.ts';
 import { repr } from '../python/text.ts';
-import { asArray, asDict, asString, itemsOf, listOf, need, orUnknown, truthy, tuple, typeName, type Value } from '../python/values.ts';
+import {
+  asArray,
+  asDict,
+  asString,
+  itemsOf,
+  listOf,
+  need,
+  orUnknown,
+  truthy,
+  tuple,
+  typeName,
+  type Value,
+} from '../python/values.ts';
 import { flatten, folded } from './lists.ts';
 
 type ListMerge = (old: Value[], given: Value[]) => Value[];
@@ -30,10 +42,17 @@ function merge(base: Dict, overlay: Dict, recursive: boolean, mergeLists: ListMe
     if (!(given instanceof Dict ? recursive : Array.isArray(given) && mergeLists)) continue;
     const old = base.at(key);
     if (old === UNKNOWN) result.set(key, old);
-    else if (old instanceof Dict && given instanceof Dict) result.set(key, deeper(() => merge(old, given, recursive, mergeLists)));
+    else if (old instanceof Dict && given instanceof Dict)
+      result.set(
+        key,
+        deeper(() => merge(old, given, recursive, mergeLists)),
+      );
     else if (Array.isArray(old) && Array.isArray(given) && mergeLists) {
       checkItems(old.length + given.length);
-      result.set(key, orUnknown(() => mergeLists(old, given)));
+      result.set(
+        key,
+        orUnknown(() => mergeLists(old, given)),
+      );
     }
   }
   return result;
@@ -41,12 +60,15 @@ function merge(base: Dict, overlay: Dict, recursive: boolean, mergeLists: ListMe
 
 function combine(named: Value, ...terms: Value[]): Value {
   const options = asDict(named);
-  if (options.keys().some((key) => key !== 'recursive' && key !== 'list_merge')) fail('the options are recursive and list_merge');
+  if (options.keys().some((key) => key !== 'recursive' && key !== 'list_merge'))
+    fail('the options are recursive and list_merge');
   const how = asString(options.at('list_merge', 'replace'));
   if (!LIST_MERGES.has(how)) fail(`list_merge must be one of ${[...LIST_MERGES.keys()].join(', ')}`);
   const recursive = truthy(options.at('recursive'));
   // From the last to the first, as Ansible does: the order matters where a scalar stands between two mappings.
-  return flatten(terms, 1, true).map(asDict).reduceRight((overlay, base) => merge(base, overlay, recursive, LIST_MERGES.get(how)), new Dict());
+  return flatten(terms, 1, true)
+    .map(asDict)
+    .reduceRight((overlay, base) => merge(base, overlay, recursive, LIST_MERGES.get(how)), new Dict());
 }
 
 function required(item: Value, key: Value): Value {
@@ -78,21 +100,38 @@ function rekey(value: Value, key: Value, duplicates: Value = 'error'): Dict {
 }
 
 export function dictToItems(value: Value, keyName: Value = 'key', valueName: Value = 'value'): Value[] {
-  return asDict(value).entries().map(([key, item]) => new Dict([[keyName, key], [valueName, item]]));
+  return asDict(value)
+    .entries()
+    .map(
+      ([key, item]) =>
+        new Dict([
+          [keyName, key],
+          [valueName, item],
+        ]),
+    );
 }
 
 export const MAPPING_FILTERS: Builtins = {
   combine: builtin('**options *terms', combine),
   dict2items: builtin('value key_name? value_name?', dictToItems),
-  items2dict: builtin('value key_name? value_name?', (value, keyName = 'key', valueName = 'value') =>
-    new Dict(asArray(value).map((item) => [required(item, keyName), required(item, valueName)])),
+  items2dict: builtin(
+    'value key_name? value_name?',
+    (value, keyName = 'key', valueName = 'value') =>
+      new Dict(asArray(value).map((item) => [required(item, keyName), required(item, valueName)])),
   ),
   dict: builtin('value', (value) => dictFrom(itemsOf(value))),
   items: builtin('value', pairsOf),
-  dictsort: builtin('value case_sensitive? by? reverse?', (value, caseSensitive = false, by = 'key', reverse = false) => {
-    if (by !== 'key' && by !== 'value') fail('by must be key or value');
-    return sortedBy(pairsOf(value), (pair) => folded(pair[by === 'key' ? 0 : 1] ?? null, caseSensitive), truthy(reverse));
-  }),
+  dictsort: builtin(
+    'value case_sensitive? by? reverse?',
+    (value, caseSensitive = false, by = 'key', reverse = false) => {
+      if (by !== 'key' && by !== 'value') fail('by must be key or value');
+      return sortedBy(
+        pairsOf(value),
+        (pair) => folded(pair[by === 'key' ? 0 : 1] ?? null, caseSensitive),
+        truthy(reverse),
+      );
+    },
+  ),
   extract: builtin('item container morekeys?', (item, container, more = null) =>
     [item, ...listOf(more ?? [])].reduce<Value>((of, key) => itemOf(of, need(key)), container),
   ),

@@ -15,7 +15,8 @@ function addressFrom(text: string): [bigint, Bits] | undefined {
 function prefixFrom(text: string, bits: Bits): number | undefined {
   if (/^\d+$/.test(text)) return Number(text) <= bits ? Number(text) : undefined;
   const mask = addressFrom(text);
-  const [, ones, zeros] = (mask?.[1] === bits && /^(?:(1*)0*|(0+)1+)$/.exec(mask[0].toString(2).padStart(bits, '0'))) || [];
+  const [, ones, zeros] =
+    (mask?.[1] === bits && /^(?:(1*)0*|(0+)1+)$/.exec(mask[0].toString(2).padStart(bits, '0'))) || [];
   return (ones ?? zeros)?.length;
 }
 
@@ -41,7 +42,8 @@ export class Network {
     if (typeof need(value) !== 'string' && !isInteger(value)) return undefined;
     const [written = '', suffix, extra] = String(value).split('/');
     const number = /^\d+$/.test(written) ? BigInt(written) : undefined;
-    const [address, bits] = (number === undefined ? addressFrom(written) : ([number, number < 2n ** 32n ? 32 : 128] as const)) ?? [];
+    const [address, bits] =
+      (number === undefined ? addressFrom(written) : ([number, number < 2n ** 32n ? 32 : 128] as const)) ?? [];
     if (address === undefined || bits === undefined || address >= 2n ** 128n || extra !== undefined) return undefined;
     const prefix = suffix === undefined ? bits : prefixFrom(suffix, bits);
     return prefix === undefined ? undefined : new Network(address, bits, prefix, suffix !== undefined);

@@ -4,7 +4,17 @@ import { fail } from '../python/errors.ts';
 import { fixed } from '../python/format.ts';
 import { repr, str } from '../python/text.ts';
 import { Moment, parseMoment } from '../python/time.ts';
-import { asInteger, asNumber, asString, float, integer, isFloat, isNumeric, truthy, type Value } from '../python/values.ts';
+import {
+  asInteger,
+  asNumber,
+  asString,
+  float,
+  integer,
+  isFloat,
+  isNumeric,
+  truthy,
+  type Value,
+} from '../python/values.ts';
 
 /** Python's `float(value)`, or undefined where that fails. */
 function parsedFloat(value: Value): number | undefined {
@@ -23,7 +33,9 @@ function parsedInteger(text: string, givenBase: number): bigint | undefined {
   const [, sign, written = ''] = /^([+-]?)([a-z\d]+(?:_[a-z\d]+)*)$/.exec(text.trim().toLowerCase()) ?? [];
   const prefixBase = PREFIXES.get(written.slice(0, 2));
   const base = givenBase || (prefixBase ?? 10);
-  const digits = [...written.slice(base === prefixBase ? 2 : 0).replaceAll('_', '')].map((digit) => Number.parseInt(digit, 36));
+  const digits = [...written.slice(base === prefixBase ? 2 : 0).replaceAll('_', '')].map((digit) =>
+    Number.parseInt(digit, 36),
+  );
   if (digits.length === 0 || digits.length > 4300 || digits.some((digit) => digit >= base)) return undefined;
   return digits.reduce((total, digit) => total * BigInt(base) + BigInt(digit), 0n) * (sign === '-' ? -1n : 1n);
 }
@@ -53,14 +65,16 @@ function humanToBytes(size: Value, defaultUnit: Value = null, bits: Value = fals
   const unit = written ?? str(defaultUnit ?? 'B');
   const scale = SCALES.indexOf(unit.charAt(0).toUpperCase());
   const [letter, word] = truthy(bits) ? ['b', 'bit'] : ['B', 'byte'];
-  const isValid = unit.length === 1 || unit === SCALES[scale] + letter || unit.toLowerCase() === SCALE_NAMES[scale] + word;
+  const isValid =
+    unit.length === 1 || unit === SCALES[scale] + letter || unit.toLowerCase() === SCALE_NAMES[scale] + word;
   if (scale < 0 || !isValid) fail(`${unit} is not a unit`, `Write K, M, G or T, alone or followed by ${letter}.`);
   return integer(Number(fixed(Number(number) * 1024 ** scale, 0)));
 }
 
 function humanReadable(size: Value, bits: Value = false, unit: Value = null): string {
   const number = asNumber(size);
-  const fits = (letter: string, scale: number): boolean => (unit === null ? number >= 1024 ** scale : str(unit).toUpperCase() === letter);
+  const fits = (letter: string, scale: number): boolean =>
+    unit === null ? number >= 1024 ** scale : str(unit).toUpperCase() === letter;
   const scale = Math.max(0, [...SCALES].findLastIndex(fits));
   const word = truthy(bits) ? 'bits' : 'Bytes';
   return `${fixed(number / 1024 ** scale, 2)} ${scale === 0 ? word : SCALES.charAt(scale) + word.charAt(0)}`;
@@ -96,5 +110,7 @@ export const NUMBER_FILTERS: Builtins = {
   strftime: builtin('format second? utc?', (format, second = null, utc = false) =>
     Moment.at(second === null ? Date.now() : numberIn(second) * 1000, truthy(utc)).format(asString(format)),
   ),
-  to_datetime: builtin('string format?', (text, format = '%Y-%m-%d %H:%M:%S') => parseMoment(asString(text), asString(format))),
+  to_datetime: builtin('string format?', (text, format = '%Y-%m-%d %H:%M:%S') =>
+    parseMoment(asString(text), asString(format)),
+  ),
 };

@@ -19,15 +19,19 @@ function splitExtension(path: string): Value {
 }
 
 function joinPaths(parts: Value): string {
-  return listOf(parts).map(asString).reduce((path, part) => {
-    if (part.startsWith('/') || path === '') return part;
-    return path.endsWith('/') ? path + part : `${path}/${part}`;
-  }, '');
+  return listOf(parts)
+    .map(asString)
+    .reduce((path, part) => {
+      if (part.startsWith('/') || path === '') return part;
+      return path.endsWith('/') ? path + part : `${path}/${part}`;
+    }, '');
 }
 
 function commonPath(value: Value): string {
   const paths = asArray(value).map(asString);
-  const [first = fail('the list is empty'), ...rest] = paths.map((path) => path.split('/').filter((part) => part !== '' && part !== '.'));
+  const [first = fail('the list is empty'), ...rest] = paths.map((path) =>
+    path.split('/').filter((part) => part !== '' && part !== '.'),
+  );
   if (new Set(paths.map(posix.isAbsolute)).size > 1) fail('absolute and relative paths cannot be mixed');
   const parting = first.findIndex((part, index) => rest.some((other) => other[index] !== part));
   return (paths.some(posix.isAbsolute) ? '/' : '') + first.slice(0, parting < 0 ? undefined : parting).join('/');
@@ -45,7 +49,10 @@ export function pathFilters(env: Surroundings['env']): Builtins {
     commonpath: builtin('paths', commonPath),
     expanduser: onPath((path) => expandHome(path, env)),
     expandvars: onPath((path) =>
-      path.replace(/\$(?:(\w+)|\{([^}]*)\})/g, (all, bare?: string, braced = '') => (Object.hasOwn(env, bare ?? braced) ? env[bare ?? braced] : all) ?? all),
+      path.replace(
+        /\$(?:(\w+)|\{([^}]*)\})/g,
+        (all, bare?: string, braced = '') => (Object.hasOwn(env, bare ?? braced) ? env[bare ?? braced] : all) ?? all,
+      ),
     ),
     win_basename: onPath((path) => win32.basename(path)),
     win_dirname: onPath((path) => win32.dirname(path)),

@@ -6,7 +6,8 @@ import { joined, repr } from '../python/text.ts';
 import { asDict, asInteger, asString, truthy, tuple, type Value } from '../python/values.ts';
 import { onText } from './strings.ts';
 
-export const regexFlags = (ignoreCase: Value, multiline: Value): string => (truthy(ignoreCase) ? 'i' : '') + (truthy(multiline) ? 'm' : '');
+export const regexFlags = (ignoreCase: Value, multiline: Value): string =>
+  (truthy(ignoreCase) ? 'i' : '') + (truthy(multiline) ? 'm' : '');
 
 function allMatches(text: string, pattern: Value, flags: string): RegExpExecArray[] {
   const matches = [...text.matchAll(compileRegex(asString(pattern), flags))];
@@ -14,7 +15,15 @@ function allMatches(text: string, pattern: Value, flags: string): RegExpExecArra
   return matches;
 }
 
-function substitute(text: string, pattern: Value = '', replacement: Value = '', ignoreCase: Value = false, multiline: Value = false, count: Value = 0, mandatory: Value = 0): string {
+function substitute(
+  text: string,
+  pattern: Value = '',
+  replacement: Value = '',
+  ignoreCase: Value = false,
+  multiline: Value = false,
+  count: Value = 0,
+  mandatory: Value = 0,
+): string {
   const matches = allMatches(text, pattern, regexFlags(ignoreCase, multiline)).slice(0, asInteger(count) || undefined);
   if (truthy(mandatory) && matches.length !== asInteger(mandatory)) {
     fail(`the pattern should match ${asInteger(mandatory)} times, but matches ${matches.length} times`);

@@ -22,7 +22,9 @@ export function selectionFilters(filterNamed: Finder, testNamed: Finder): Builti
       const [name, ...rest] = args;
       const test: Builtin = name === undefined ? ([value = null]) => value : testNamed(asString(name));
       const options = namedOf(asDict(named));
-      return itemsOrNone(items).filter((item) => truthy(test([itemAtPath(item, need(path)), ...rest], options)) === keep);
+      return itemsOrNone(items).filter(
+        (item) => truthy(test([itemAtPath(item, need(path)), ...rest], options)) === keep,
+      );
     });
   const withDefault = builtin('~value ~default_value? boolean?', (value, fallback = '', ifFalse = false) => {
     if (value === UNKNOWN) return value;

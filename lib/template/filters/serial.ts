@@ -10,9 +10,16 @@ import { fromYaml, toYaml } from './yaml.ts';
 const JSON_OPTIONS = ['indent', 'sort_keys', 'ensure_ascii', 'separators', 'vault_to_text', 'preprocess_unsafe'];
 const YAML_OPTIONS = ['indent', 'sort_keys', 'width', 'default_flow_style', 'explicit_start', 'explicit_end'];
 
-function writing(write: (value: Value, options: Dict) => string, allowed: string[], usual: Record<string, Value>): Builtin {
+function writing(
+  write: (value: Value, options: Dict) => string,
+  allowed: string[],
+  usual: Record<string, Value>,
+): Builtin {
   return builtin('value indent? **options', (value, indent = usual.indent ?? null, options) => {
-    const stray = asDict(options).keys().map(str).find((name) => !allowed.includes(name));
+    const stray = asDict(options)
+      .keys()
+      .map(str)
+      .find((name) => !allowed.includes(name));
     if (stray !== undefined) fail(`the option ${stray} is not supported`, didYouMean(stray, allowed));
     return write(value, Dict.of({ ...usual, indent }).update(asDict(options)));
   });
@@ -31,7 +38,9 @@ export const SERIAL_FILTERS: Builtins = {
   from_yaml: builtin('value', (value) => {
     if (typeof value !== 'string') return value;
     const documents = fromYaml(value);
-    return documents.length > 1 ? fail('the text holds several documents', 'Use from_yaml_all.') : (documents[0] ?? null);
+    return documents.length > 1
+      ? fail('the text holds several documents', 'Use from_yaml_all.')
+      : (documents[0] ?? null);
   }),
   from_yaml_all: builtin('value', (value) => (typeof value === 'string' ? fromYaml(value) : (value ?? []))),
 };

@@ -19,7 +19,13 @@ function indent(text: string, width: Value = 4, first: Value = false, blank: Val
   return joined(lines, '\n', ([index, line]) => (truthy(index === 0 ? first : line || blank) ? margin + line : line));
 }
 
-function truncate(text: string, length: Value = 255, killWords: Value = false, end: Value = '...', leeway: Value = 5): string {
+function truncate(
+  text: string,
+  length: Value = 255,
+  killWords: Value = false,
+  end: Value = '...',
+  leeway: Value = 5,
+): string {
   const all = [...text];
   const room = asInteger(length) - [...asString(end)].length;
   if (room < 0) fail('the length is shorter than the ending');
@@ -29,7 +35,10 @@ function truncate(text: string, length: Value = 255, killWords: Value = false, e
 }
 
 function wrapLine(line: string, width: number, breakWords: boolean, breakHyphens: boolean): string[] {
-  const chunks = line.split(breakHyphens ? /(\s+)|(?<=\p{L}\p{L}-)(?=\p{L}\p{L})/u : /(\s+)/).filter(Boolean).reverse();
+  const chunks = line
+    .split(breakHyphens ? /(\s+)|(?<=\p{L}\p{L}-)(?=\p{L}\p{L})/u : /(\s+)/)
+    .filter(Boolean)
+    .reverse();
   const lines: string[] = [];
   while (chunks.length > 0) {
     if (lines.length > 0 && chunks.at(-1)?.trim() === '') chunks.pop();
@@ -46,19 +55,34 @@ function wrapLine(line: string, width: number, breakWords: boolean, breakHyphens
   return lines;
 }
 
-function wordWrap(text: string, width: Value = 79, words: Value = true, separator: Value = null, hyphens: Value = true): string {
+function wordWrap(
+  text: string,
+  width: Value = 79,
+  words: Value = true,
+  separator: Value = null,
+  hyphens: Value = true,
+): string {
   if (asInteger(width) < 1) fail('the width must be at least 1');
   const newline = asString(separator ?? '\n');
-  return joined(splitLines(text), newline, (line) => wrapLine(line, asInteger(width), truthy(words), truthy(hyphens)).join(newline));
+  return joined(splitLines(text), newline, (line) =>
+    wrapLine(line, asInteger(width), truthy(words), truthy(hyphens)).join(newline),
+  );
 }
 
 /** The first line, the start of each line of text, and the last line. */
 const COMMENT_STYLES = new Map(
-  Object.entries({ plain: ['', '# ', ''], erlang: ['', '% ', ''], c: ['', '// ', ''], cblock: ['/*', ' * ', ' */'], xml: ['<!--', ' - ', '-->'] }),
+  Object.entries({
+    plain: ['', '# ', ''],
+    erlang: ['', '% ', ''],
+    c: ['', '// ', ''],
+    cblock: ['/*', ' * ', ' */'],
+    xml: ['<!--', ' - ', '-->'],
+  }),
 );
 
 function comment(text: string, style: Value = 'plain', options: Value = null): string {
-  const [first = '', marker = '', last = ''] = COMMENT_STYLES.get(asString(style)) ?? fail(`there is no style ${repr(style)}`);
+  const [first = '', marker = '', last = ''] =
+    COMMENT_STYLES.get(asString(style)) ?? fail(`there is no style ${repr(style)}`);
   const option = (name: string, absent: Value): string => str(asDict(options).at(name, absent));
   const [decoration, newline] = [option('decoration', marker), option('newline', '\n')];
   const [beginning, end] = [option('beginning', first), option('end', last)];
@@ -86,7 +110,9 @@ export const TEXT_FILTERS: Builtins = {
     replace(text, str(old), str(replacement), asInteger(limit ?? -1)),
   ),
   split: builtin('value sep? maxsplit?', (value, separator, limit) => split(asString(value), separator, limit)),
-  format: onText('**named *values', (text, named, ...values) => percentFormat(text, truthy(named) ? named : tuple(values))),
+  format: onText('**named *values', (text, named, ...values) =>
+    percentFormat(text, truthy(named) ? named : tuple(values)),
+  ),
   indent: builtin('value width? first? blank?', (value, ...args) => indent(asString(value), ...args)),
   truncate: onText('length? killwords? end? leeway?', truncate),
   wordwrap: onText('width? break_long_words? wrapstring? break_on_hyphens?', wordWrap),

@@ -9,21 +9,43 @@ import { fail } from '../python/errors.ts';
 import { compileRegex } from '../python/regex.ts';
 import { isLower, isUpper } from '../python/string-methods.ts';
 import { str } from '../python/text.ts';
-import { asDict, asString, Callable, isFloat, isInteger, isNumeric, itemsOf, truthy, typeName, Undefined, type Value, wrongType } from '../python/values.ts';
+import {
+  asDict,
+  asString,
+  Callable,
+  isFloat,
+  isInteger,
+  isNumeric,
+  itemsOf,
+  truthy,
+  typeName,
+  Undefined,
+  type Value,
+  wrongType,
+} from '../python/values.ts';
 import { regexFlags } from './regex.ts';
 import { compareVersions } from './versions.ts';
 
 const is = (passes: (value: Value) => boolean): Builtin => builtin('value', passes);
 const binary = (passes: (a: Value, b: Value) => boolean): Builtin => builtin('value other', passes);
-const aliases = (names: string, test: Builtin): Builtins => Object.fromEntries(names.split(' ').map((name) => [name, test]));
+const aliases = (names: string, test: Builtin): Builtins =>
+  Object.fromEntries(names.split(' ').map((name) => [name, test]));
 const definedness = (wanted: boolean): Builtin =>
   builtin('~value', (value) => (value === UNKNOWN ? value : value instanceof Undefined !== wanted));
 
-const isCollection = (value: Value): boolean => typeof value === 'string' || Array.isArray(value) || value instanceof Dict;
+const isCollection = (value: Value): boolean =>
+  typeof value === 'string' || Array.isArray(value) || value instanceof Dict;
 const isSubset = (a: Value, b: Value): boolean => !anyOf(itemsOf(a), (item) => !contains(itemsOf(b), item));
 
-function matches(value: Value, pattern: Value = '', ignoreCase: Value = false, multiline: Value = false, anchor: Value = 'search'): boolean {
-  if (anchor !== 'search' && anchor !== 'match' && anchor !== 'fullmatch') return fail('match_type must be search, match or fullmatch');
+function matches(
+  value: Value,
+  pattern: Value = '',
+  ignoreCase: Value = false,
+  multiline: Value = false,
+  anchor: Value = 'search',
+): boolean {
+  if (anchor !== 'search' && anchor !== 'match' && anchor !== 'fullmatch')
+    return fail('match_type must be search, match or fullmatch');
   return compileRegex(asString(pattern), regexFlags(ignoreCase, multiline), anchor).test(str(value));
 }
 
@@ -40,7 +62,10 @@ function changed(value: Value): boolean {
 }
 
 function truthiness(wanted: boolean): Builtin {
-  return builtin('value convert_bool?', (value, convert = false) => ((truthy(convert) ? parseBoolean(value) : undefined) ?? truthy(value)) === wanted);
+  return builtin(
+    'value convert_bool?',
+    (value, convert = false) => ((truthy(convert) ? parseBoolean(value) : undefined) ?? truthy(value)) === wanted,
+  );
 }
 
 function statsOf(path: Value, read = statSync): Stats | undefined {
@@ -58,7 +83,8 @@ function isSameFile(a: Value, b: Value): boolean {
   return one && other ? one.ino === other.ino && one.dev === other.dev : fail('one of the files does not exist');
 }
 
-const schemeOf = (value: Value): string | undefined => /^([a-z][a-z\d+.-]*):/i.exec(asString(value))?.[1]?.toLowerCase();
+const schemeOf = (value: Value): string | undefined =>
+  /^([a-z][a-z\d+.-]*):/i.exec(asString(value))?.[1]?.toLowerCase();
 
 export const TESTS: Builtins = {
   defined: definedness(true),
@@ -92,10 +118,15 @@ export const TESTS: Builtins = {
   in: binary(COMPARISONS.in),
   contains: binary(contains),
   ...aliases('subset issubset', binary(isSubset)),
-  ...aliases('superset issuperset', binary((a, b) => isSubset(b, a))),
+  ...aliases(
+    'superset issuperset',
+    binary((a, b) => isSubset(b, a)),
+  ),
   any: is((value) => anyOf(itemsOf(value), truthy)),
   all: is((value) => !anyOf(itemsOf(value), (item) => !truthy(item))),
-  match: builtin('value pattern? ignorecase? multiline?', (value, pattern, ignoreCase, multiline) => matches(value, pattern, ignoreCase, multiline, 'match')),
+  match: builtin('value pattern? ignorecase? multiline?', (value, pattern, ignoreCase, multiline) =>
+    matches(value, pattern, ignoreCase, multiline, 'match'),
+  ),
   search: builtin('value pattern? ignorecase? multiline?', matches),
   regex: builtin('value pattern? ignorecase? multiline? match_type?', matches),
   ...aliases('version version_compare', builtin('value version operator? strict? version_type?', compareVersions)),
@@ -107,15 +138,32 @@ export const TESTS: Builtins = {
   reachable: resultSays('unreachable', false),
   exists: is((path) => statsOf(path) !== undefined),
   link_exists: is((path) => statsOf(path, lstatSync) !== undefined),
-  ...aliases('file is_file', is((path) => statsOf(path)?.isFile() ?? false)),
-  ...aliases('directory is_dir', is((path) => statsOf(path)?.isDirectory() ?? false)),
-  ...aliases('link is_link', is((path) => statsOf(path, lstatSync)?.isSymbolicLink() ?? false)),
-  ...aliases('abs is_abs', is((path) => isAbsolute(asString(path)))),
+  ...aliases(
+    'file is_file',
+    is((path) => statsOf(path)?.isFile() ?? false),
+  ),
+  ...aliases(
+    'directory is_dir',
+    is((path) => statsOf(path)?.isDirectory() ?? false),
+  ),
+  ...aliases(
+    'link is_link',
+    is((path) => statsOf(path, lstatSync)?.isSymbolicLink() ?? false),
+  ),
+  ...aliases(
+    'abs is_abs',
+    is((path) => isAbsolute(asString(path))),
+  ),
   ...aliases('same_file is_same_file', binary(isSameFile)),
-  uri: builtin('value schemes?', (value, schemes = null) => schemes === null || contains(schemes, schemeOf(value) ?? '')),
+  uri: builtin(
+    'value schemes?',
+    (value, schemes = null) => schemes === null || contains(schemes, schemeOf(value) ?? ''),
+  ),
   url: builtin('value schemes?', (value, schemes = null) => {
     const scheme = schemeOf(value) ?? '';
-    return (scheme === 'file' || /^[^/]*\/\/[^/]/.test(asString(value))) && (schemes === null || contains(schemes, scheme));
+    return (
+      (scheme === 'file' || /^[^/]*\/\/[^/]/.test(asString(value))) && (schemes === null || contains(schemes, scheme))
+    );
   }),
   urn: is((value) => schemeOf(value) === 'urn'),
 };

@@ -14,7 +14,10 @@ export function plainScalar(text: string): Value {
   if (FLOAT.test(text)) return float(Number(text.replaceAll('_', '')));
   if (/^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/.test(text)) return Number(text.replace(/\.inf/i, 'Infinity'));
   if (!INTEGER.test(text)) return text;
-  const places = text.replace(/[-+_]/g, '').replace(/^0(?=\d)/, '0o').split(':');
+  const places = text
+    .replace(/[-+_]/g, '')
+    .replace(/^0(?=\d)/, '0o')
+    .split(':');
   return integer(places.reduce((total, place) => total * 60n + BigInt(place), 0n) * (text.startsWith('-') ? -1n : 1n));
 }
 
@@ -29,7 +32,22 @@ export interface Placement {
 
 const UNPRINTABLE = /[^\n -~\xa0-\u2027\u202a-\ud7ff\ue000-\ufefe\uff00-\ufffd]/u;
 const ESCAPES = new Map(
-  Object.entries({ '\0': '0', '\x07': 'a', '\b': 'b', '\t': 't', '\n': 'n', '\v': 'v', '\f': 'f', '\r': 'r', '\x1b': 'e', '"': '"', '\\': '\\', '\x85': 'N', '\u2028': 'L', '\u2029': 'P' }),
+  Object.entries({
+    '\0': '0',
+    '\x07': 'a',
+    '\b': 'b',
+    '\t': 't',
+    '\n': 'n',
+    '\v': 'v',
+    '\f': 'f',
+    '\r': 'r',
+    '\x1b': 'e',
+    '"': '"',
+    '\\': '\\',
+    '\x85': 'N',
+    '\u2028': 'L',
+    '\u2029': 'P',
+  }),
 );
 
 function mayBePlain(text: string, inFlow: boolean): boolean {
@@ -41,7 +59,9 @@ function mayBePlain(text: string, inFlow: boolean): boolean {
 function doubleQuoted(text: string): string {
   const escaped = [...text].map((character) => {
     if (ESCAPES.has(character)) return `\\${ESCAPES.get(character)}`;
-    return UNPRINTABLE.test(character) ? codeEscape(character).replace(/(?<=..).+/, (hex) => hex.toUpperCase()) : character;
+    return UNPRINTABLE.test(character)
+      ? codeEscape(character).replace(/(?<=..).+/, (hex) => hex.toUpperCase())
+      : character;
   });
   return `"${escaped.join('')}"`;
 }

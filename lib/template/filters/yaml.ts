@@ -9,7 +9,8 @@ import { entriesOf } from './json.ts';
 import { plainScalar, stringScalar } from './yaml-scalars.ts';
 
 function nodeValue(node: unknown, document: Document): Value {
-  if (isAlias(node)) return deeper(() => nodeValue(node.resolve(document) ?? fail(`the alias *${node.source} has no anchor`), document));
+  if (isAlias(node))
+    return deeper(() => nodeValue(node.resolve(document) ?? fail(`the alias *${node.source} has no anchor`), document));
   if (isSeq(node)) return deeper(() => node.items.map((item) => nodeValue(item, document)));
   if (isScalar(node)) {
     const text = node.source ?? '';
@@ -26,18 +27,24 @@ function nodeValue(node: unknown, document: Document): Value {
 }
 
 export function fromYaml(text: string): Value[] {
-  return parseAllDocuments(text, { schema: 'failsafe', uniqueKeys: false, merge: false, logLevel: 'silent' }).map((document) => {
-    const [error] = document.errors;
-    if (error) fail(`the text is not YAML: ${error.message.split('\n')[0]?.replace(/:$/, '')}`);
-    return nodeValue(document.contents, document);
-  });
+  return parseAllDocuments(text, { schema: 'failsafe', uniqueKeys: false, merge: false, logLevel: 'silent' }).map(
+    (document) => {
+      const [error] = document.errors;
+      if (error) fail(`the text is not YAML: ${error.message.split('\n')[0]?.replace(/:$/, '')}`);
+      return nodeValue(document.contents, document);
+    },
+  );
 }
 
 const isCollection = (value: Value): value is Value[] | Dict => Array.isArray(value) || value instanceof Dict;
 
 function otherScalar(value: Value): string {
   if (value === null || typeof value === 'boolean') return String(value);
-  return isFloat(value) ? str(value).replace(/inf|nan/, '.$&').replace(/^(-?\d+)e/, '$1.0e') : str(value);
+  return isFloat(value)
+    ? str(value)
+        .replace(/inf|nan/, '.$&')
+        .replace(/^(-?\d+)e/, '$1.0e')
+    : str(value);
 }
 
 /** Lays values out as Ansible does, so that a file which it wrote is not seen as changed. The yaml package's differs. */

@@ -8,7 +8,22 @@ import { fail, UNKNOWN_NEEDED } from './errors.ts';
 import { braceFormat } from './format.ts';
 import { STRING_METHODS } from './string-methods.ts';
 import { repr, str } from './text.ts';
-import { asArray, asDict, asInteger, asString, Callable, fieldOf, Instance, isInteger, isPending, isTuple, need, typeName, Undefined, type Value } from './values.ts';
+import {
+  asArray,
+  asDict,
+  asInteger,
+  asString,
+  Callable,
+  fieldOf,
+  Instance,
+  isInteger,
+  isPending,
+  isTuple,
+  need,
+  typeName,
+  Undefined,
+  type Value,
+} from './values.ts';
 
 const TEXT_METHODS: Builtins = {
   ...STRING_METHODS,
@@ -62,14 +77,16 @@ export function itemOf(of: Value, key: Value, label?: () => string | undefined):
   if (of instanceof Dict) {
     return new Undefined(`${owner} has no key ${repr(key)}`, () => didYouMean(str(key), of.keys().map(str)));
   }
-  if (Array.isArray(of) && isInteger(key)) return new Undefined(`${owner} has no item ${key}: its length is ${of.length}`);
+  if (Array.isArray(of) && isInteger(key))
+    return new Undefined(`${owner} has no item ${key}: its length is ${of.length}`);
   return new Undefined(`${owner} has no attribute ${repr(key)}`, () => `Its type is ${typeName(of)}.`);
 }
 
 /** Follows a filter's `attribute='a.b.0'`. */
 export function itemAtPath(of: Value, path: Value): Value {
   if (path === null) return of;
-  const keys = typeof path === 'string' ? path.split('.').map((key) => (/^\d+$/.test(key) ? Number(key) : key)) : [path];
+  const keys =
+    typeof path === 'string' ? path.split('.').map((key) => (/^\d+$/.test(key) ? Number(key) : key)) : [path];
   return keys.reduce<Value>((value, key) => itemOf(value, key), of);
 }
 

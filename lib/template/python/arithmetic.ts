@@ -42,7 +42,10 @@ function repeat(sequence: Value, count: Value): Value | undefined {
   if (!Array.isArray(sequence)) return undefined;
   const length = sequence.length * times;
   checkItems(length);
-  return like(sequence, Array.from({ length }, (_, index) => sequence[index % sequence.length] ?? null));
+  return like(
+    sequence,
+    Array.from({ length }, (_, index) => sequence[index % sequence.length] ?? null),
+  );
 }
 
 /** Makes the items a tuple if the model is one. */

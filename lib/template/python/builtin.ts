@@ -15,12 +15,15 @@ export const NO_NAMES: Named = new Map();
  * `~` before its name says that `body` deals with it.
  */
 export function builtin(signature: string, body: (...args: Value[]) => Value): Builtin {
-  const parameters = signature.split(' ').filter(Boolean).map((word) => ({
-    name: word.replace(/\W/g, ''),
-    optional: word.endsWith('?'),
-    lenient: word.includes('~'),
-    stars: word.split('*').length - 1,
-  }));
+  const parameters = signature
+    .split(' ')
+    .filter(Boolean)
+    .map((word) => ({
+      name: word.replace(/\W/g, ''),
+      optional: word.endsWith('?'),
+      lenient: word.includes('~'),
+      stars: word.split('*').length - 1,
+    }));
   const names = parameters.filter(({ stars }) => stars === 0).map(({ name }) => name);
   const takesAnyName = parameters.some(({ stars }) => stars === 2);
 

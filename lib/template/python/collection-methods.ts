@@ -16,7 +16,10 @@ export function dictFrom(source: Value): Dict {
   );
 }
 
-export const pairsOf = (dict: Value): Value[][] => asDict(dict).entries().map((pair) => tuple(pair));
+export const pairsOf = (dict: Value): Value[][] =>
+  asDict(dict)
+    .entries()
+    .map((pair) => tuple(pair));
 
 function indexIn(items: Value, sought: Value): number {
   const index = asArray(items).findIndex((item) => equals(item, sought));
@@ -44,7 +47,9 @@ export const LIST_CHANGES: Builtins = {
     return null;
   }),
   extend: builtin('self items', (self, items) => refill(self, [...asArray(self), ...itemsOf(items)])),
-  insert: builtin('self index ~value', (self, index, value) => refill(self, asArray(self).toSpliced(asInteger(index), 0, value))),
+  insert: builtin('self index ~value', (self, index, value) =>
+    refill(self, asArray(self).toSpliced(asInteger(index), 0, value)),
+  ),
   remove: builtin('self value', (self, value) => refill(self, asArray(self).toSpliced(indexIn(self, value), 1))),
   pop: builtin('self index?', (self, index = -1) => {
     const item = asArray(self).at(asInteger(index));
@@ -53,13 +58,22 @@ export const LIST_CHANGES: Builtins = {
     return item;
   }),
   reverse: builtin('self', (self) => refill(self, asArray(self).toReversed())),
-  sort: builtin('self reverse?', (self, reverse = false) => refill(self, sortedBy(asArray(self), (item) => item, truthy(reverse)))),
+  sort: builtin('self reverse?', (self, reverse = false) =>
+    refill(
+      self,
+      sortedBy(asArray(self), (item) => item, truthy(reverse)),
+    ),
+  ),
   clear: builtin('self', (self) => refill(self, [])),
 };
 
 export const DICT_METHODS: Builtins = {
   keys: builtin('self', (self) => asDict(self).keys()),
-  values: builtin('self', (self) => asDict(self).entries().map(([, value]) => value)),
+  values: builtin('self', (self) =>
+    asDict(self)
+      .entries()
+      .map(([, value]) => value),
+  ),
   items: builtin('self', pairsOf),
   get: builtin('self key ~default?', (self, key, missing = null) => asDict(self).at(key, missing)),
   copy: builtin('self', (self) => asDict(self).copy()),

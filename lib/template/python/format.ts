@@ -1,7 +1,18 @@
+import { Dict } from './dict.ts';
 import { fail } from './errors.ts';
 import { padded, paddedExponent, repr, str } from './text.ts';
-import { asArray, asDict, asInteger, asNumber, isFloat, isNumeric, isTuple, type Named, type Value, wrongType } from './values.ts';
-import { Dict } from './dict.ts';
+import {
+  asArray,
+  asDict,
+  asInteger,
+  asNumber,
+  isFloat,
+  isNumeric,
+  isTuple,
+  type Named,
+  type Value,
+  wrongType,
+} from './values.ts';
 
 interface Specification {
   fill?: string;
@@ -40,7 +51,10 @@ const BASES = new Map(Object.entries({ d: 10, x: 16, o: 8, b: 2 }));
 
 function digitsOf(value: Value, type: string, precision: number | undefined): string {
   const base = BASES.get(type);
-  if (base !== undefined) return BigInt(typeof value === 'bigint' ? value : asInteger(value)).toString(base).replace('-', '');
+  if (base !== undefined)
+    return BigInt(typeof value === 'bigint' ? value : asInteger(value))
+      .toString(base)
+      .replace('-', '');
   if (type === '' && precision === undefined) return str(value).replace(/^-/, '');
   if (!'efg%'.includes(type)) fail(`${type} is not a format for a number`);
   return floatDigits(Math.abs(asNumber(value)), type, precision);
@@ -76,7 +90,11 @@ function percentField(value: Value, flags: string, width: number, precision: num
   const whole = isFloat(value) ? Math.trunc(asNumber(value)) + 0 : value;
   if (precision === undefined) return formatNumber(whole, { ...spec, type: 'd' });
   const signWidth = asNumber(whole) < 0 || spec.sign ? 1 : 0;
-  return padded(formatNumber(whole, { ...spec, type: 'd', fill: '0', align: '=', width: precision + signWidth }), width, align);
+  return padded(
+    formatNumber(whole, { ...spec, type: 'd', fill: '0', align: '=', width: precision + signWidth }),
+    width,
+    align,
+  );
 }
 
 /** Python's `text % values`. */
@@ -115,7 +133,12 @@ function formatField(value: Value, written: string): string {
 }
 
 /** Python's `text.format(...)`. `member` reads the parts of a field such as `{vm.name}`. */
-export function braceFormat(text: string, positional: Value[], named: Named, member: (of: Value, key: Value) => Value): string {
+export function braceFormat(
+  text: string,
+  positional: Value[],
+  named: Named,
+  member: (of: Value, key: Value) => Value,
+): string {
   let automatic = 0;
   const fieldValue = (field: string): Value => {
     const [name = '', ...path] = field.replaceAll(']', '').split(/[.[]/);
@@ -128,6 +151,9 @@ export function braceFormat(text: string, positional: Value[], named: Named, mem
     if (field === undefined) return all.length === 2 ? all.slice(1) : fail(`the format has a lone ${all}`);
     const value = fieldValue(field);
     const converted = conversion === undefined ? value : conversion === 'r' ? repr(value) : str(value);
-    return formatField(converted, spec.replace(/\{([^{}]*)\}/g, (_, inner: string) => str(fieldValue(inner))));
+    return formatField(
+      converted,
+      spec.replace(/\{([^{}]*)\}/g, (_, inner: string) => str(fieldValue(inner))),
+    );
   });
 }

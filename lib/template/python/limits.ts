@@ -28,7 +28,10 @@ export function spend(cost = 1): void {
 export function deeper<T>(run: () => T): T {
   if (depth === 0) steps = 0;
   if (depth >= MAX_DEPTH) {
-    fail(`recursion goes more than ${MAX_DEPTH} levels deep`, 'Look for a variable, macro or include that uses itself.');
+    fail(
+      `recursion goes more than ${MAX_DEPTH} levels deep`,
+      'Look for a variable, macro or include that uses itself.',
+    );
   }
   spend();
   depth++;

@@ -24,7 +24,8 @@ export class Random {
 
   constructor(seed: Value) {
     const state = this.#state;
-    const mixed = (index: number, factor: number): number => Math.imul(this.#word(index - 1) ^ (this.#word(index - 1) >>> 30), factor);
+    const mixed = (index: number, factor: number): number =>
+      Math.imul(this.#word(index - 1) ^ (this.#word(index - 1) >>> 30), factor);
     state[0] = 19650218;
     for (let index = 1; index < SIZE; index++) state[index] = mixed(index, 1812433253) + index;
 
@@ -36,7 +37,8 @@ export class Random {
       at = 1;
     };
     const key = seedWords(seed);
-    for (let round = 0; round < Math.max(SIZE, key.length); round++) stir(1664525, (key[round % key.length] ?? 0) + (round % key.length));
+    for (let round = 0; round < Math.max(SIZE, key.length); round++)
+      stir(1664525, (key[round % key.length] ?? 0) + (round % key.length));
     for (let round = 1; round < SIZE; round++) stir(1566083941, -at);
     state[0] = 0x80000000;
   }

@@ -19,7 +19,9 @@ function escapeSequence(piece: string): string {
 }
 
 function characterClass(piece: string): string {
-  const inner = piece.slice(1, -1).replace(/\\.|\]/gsu, (one) => (one === ']' ? '\\]' : one === '\\w' ? WORD : escapeSequence(one)));
+  const inner = piece
+    .slice(1, -1)
+    .replace(/\\.|\]/gsu, (one) => (one === ']' ? '\\]' : one === '\\w' ? WORD : escapeSequence(one)));
   return `[${inner}]`;
 }
 
@@ -61,12 +63,17 @@ export function groupOf(match: RegExpMatchArray, reference: string): string | nu
   return (numbered ? match[Number(reference)] : match.groups?.[reference]) ?? null;
 }
 
-const ESCAPES = new Map(Object.entries({ n: '\n', t: '\t', r: '\r', f: '\f', v: '\v', a: '\x07', b: '\b', 0: '\0', '\\': '\\' }));
+const ESCAPES = new Map(
+  Object.entries({ n: '\n', t: '\t', r: '\r', f: '\f', v: '\v', a: '\x07', b: '\b', 0: '\0', '\\': '\\' }),
+);
 
 export function expandReplacement(replacement: string, match: RegExpMatchArray): string {
-  return replacement.replace(/\\(?:g<(\w+)>|([1-9]\d?)|(.))/gs, (all, name?: string, number?: string, other: string = '') => {
-    const reference = name ?? number;
-    if (reference !== undefined) return groupOf(match, reference) ?? '';
-    return ESCAPES.get(other) ?? (/[a-z]/i.test(other) ? fail(`the replacement has a bad escape, ${all}`) : all);
-  });
+  return replacement.replace(
+    /\\(?:g<(\w+)>|([1-9]\d?)|(.))/gs,
+    (all, name?: string, number?: string, other: string = '') => {
+      const reference = name ?? number;
+      if (reference !== undefined) return groupOf(match, reference) ?? '';
+      return ESCAPES.get(other) ?? (/[a-z]/i.test(other) ? fail(`the replacement has a bad escape, ${all}`) : all);
+    },
+  );
 }

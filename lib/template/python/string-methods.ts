@@ -92,13 +92,17 @@ export const STRING_METHODS: Builtins = {
   strip: method('chars?', (text, characters = null) => strip(text, characters)),
   lstrip: method('chars?', (text, characters = null) => strip(text, characters, 'left')),
   rstrip: method('chars?', (text, characters = null) => strip(text, characters, 'right')),
-  removeprefix: method('prefix', (text, prefix) => text.slice(text.startsWith(asString(prefix)) ? asString(prefix).length : 0)),
+  removeprefix: method('prefix', (text, prefix) =>
+    text.slice(text.startsWith(asString(prefix)) ? asString(prefix).length : 0),
+  ),
   removesuffix: method('suffix', (text, suffix) =>
     text.endsWith(asString(suffix)) ? text.slice(0, text.length - asString(suffix).length) : text,
   ),
   split: method('sep? maxsplit?', split),
   rsplit: method('sep? maxsplit?', (text, separator = null, limit = -1) =>
-    split(reversed(text), separator === null ? null : reversed(asString(separator)), limit).map(reversed).reverse(),
+    split(reversed(text), separator === null ? null : reversed(asString(separator)), limit)
+      .map(reversed)
+      .reverse(),
   ),
   splitlines: method('keepends?', (text, keepEnds = false) => splitLines(text, truthy(keepEnds))),
   partition: partition('indexOf'),

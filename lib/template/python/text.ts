@@ -56,7 +56,10 @@ const ESCAPES = new Map(Object.entries({ '\n': '\\n', '\r': '\\r', '\t': '\\t', 
 
 function quoted(text: string): string {
   const quote = text.includes("'") && !text.includes('"') ? '"' : "'";
-  const escaped = text.replace(/[\\\p{C}]|(?! )\p{Z}/gu, (character) => ESCAPES.get(character) ?? codeEscape(character));
+  const escaped = text.replace(
+    /[\\\p{C}]|(?! )\p{Z}/gu,
+    (character) => ESCAPES.get(character) ?? codeEscape(character),
+  );
   return quote + escaped.replaceAll(quote, `\\${quote}`) + quote;
 }
 

@@ -6,27 +6,45 @@ import { asString, Callable, float, type Value } from './values.ts';
 const DAY = 86_400_000;
 const MONTHS = 'January February March April May June July August September October November December'.split(' ');
 const WEEKDAYS = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ');
-const SHORTHANDS = new Map(Object.entries({ F: '%Y-%m-%d', T: '%H:%M:%S', D: '%m/%d/%y', R: '%H:%M', c: '%a %b %e %H:%M:%S %Y' }));
+const SHORTHANDS = new Map(
+  Object.entries({ F: '%Y-%m-%d', T: '%H:%M:%S', D: '%m/%d/%y', R: '%H:%M', c: '%a %b %e %H:%M:%S %Y' }),
+);
 
 const digits = (value: number, width = 2): string => String(value).padStart(width, '0');
 const expand = (format: string): string => format.replace(/%(.)/g, (all, code: string) => SHORTHANDS.get(code) ?? all);
-const method = (signature: string, body: (...args: Value[]) => Value): Callable => new Callable(builtin(signature, body));
+const method = (signature: string, body: (...args: Value[]) => Value): Callable =>
+  new Callable(builtin(signature, body));
 
 /** A date and time on the wall clock, whose fields are those of `milliseconds` read as UTC. */
 export class Moment extends Timed {
   readonly #clock: Date;
 
   /** `offset` is how far the wall clock is ahead of UTC, in minutes. */
-  constructor(milliseconds: number, readonly offset = 0) {
+  constructor(
+    milliseconds: number,
+    readonly offset = 0,
+  ) {
     super('datetime', milliseconds);
     this.#clock = new Date(milliseconds);
     if (Number.isNaN(this.#clock.getTime())) fail('the time is out of range');
     const fields = { year: 'Y', month: 'm', day: 'd', hour: 'H', minute: 'M', second: 'S', microsecond: 'f' };
     for (const [name, code] of Object.entries(fields)) this.attributes.set(name, Number(this.#field(code)));
-    this.attributes.set('strftime', method('format', (format) => this.format(asString(format))));
-    this.attributes.set('isoformat', method('', () => this.text().replace(' ', 'T')));
-    this.attributes.set('timestamp', method('', () => float(milliseconds / 1000 - offset * 60)));
-    this.attributes.set('weekday', method('', () => (this.#clock.getUTCDay() + 6) % 7));
+    this.attributes.set(
+      'strftime',
+      method('format', (format) => this.format(asString(format))),
+    );
+    this.attributes.set(
+      'isoformat',
+      method('', () => this.text().replace(' ', 'T')),
+    );
+    this.attributes.set(
+      'timestamp',
+      method('', () => float(milliseconds / 1000 - offset * 60)),
+    );
+    this.attributes.set(
+      'weekday',
+      method('', () => (this.#clock.getUTCDay() + 6) % 7),
+    );
   }
 
   static at(epochMilliseconds: number, utc: boolean): Moment {
@@ -84,7 +102,10 @@ class Duration extends Timed {
     const days = Math.floor(milliseconds / DAY);
     this.attributes.set('days', days);
     this.attributes.set('seconds', Math.floor((milliseconds - days * DAY) / 1000));
-    this.attributes.set('total_seconds', method('', () => float(milliseconds / 1000)));
+    this.attributes.set(
+      'total_seconds',
+      method('', () => float(milliseconds / 1000)),
+    );
   }
 
   override text(): string {
@@ -122,7 +143,8 @@ export function parseMoment(text: string, format: string): Moment {
   });
   const mismatch = (): never => fail(`the text is not a time in the format ${format}`);
   const match = new RegExp(`^${pattern}$`).exec(text) ?? mismatch();
-  const field = (code: string): string | undefined => (codes.includes(code) ? match[codes.indexOf(code) + 1] : undefined);
+  const field = (code: string): string | undefined =>
+    codes.includes(code) ? match[codes.indexOf(code) + 1] : undefined;
   const number = (code: string, absent = 0): number => Number(field(code) ?? absent);
   const monthName = (field('b') ?? field('B'))?.toLowerCase();
   const month = monthName ? MONTHS.findIndex((name) => name.toLowerCase().startsWith(monthName)) : number('m', 1) - 1;

@@ -61,7 +61,8 @@ export function need(value: Value): Known {
   return value;
 }
 
-export const isPending = (value: Value): value is Undefined | Unknown => value === UNKNOWN || value instanceof Undefined;
+export const isPending = (value: Value): value is Undefined | Unknown =>
+  value === UNKNOWN || value instanceof Undefined;
 
 export function orUnknown<T>(compute: () => T): T | Unknown {
   try {
@@ -90,7 +91,8 @@ export function tuple(items: Value[], fields: readonly string[] = []): Value[] {
   return items;
 }
 
-export const fieldOf = (items: Value[], name: string): Value | undefined => items[tuples.get(items)?.indexOf(name) ?? -1];
+export const fieldOf = (items: Value[], name: string): Value | undefined =>
+  items[tuples.get(items)?.indexOf(name) ?? -1];
 
 export const isTuple = (value: Value): boolean => Array.isArray(value) && tuples.has(value);
 
@@ -102,7 +104,8 @@ export function integer(value: bigint | number): number | bigint {
   return Number.isSafeInteger(Number(value)) ? Number(value) + 0 : BigInt(value);
 }
 
-export const isInteger = (value: Value): value is number | bigint => typeof value === 'bigint' || Number.isInteger(value);
+export const isInteger = (value: Value): value is number | bigint =>
+  typeof value === 'bigint' || Number.isInteger(value);
 
 export const isFloat = (value: Value): boolean => isNumeric(value) && typeof value !== 'boolean' && !isInteger(value);
 

@@ -173,7 +173,8 @@ export class ExpressionParser {
     const { tokens } = this;
     const negated = tokens.accept('not');
     const call = this.filterCall();
-    const isOperand = ['name', 'string', 'integer', 'float'].includes(tokens.peek().type) || tokens.sees('[') || tokens.sees('{');
+    const isOperand =
+      ['name', 'string', 'integer', 'float'].includes(tokens.peek().type) || tokens.sees('[') || tokens.sees('{');
     if (isOperand && !tokens.sees(')', -1) && !['else', 'or', 'and', 'if'].some((word) => tokens.sees(word))) {
       call.args.positional.push(this.#postfix(this.#primary()));
     }

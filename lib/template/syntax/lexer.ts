@@ -40,15 +40,30 @@ const PATTERNS: [Token['type'], RegExp][] = [
   ['operator', /\*\*|\/\/|[=!<>]=|[-+*/%~[\](){}<>=.:|,]/y],
 ];
 const ESCAPES = new Map(
-  Object.entries({ n: '\n', t: '\t', r: '\r', a: '\x07', b: '\b', f: '\f', v: '\v', '\n': '', '\\': '\\', "'": "'", '"': '"' }),
+  Object.entries({
+    n: '\n',
+    t: '\t',
+    r: '\r',
+    a: '\x07',
+    b: '\b',
+    f: '\f',
+    v: '\v',
+    '\n': '',
+    '\\': '\\',
+    "'": "'",
+    '"': '"',
+  }),
 );
 
 function decodeEscapes(text: string): string {
-  return text.replace(/\\(x[\da-fA-F]{2}|u[\da-fA-F]{4}|U00(?:0[\da-fA-F]|10)[\da-fA-F]{4}|[0-7]{1,3}|.)/gs, (all, code) => {
-    if (/^[0-7]/.test(code)) return String.fromCodePoint(Number.parseInt(code, 8));
-    if (code.length > 1) return String.fromCodePoint(Number.parseInt(code.slice(1), 16));
-    return ESCAPES.get(code) ?? all;
-  });
+  return text.replace(
+    /\\(x[\da-fA-F]{2}|u[\da-fA-F]{4}|U00(?:0[\da-fA-F]|10)[\da-fA-F]{4}|[0-7]{1,3}|.)/gs,
+    (all, code) => {
+      if (/^[0-7]/.test(code)) return String.fromCodePoint(Number.parseInt(code, 8));
+      if (code.length > 1) return String.fromCodePoint(Number.parseInt(code.slice(1), 16));
+      return ESCAPES.get(code) ?? all;
+    },
+  );
 }
 
 class Lexer {
@@ -71,7 +86,11 @@ class Lexer {
       this.#textBefore(tag, syntax.lstrip_blocks && tag[1] !== variable);
       if (tag[1] === variable) {
         this.#push('output', variable);
-        this.code(new RegExp(`-${variableEnd}\\s*|${variableEnd}`, 'y'), literalBackslashes, syntax.variable_end_string);
+        this.code(
+          new RegExp(`-${variableEnd}\\s*|${variableEnd}`, 'y'),
+          literalBackslashes,
+          syntax.variable_end_string,
+        );
       } else if (tag[1] === comment) {
         const end = this.#find(new RegExp(closing(syntax.comment_end_string, syntax.trim_blocks), 'g'));
         if (!end) throw this.#error(`a comment is never closed with ${syntax.comment_end_string}`, RAW_HINT);
@@ -155,7 +174,8 @@ class Lexer {
   }
 }
 
-export const RAW_HINT = 'If this text is not meant as Jinja, mark it !unsafe or put it between {% raw %} and {% endraw %}.';
+export const RAW_HINT =
+  'If this text is not meant as Jinja, mark it !unsafe or put it between {% raw %} and {% endraw %}.';
 
 function closing(delimiter: string, trim: boolean): string {
   const end = escapeRegExp(delimiter);

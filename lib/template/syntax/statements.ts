@@ -62,7 +62,10 @@ export class StatementParser extends ExpressionParser {
         return this.#load(word);
     }
     if (REFUSED.has(word)) throw tokens.error(`{% ${word} %} is not supported`, REFUSED.get(word));
-    const hint = didYouMean(word, [...STATEMENTS, 'elif', 'else', awaited ?? 'if'].filter((known) => known !== word));
+    const hint = didYouMean(
+      word,
+      [...STATEMENTS, 'elif', 'else', awaited ?? 'if'].filter((known) => known !== word),
+    );
     throw tokens.error(`unexpected {% ${word} %}${awaited ? ` before {% ${awaited} %}` : ''}`, hint);
   }
 
@@ -160,7 +163,11 @@ export class StatementParser extends ExpressionParser {
     const file = this.expression();
     let statement: StatementBody;
     if (word === 'include') {
-      statement = { kind: 'include', file, ignoreMissing: Boolean(tokens.accept('ignore') && tokens.accept('missing')) };
+      statement = {
+        kind: 'include',
+        file,
+        ignoreMissing: Boolean(tokens.accept('ignore') && tokens.accept('missing')),
+      };
     } else {
       tokens.expect(word === 'import' ? 'as' : 'import');
       statement = { kind: 'import', file, as: word === 'import' ? tokens.name() : this.#importedNames() };
