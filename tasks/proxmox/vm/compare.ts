@@ -90,16 +90,23 @@ function reverts(comparison: Comparison, edits: readonly Edit[]): Edit[] {
   const { vm } = comparison;
   return Object.entries(vm.pending).flatMap(([key, value]): Edit[] => {
     const next = { ...vm, config: patched(vm.config, { [key]: value }), pending: {} };
-    const swaps = losesIdentity(comparison, key);
-    const isEdited = (all: readonly Edit[]): boolean => all.some(({ step }) => step.key === key);
-    if (!swaps && (isEdited(edits) || !isEdited(differences({ ...comparison, vm: next })))) return [];
+    const has = (all: readonly Edit[], ...kinds: string[]): boolean =>
+      all.some(({ step }) => step.key === key && kinds.includes(step.kind));
+    // After a move, a pending value would name a volume that is gone.
+    const swaps = losesIdentity(comparison, key) || has(edits, 'move');
+    const overwritten = has(edits, 'set', 'patch');
+    if (!swaps && (overwritten || !has(differences({ ...comparison, vm: next }), 'set', 'patch', 'refuse'))) return [];
     const change = { field: `${key} (pending)`, from: value ?? '(removal)', note: 'it would apply at the next start' };
     return [{ action: 'delete', ...change, live: true, step: { kind: 'revert', key } }];
   });
 }
 
 /** All that differs between the parameters and the VM. Throws for a difference that must not or cannot be mended. */
-export function compare(comparison: Comparison): Edit[] {
+export function compare(given: Comparison): Edit[] {
+  const { params, fresh } = given;
+  // A template's protection is meant for the template.
+  const inherits = fresh && params.protection === undefined && !('protection' in params.options);
+  const comparison = inherits ? { ...given, params: { ...params, protection: null } } : given;
   const edits = differences(comparison);
   for (const { step } of edits) if (step.kind === 'refuse') throw step.error;
   return [...reverts(comparison, edits), ...edits];

@@ -5,8 +5,10 @@ import {
   type ProxmoxWriter,
   requirePrivileges,
 } from '../../../lib/clients/proxmox/index.ts';
+import { IchorError } from '../../../lib/engine/contract/index.ts';
 import { creationConfig } from './blueprint.ts';
 import { compare } from './compare.ts';
+import { findVm, type Sought } from './find.ts';
 import { allocateId } from './ids.ts';
 import { type Config, labelOf, NIC_SLOT, type Owner, slotsOf, type Vm } from './model.ts';
 import { describedAs, markedTags, printStamp, signedUuid } from './ownership.ts';
@@ -33,8 +35,8 @@ async function checkClone(pve: ProxmoxReader, { params, owner }: Blueprint, sour
   const { storage, direct } = await routeOf(pve, params, source, site.node);
   for (const name of storage ? [storage] : storagesOf(source, false)) await requireSpace(pve, source.node, name);
   // What would be refused of the clone, such as a smaller disk, is refused before the copy is made.
-  const { protection: _, ...config } = source.config;
-  const vm = { ...source, config, pending: {}, running: false, pool: site.pool };
+  const { config } = source;
+  const vm = { ...source, pending: {}, running: false, pool: site.pool };
   const steps = compare({ params, owner, vm, fresh: true }).map(({ step }) => step);
   for (const step of steps) if (step.kind === 'move') await requireSpace(pve, site.node, step.storage);
   const nics = Object.fromEntries(slotsOf(config, NIC_SLOT).map((slot) => [slot, config[slot] ?? null]));
@@ -68,9 +70,10 @@ export async function checkCreation(pve: ProxmoxReader, blueprint: Blueprint): P
 /** Runs `make` with the given id, or else a free one, and another if someone takes that first. */
 export async function withId(
   pve: ProxmoxWriter,
-  { name, vmid: given }: Pick<VmParams, 'name' | 'vmid'>,
+  sought: Sought,
   make: (vmid: number) => Promise<void>,
 ): Promise<number> {
+  const { name, vmid: given } = sought;
   for (let tries = 1; ; tries += 1) {
     const vmid = given ?? (await allocateId(pve, name));
     try {
@@ -79,6 +82,7 @@ export async function withId(
     } catch (error) {
       if (given || tries === 5 || !failedWith(error, /already exists on node|config file already exists/)) throw error;
       (await runState(pve)).claims.delete(vmid);
+      if (await findVm(pve, sought)) throw new IchorError(`${name} was made meanwhile`, { hint: 'Run again.' });
     }
   }
 }
@@ -153,7 +157,7 @@ export async function createVm(pve: ProxmoxWriter, blueprint: Blueprint): Promis
   const viaPool =
     params.pool && (await missingPrivileges(pve, aclPath(params.vmid ?? undefined), ['VM.Config.Options']));
   const whole = !source && !viaPool?.length;
-  const vmid = await withId(pve, params, (id) =>
+  const vmid = await withId(pve, { ...params, owner, kind: 'vm' }, (id) =>
     source ? clone(pve, blueprint, source, id) : build(pve, blueprint, id, whole),
   );
 

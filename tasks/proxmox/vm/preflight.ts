@@ -11,6 +11,7 @@ import {
   requireStorage,
 } from '../../../lib/clients/proxmox/index.ts';
 import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { isForeseen } from '../access/foreseen.ts';
 import { DRIVE_SLOT, isCloudInit, NIC_SLOT, parseDrive, parseNic, storageOf } from './model.ts';
 import { parseProperties } from './properties.ts';
 import type { Values } from './write.ts';
@@ -97,7 +98,7 @@ const poolList = z.array(z.object({ poolid: looseText }));
 export async function requirePool(pve: ProxmoxReader, pool: string): Promise<void> {
   // Without Pool.Audit no VM shows its pool, and the VM would seem to be outside it for ever.
   await requirePrivileges(pve, `/pool/${pool}`, ['Pool.Audit'], 'see what is in that pool');
-  if (pve.ctx.check) return;
+  if (await isForeseen(pve.ctx, `pool ${pool}`)) return;
   const pools = (await pve.get('/pools', poolList)).map(({ poolid }) => poolid);
   if (pools.includes(pool)) return;
   throw new IchorError(`pool ${pool} does not exist`, { hint: `${choices(pool, pools)} ensure-pool makes one.` });

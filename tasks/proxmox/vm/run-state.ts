@@ -9,8 +9,6 @@ class RunState {
   readonly proven = new Map<number, string>();
   /** The VMs that this run started. */
   readonly booted = new Set<number>();
-  /** The names and ids of the templates that a dry run would have made by now. */
-  readonly promised = new Set<string | number>();
   readonly #queues = new Map<string, LimitFunction>();
 
   /** Runs at most `width` pieces of work under one key at a time. */

@@ -1,14 +1,14 @@
 import { choices, listStorages, type ProxmoxReader, requireStorage } from '../../../lib/clients/proxmox/index.ts';
 import { IchorError, isUnknown } from '../../../lib/engine/contract/index.ts';
+import { isForeseen } from '../access/foreseen.ts';
 import { listVms, readVm } from './find.ts';
 import { DRIVE_SLOT, labelOf, parseDrive, slotsOf, storageOf, type Vm } from './model.ts';
 import type { VmParams } from './params.ts';
-import { runState } from './run-state.ts';
 
 /** The VM that `clone` names. Undefined if it names none, or one that a dry run has not made. */
 export async function findSource(pve: ProxmoxReader, { clone }: VmParams, node: string): Promise<Vm | undefined> {
   if (clone === undefined || clone === null || isUnknown(clone)) return undefined;
-  if (pve.ctx.check && (await runState(pve)).promised.has(clone)) return undefined;
+  if (await isForeseen(pve.ctx, `template ${clone}`)) return undefined;
   const all = await listVms(pve);
   const named = all.filter(({ vmid, name }) => clone === vmid || clone === name);
   const templates = named.filter(({ template }) => template);

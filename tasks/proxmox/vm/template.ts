@@ -11,6 +11,7 @@ import {
   version,
 } from '../../../lib/clients/proxmox/index.ts';
 import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { foresee } from '../access/foreseen.ts';
 import { creationConfig } from './blueprint.ts';
 import { postVm, withId } from './create.ts';
 import { type Found, findVm, listVms } from './find.ts';
@@ -103,9 +104,8 @@ export async function observeTemplate(params: TemplateParams, ctx: ReadContext):
     return { owner, found, node: found?.vm.node ?? null, inUse: found && (await isInUse(pve, found.vm)) };
 
   const image = await imageOf(params, ctx);
-  if (found?.vm.config.template !== '1' && ctx.check) {
-    const { promised } = await runState(pve);
-    for (const key of [name, vmid ?? found?.vm.vmid ?? name]) promised.add(key);
+  if (found?.vm.config.template !== '1') {
+    for (const key of [name, vmid ?? found?.vm.vmid ?? name]) await foresee(ctx, `template ${name}`, `template ${key}`);
   }
   if (!found) {
     const node = await chooseNode(pve, params.node ?? (await ctx.vars.get('proxmox_node'))?.toString());
@@ -145,7 +145,7 @@ export async function createTemplate(
   });
 
   const config = creationConfig(asNewVm(params, volume), owner);
-  const vmid = await withId(pve, params, (id) => {
+  const vmid = await withId(pve, { ...params, owner, kind: 'template' }, (id) => {
     const stamp = printStamp({ cluster: owner.name, kind: 'template', vmid: id, image: filename });
     const mark = {
       name: params.name,

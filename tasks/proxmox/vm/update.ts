@@ -94,9 +94,8 @@ export class Update {
     await this.#write((vm) => {
       const now = bootOrderOf(nextBoot(vm)) ?? [];
       const wanted = this.comparison.params.boot;
-      const kept = now.filter(
-        (slot) => order.includes(slot) || (wanted ? wanted.includes(slot) : !before.config[slot]),
-      );
+      const isWelcome = (slot: string): boolean => !(slot in before.config) && (wanted?.includes(slot) ?? true);
+      const kept = now.filter((slot) => order.includes(slot) || isWelcome(slot));
       return kept.length === now.length ? undefined : writeConfig(this.pve, vm, { boot: `order=${kept.join(';')}` });
     });
   }
@@ -128,7 +127,7 @@ export class Update {
 
   /** Swaps the stamp of an unfinished VM for the lasting mark. */
   finish(): Promise<void> {
-    const { owner, params } = this.comparison;
+    const { owner } = this.comparison;
     return this.#write((vm) => {
       // Someone has started it, and its guest must keep the UUID that it has seen.
       if (vm.running) return writeConfig(this.pve, vm, adoptionValues(vm, owner, 'vm'));
@@ -136,8 +135,7 @@ export class Update {
         ...parseProperties(vm.config.smbios1 ?? ''),
         uuid: signedUuid(owner, vm.vmid),
       });
-      const inherited = params.protection === undefined && vm.config.protection === '1' && { protection: null };
-      return writeConfig(this.pve, vm, { smbios1, description: notesOf(vm.config) || null, ...inherited });
+      return writeConfig(this.pve, vm, { smbios1, description: notesOf(vm.config) || null });
     });
   }
 

@@ -1,14 +1,15 @@
-import { type Params, ProxmoxError, type ProxmoxWriter } from '../../../lib/clients/proxmox/index.ts';
+import type { ProxmoxWriter } from '../../../lib/clients/proxmox/index.ts';
+import { messageOf } from '../../../lib/common/errors.ts';
 import { IchorError } from '../../../lib/engine/contract/index.ts';
 import type { Step } from './edit.ts';
 import { DRIVE_SLOT, labelOf, NIC_SLOT, printDevice, storageOf, type Vm } from './model.ts';
 import { type Properties, patched, printSize } from './properties.ts';
-import { failedWith, LONG_WORK_MS, vmPath } from './read.ts';
+import { LONG_WORK_MS, vmPath } from './read.ts';
 import { allocating } from './run-state.ts';
 
 export type Values = Record<string, string | null>;
 
-export function refuseExposedPassword(pve: ProxmoxWriter, values: Params | Values): void {
+export function refuseExposedPassword(pve: ProxmoxWriter, values: Values): void {
   if (!pve.exposesParams || !values.cipassword) return;
   throw new IchorError('the cloud-init password would show in the process list of the node', {
     hint: 'Connect with an API token or a password instead of proxmox_ssh, or use ssh_keys.',
@@ -41,10 +42,10 @@ export async function writeConfig(pve: ProxmoxWriter, vm: Vm, values: Values): P
   try {
     await pve.runTask(slow ? 'POST' : 'PUT', vmPath(vm, '/config'), params, { what, timeoutMs: LONG_WORK_MS });
   } catch (error) {
-    if (!failedWith(error, /hotplug problem|^400 Parameter verification failed/) || !vm.running) throw error;
-    if (error instanceof ProxmoxError && !failedWith(error, /hotplug problem/)) throw error;
+    const [, why] = /hotplug problem - (.*)/.exec(messageOf(error)) ?? [];
+    if (why === undefined) throw error;
     // The value is now pending, which the next plan shows as an owed restart.
-    pve.ctx.warn(`${labelOf(vm)} could not take ${keys.join(', ')} while running.`);
+    pve.ctx.warn(`${labelOf(vm)} could not take a change while running: ${why}`);
   }
 }
 
