@@ -2,7 +2,7 @@ import { IchorError } from '../common/errors.ts';
 import { type Call, Deferral, holds } from './call.ts';
 import { contextsFor } from './context.ts';
 import { type Change, deletesMachine } from './contract/change.ts';
-import type { Outage } from './contract/task.ts';
+import type { Guard, Outage } from './contract/task.ts';
 import { type KnownTask, knownTasks } from './known-tasks.ts';
 import { lookaheadFor } from './left-out.ts';
 import { expandLoop } from './loop.ts';
@@ -43,34 +43,49 @@ async function postsFor(call: Call, { kind, machine }: Omit<Outage, 'own'>): Pro
   return guarded.flatMap((task) => task.hosts.map((host) => ({ task, host, own: false })));
 }
 
-async function runGuards(call: Call, moment: 'before' | 'after', outage: Omit<Outage, 'own'>): Promise<void> {
+interface Watch {
+  item: Call;
+  guard: Guard<unknown>;
+  params: unknown;
+  own: boolean;
+}
+
+/** The guards with their parameters as they are at this moment. */
+async function watchesFor(call: Call, outage: Omit<Outage, 'own'>): Promise<Watch[]> {
   const { run } = call;
   const lookahead = await lookaheadFor(run);
-  const answered = new Set<string>();
+  const watches: Watch[] = [];
   for (const { task, host, own } of await postsFor(call, outage)) {
-    const { definition } = task;
-    const hook = definition.guard?.[moment];
+    const { definition, step, frame } = task;
+    const { guard } = definition;
     // For a machine that has left the inventory, one remaining host speaks for each kind of guard.
-    if (!hook || (!own && answered.has(definition.name))) continue;
+    if (!guard || (!own && watches.some((watch) => watch.guard === guard))) continue;
     try {
-      for (const item of await expandLoop({ run, host, step: task.step, frame: task.frame, lookahead })) {
+      for (const item of await expandLoop({ run, host, step, frame, lookahead })) {
         if (!(await holds(item, item.frame.when))) continue;
-        const params = await resolveParams(item, definition);
-        await hook(params, { ...outage, own }, await (await contextsFor(item, { onBehalfOf: call })).write());
-        answered.add(definition.name);
+        watches.push({ item, guard, own, params: await resolveParams(item, definition) });
       }
     } catch (error) {
       if (!(error instanceof Deferral)) throw error;
-      throw new IchorError(
-        `${definition.name} cannot guard the ${outage.kind} of ${outage.machine}: ${error.message}`,
-        {
-          hint: 'Run the whole playbook first, so that what it needs exists.',
-        },
-      );
-    } finally {
-      run.resources.forgetReads();
+      const hint = 'Run the whole playbook first, so that what it needs exists.';
+      throw new IchorError(`${definition.name} cannot guard ${outage.machine}: ${error.message}`, { hint });
     }
   }
+  return watches;
+}
+
+async function guarded(call: Call, outage: Omit<Outage, 'own'>, work: () => Promise<void>): Promise<void> {
+  const stand = async (watches: readonly Watch[], moment: 'before' | 'after'): Promise<void> => {
+    for (const { item, guard, params, own } of watches) {
+      const ctx = await (await contextsFor(item, { onBehalfOf: call })).write();
+      await guard[moment]?.(params, { ...outage, own }, ctx).finally(() => call.run.resources.forgetReads());
+    }
+  };
+  const watches = await watchesFor(call, outage);
+  await stand(watches, 'before');
+  await work();
+  // A restart may bring another address. A machine that is gone has none, so its guards keep what they knew.
+  await stand(outage.kind === 'restart' ? await watchesFor(call, outage) : watches, 'after');
 }
 
 /** Runs `work` between the guards of the machine that it takes down. A failure ends all further outages. */
@@ -83,9 +98,7 @@ export async function duringOutage(
   if (!downtime) return work();
   const { kind, machine } = downtime;
   try {
-    if (machine !== undefined) await runGuards(call, 'before', { kind, machine });
-    await work();
-    if (machine !== undefined) await runGuards(call, 'after', { kind, machine });
+    await (machine === undefined ? work() : guarded(call, { kind, machine }, work));
   } catch (error) {
     call.run.failedOutage = machine ?? id;
     throw error;
