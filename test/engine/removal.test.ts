@@ -1,0 +1,50 @@
+import assert from 'node:assert/strict';
+import { readdirSync } from 'node:fs';
+import { test } from 'node:test';
+import { writeFiles } from '../support/ichor.ts';
+import { boxes, builtBoxes, statuses } from './boxes.ts';
+
+test('a host taken out of the inventory is pruned only by name, under the guard of one that remains', async () => {
+  const project = builtBoxes();
+  project.put('theirs', { mark: 'ichor-other' });
+  project.setHosts({ a: {}, b: {} });
+  const held = await project.run(3, '--allow', 'destroy');
+  assert.equal(held.tasks.at(-1).reason, 'needs --allow destroy=c');
+  await project.run(0, '--allow', 'destroy=c');
+  assert.deepEqual(project.log(), ['before remove c by at-a', 'remove c', 'after remove c']);
+  assert.deepEqual(project.world(), ['a', 'b', 'pass', 'theirs']);
+});
+
+test('a limit, tags and a wrong inventory never make a machine look unwanted', async () => {
+  const project = builtBoxes();
+  const run = await project.run(0, '--limit', 'a', '--tags', 'prune', '--allow', 'destroy=a,b,c');
+  assert.deepEqual(statuses(run, 'prune'), ['ok']);
+  project.setHosts({ z: {} });
+  const wrong = await project.run(2, '--tags', 'prune', '--allow', 'destroy=a,b,c');
+  assert.match(wrong.errors[0], /names none of this cluster's 3 machines/);
+  assert.deepEqual(project.world(), ['a', 'b', 'c', 'pass']);
+});
+
+test('destroy lists, needs consent, removes credentials last, moves secrets aside and can be repeated', async () => {
+  const project = boxes({ a: {}, b: {} });
+  await project.run(0);
+  project.put('stray', { mark: 'ichor-lab' });
+  const held = await project.destroy(3);
+  assert.deepEqual(held.changes.map(({ resource }) => resource).sort(), ['box a', 'box b', 'box stray', 'pass']);
+  assert.deepEqual(project.log(), []);
+
+  await project.destroy(0, '--allow', 'destroy');
+  const log = project.log();
+  assert.equal(log.pop(), 'remove pass');
+  assert.deepEqual(log.sort(), ['remove a', 'remove b', 'remove stray']);
+  assert.deepEqual(readdirSync(project.path('inventory/.ichor/lab')), ['.gitignore', 'aside', 'format.json']);
+  assert.deepEqual((await project.destroy(0, '--allow', 'destroy')).changes, []);
+});
+
+test('destroying one machine runs its guard, and keeps the credentials and secrets', async () => {
+  const project = builtBoxes();
+  writeFiles(project.cwd, { 'inventory/.ichor/lab/key': 'the-key-of-the-boxes' });
+  await project.destroy(0, '--limit', 'c', '--allow', 'destroy');
+  assert.deepEqual(project.log(), ['before remove c', 'remove c', 'after remove c']);
+  assert.ok(readdirSync(project.path('inventory/.ichor/lab')).includes('key'));
+});
