@@ -1,3 +1,14 @@
 import type { TaskIndex } from '../../lib/engine/contract/index.ts';
 
-export const talosTasks: TaskIndex = {};
+export const talosTasks: TaskIndex = {
+  'apply-talos-config': () => import('./apply-talos-config.ts'),
+  bootstrap: () => import('./bootstrap.ts'),
+  'check-talos-versions': () => import('./check-talos-versions.ts'),
+  'ensure-kubeconfig': () => import('./ensure-kubeconfig.ts'),
+  'ensure-talos-secrets': () => import('./ensure-talos-secrets.ts'),
+  'etcd-snapshot': () => import('./etcd-snapshot.ts'),
+  'talos-config': () => import('./talos-config.ts'),
+  'upgrade-k8s': () => import('./upgrade-k8s.ts'),
+  'upgrade-talos': () => import('./upgrade-talos.ts'),
+  'wait-talos': () => import('./wait-talos.ts'),
+};

@@ -1,0 +1,93 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { type Bundle, readBundle, talosconfigFor } from './bundle.ts';
+import { type MachineStatus, type NodeAddress, TalosNode } from './node.ts';
+import { openTalosctl, type Talosctl, TalosError } from './talosctl.ts';
+
+/** What is at an address. A foreign node is configured, and not with the secrets that we hold. */
+export type Probe =
+  | { state: 'ours'; node: TalosNode; status: MachineStatus }
+  | { state: 'maintenance'; node: TalosNode }
+  | { state: 'foreign' }
+  | { state: 'unreachable'; reason: string };
+
+/** A configured node drops a client that has no certificate, and often before it has said why. */
+const DROPPED = /broken pipe|connection reset by peer|EOF/;
+const DROPS_BEFORE_GIVING_UP = 5;
+
+/** One cluster's nodes, as far as its secrets reach them. */
+export class TalosClient {
+  constructor(
+    readonly talosctl: Talosctl,
+    readonly bundle: Bundle | undefined,
+    private readonly talosconfig: string | undefined,
+  ) {}
+
+  get ctx(): ReadContext {
+    return this.talosctl.ctx;
+  }
+
+  /** A node that is expected to be ours. */
+  node(at: NodeAddress): TalosNode {
+    if (this.talosconfig === undefined) throw new Error('a node was addressed before the cluster had secrets');
+    return new TalosNode(this.talosctl, at, this.talosconfig);
+  }
+
+  async probe(at: NodeAddress): Promise<Probe> {
+    if (this.talosconfig === undefined) return this.#probeInsecurely(at);
+    const node = this.node(at);
+    try {
+      return { state: 'ours', node, status: await node.status() };
+    } catch (error) {
+      if (!(error instanceof TalosError)) throw error;
+      if (error.failure === 'certificate') throw badCertificate(at, error);
+      if (error.failure !== 'untrusted') return { state: 'unreachable', reason: error.reason };
+    }
+    const probe = await this.#probeInsecurely(at);
+    if (probe.state !== 'foreign') return probe;
+    // It may have taken our config between the two calls.
+    return this.#afresh(at, this.talosconfig)
+      .status()
+      .then(
+        (status): Probe => ({ state: 'ours', node, status }),
+        (): Probe => probe,
+      );
+  }
+
+  async #probeInsecurely(at: NodeAddress): Promise<Probe> {
+    const node = new TalosNode(this.talosctl, at, undefined);
+    for (let drops = 0; ; drops += 1) {
+      try {
+        const { stage } = await (drops === 0 ? node : this.#afresh(at, undefined)).status();
+        return stage === 'maintenance'
+          ? { state: 'maintenance', node }
+          : { state: 'unreachable', reason: `it is ${stage}` };
+      } catch (error) {
+        if (!(error instanceof TalosError)) throw error;
+        if (error.failure === 'certificate-required') return { state: 'foreign' };
+        if (!DROPPED.test(error.reason) || drops === DROPS_BEFORE_GIVING_UP) {
+          return { state: 'unreachable', reason: error.reason };
+        }
+        await sleep(50, undefined, { signal: this.ctx.signal });
+      }
+    }
+  }
+
+  /** A node whose reads are never those that another host already made. */
+  #afresh(at: NodeAddress, talosconfig: string | undefined): TalosNode {
+    const ctx: ReadContext = Object.create(this.ctx, { cached: { value: (_: string, load: () => unknown) => load() } });
+    return new TalosNode({ ...this.talosctl, ctx }, at, talosconfig);
+  }
+}
+
+function badCertificate({ address }: NodeAddress, error: TalosError): IchorError {
+  const hint = error.reason.includes('is valid for')
+    ? `Add ${address} to additional_sans, and apply that through an address that the certificate has.`
+    : 'Check the clocks of this machine and of the node.';
+  return new IchorError(`the certificate of the Talos node at ${address} is not accepted: ${error.reason}`, { hint });
+}
+
+export async function openTalos(ctx: ReadContext, talosVersion: string): Promise<TalosClient> {
+  const [talosctl, bundle] = await Promise.all([openTalosctl(ctx, talosVersion), readBundle(ctx)]);
+  return new TalosClient(talosctl, bundle, bundle && (await talosconfigFor(talosctl, bundle)));
+}

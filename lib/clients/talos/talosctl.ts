@@ -1,0 +1,82 @@
+import { availableParallelism } from 'node:os';
+import pLimit from 'p-limit';
+import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { guestProxy } from '../http/index.ts';
+import { type ProgramResult, ProgramTimeout, runProgram } from '../process.ts';
+import { findTalosctl } from '../programs/index.ts';
+
+/** Each call takes about 75 MB, and mostly waits for the network. */
+const MAX_PARALLEL = Math.min(16, Math.max(8, availableParallelism() * 2));
+const DEFAULT_TIMEOUT_MS = 30_000;
+
+/** How a call failed, as far as a caller can act on it. */
+export type Failure = 'unreachable' | 'untrusted' | 'certificate-required' | 'certificate' | 'refused';
+
+const FAILURES: [RegExp, Failure][] = [
+  [/certificate signed by unknown authority|tls: unknown certificate authority/, 'untrusted'],
+  [/tls: certificate required/, 'certificate-required'],
+  [/certificate has expired or is not yet valid|certificate is valid for|tls: expired certificate/, 'certificate'],
+  [/code = (Unavailable|DeadlineExceeded|Canceled)|connection refused|did not finish within/, 'unreachable'],
+];
+
+export class TalosError extends IchorError {
+  readonly failure: Failure;
+  /** The gRPC status, such as AlreadyExists. */
+  readonly code: string | undefined;
+  /** What talosctl or the node said, without the wrapping. */
+  readonly reason: string;
+
+  constructor(what: string, stderr: string) {
+    const reason = reasonIn(stderr);
+    super(`talosctl ${what}: ${reason}`);
+    this.reason = reason;
+    this.failure = FAILURES.find(([pattern]) => pattern.test(stderr))?.[1] ?? 'refused';
+    this.code = /code = (\w+)/.exec(stderr)?.[1];
+  }
+}
+
+function reasonIn(stderr: string): string {
+  // A refused config comes back with a diff, which may hold keys.
+  const [text = ''] = stderr.split(/^(?:diff:|--- a)/m);
+  const lines = text.split('\n').filter((line) => !/^(WARNING:|generating PKI)|errors? occurred:$|^\s*$/.test(line));
+  const reason = lines.map((line) => line.replace(/^\s*\* /, '').trim()).join('; ');
+  return reason.replace(/^.*?rpc error: code = \w+ desc = (connection error: desc = )?/, '') || 'it failed';
+}
+
+export interface CallOptions {
+  timeoutMs?: number;
+  /** The node that the call is for. */
+  node?: string;
+  /** A program that is run in talosctl's place, with talosctl's command line as its arguments. */
+  wrapper?: string;
+}
+
+export interface Talosctl {
+  readonly ctx: ReadContext;
+  /** Throws TalosError unless the call succeeds in time. */
+  run(args: readonly string[], options?: CallOptions): Promise<ProgramResult>;
+}
+
+export async function openTalosctl(ctx: ReadContext, talosVersion: string): Promise<Talosctl> {
+  const { path } = await findTalosctl(ctx, talosVersion);
+  const inTurn = await ctx.shared('talosctl calls', () => pLimit(MAX_PARALLEL));
+  const proxy = await guestProxy(ctx);
+  // Nodes are reached through `guest_proxy` or directly, never through the proxy that is meant for the internet.
+  const env = { https_proxy: proxy, HTTPS_PROXY: proxy, no_proxy: undefined, NO_PROXY: undefined };
+  return {
+    ctx,
+    async run(args, { timeoutMs = DEFAULT_TIMEOUT_MS, node, wrapper } = {}) {
+      const command = args.slice(0, ['get', 'gen', 'etcd'].includes(args[0] ?? '') ? 2 : 1).join(' ');
+      const what = node === undefined ? command : `${command} on ${node}`;
+      const argv = [...(wrapper ? [wrapper] : []), path, ...args];
+      const result = await inTurn(() =>
+        ctx.trace('talosctl', what, () => runProgram(ctx, argv, { timeoutMs, env })),
+      ).catch((error: unknown) => {
+        if (!(error instanceof ProgramTimeout)) throw error;
+        throw new TalosError(what, `it did not finish within ${Math.round(timeoutMs / 1000)} s`);
+      });
+      if (result.exitCode !== 0) throw new TalosError(what, result.stderr);
+      return result;
+    },
+  };
+}

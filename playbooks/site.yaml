@@ -1,0 +1,130 @@
+# From a bare Proxmox node to a Talos cluster, and every change after that. Its settings are in inventory/site/.
+- name: Talos cluster
+  hosts: controlplane:workers
+  gather_facts: false
+  vars:
+    # Where the Talos tasks find the machines.
+    talos_address: "{{ vm.address }}"
+    talos_control_planes: "{{ groups.controlplane | map('extract', hostvars, 'vm') | list }}"
+    talos_workers: "{{ groups.workers | default([]) | map('extract', hostvars, 'vm') | list }}"
+
+    # Every talos_extensions_* and talos_patches_* variable is appended, in name order.
+    all_extensions: "{{ query('vars', *(query('varnames', '^talos_extensions(_|$)') | sort)) | flatten | unique }}"
+    all_patches: "{{ query('vars', *(query('varnames', '^talos_patches(_|$)') | sort)) | flatten }}"
+
+    has_static_ip: "{{ ip | default(none) is truthy }}"
+    has_data_disk: "{{ vm_data_disk | default(none) is truthy }}"
+    disk_options: { cache: none, discard: true }
+    disk_prefix: /dev/disk/by-id/scsi-0QEMU_QEMU_HARDDISK_drive-
+
+    vm_settings:
+      vmid: "{{ vmid | default(none) }}"
+      machine: q35
+      bios: ovmf
+      cpu: x86-64-v2-AES
+      cores: "{{ vm_cores }}"
+      memory: "{{ vm_memory }}"
+      scsihw: virtio-scsi-pci
+      vga: qxl
+      agent: true
+      onboot: true
+      boot: [scsi0, ide2]
+      disks:
+        efidisk0: { storage: "{{ vm_storage }}", efitype: 4m, pre_enrolled_keys: false }
+        scsi0: "{{ disk_options | combine({'storage': vm_storage, 'size': vm_os_disk}) }}"
+        scsi1: "{{ disk_options | combine(data_disk) if has_data_disk else omit }}"
+        ide2: { iso: "{{ iso.volid }}" }
+      networks:
+        net0: { model: virtio, bridge: "{{ vm_bridge }}", tag: "{{ vm_vlan | default(none) }}" }
+      cloud_init: "{{ static_network if has_static_ip else omit }}"
+      ignore_addresses: ["{{ cluster_vip | default(none) }}"]
+    data_disk: { storage: "{{ vm_data_storage | default(vm_storage, true) }}", size: "{{ vm_data_disk }}" }
+    static_network:
+      storage: "{{ vm_storage }}"
+      ipconfig0: "ip={{ ip }}{{ ',gw=' ~ gateway if gateway | default(none) else '' }}"
+      nameserver: "{{ nameservers | default([], true) | join(' ') or omit }}"
+
+  tasks:
+    - name: Versions that can be reached from here
+      check-talos-versions: {}
+      any_errors_fatal: true
+
+    - name: Role
+      tags: [access]
+      ensure-role:
+        name: Ichor
+        privileges:
+          Datastore.AllocateSpace Datastore.AllocateTemplate Datastore.Audit Mapping.Use Pool.Audit SDN.Use Sys.Audit
+          VM.Allocate VM.Audit VM.Config.CDROM VM.Config.CPU VM.Config.Cloudinit VM.Config.Disk VM.Config.HWType
+          VM.Config.Memory VM.Config.Network VM.Config.Options VM.PowerMgmt
+        # Each is known to only some releases of Proxmox VE 8 and 9.
+        privileges_if_known: [Sys.AccessNetwork, VM.GuestAgent.Audit, VM.Monitor]
+
+    - name: API token
+      tags: [access]
+      ensure-token: { user: ichor@pve, name: "{{ cluster_name }}", role: Ichor, path: /, use: true }
+
+    - name: Talos ISO
+      ensure-iso:
+        storage: "{{ iso_storage | default('local') }}"
+        talos:
+          version: "{{ talos_version }}"
+          extensions: "{{ all_extensions }}"
+          # Only the nocloud image reads its first address from Proxmox.
+          platform: "{{ 'nocloud' if has_static_ip else 'metal' }}"
+      register: iso
+
+    - name: Virtual machine
+      ensure-vm: "{{ vm_settings | combine(vm_overrides | default({}, true), recursive=true) }}"
+      register: vm
+
+    - name: Talos secrets
+      tags: [apply-talos-config]
+      ensure-talos-secrets: {}
+
+    - name: Talos config
+      apply-talos-config:
+        role: "{{ 'controlplane' if 'controlplane' in group_names else 'worker' }}"
+        installer: "{{ iso.installer }}"
+        install_disk: "{{ disk_prefix }}scsi0"
+        data_disk: "{{ disk_prefix ~ 'scsi1' if has_data_disk else none }}"
+        data_mount: "{{ talos_data_mount | default(none) }}"
+        mac: "{{ vm.macs.net0 }}"
+        ip: "{{ ip if has_static_ip else none }}"
+        gateway: "{{ gateway | default(none) }}"
+        nameservers: "{{ nameservers | default(none) }}"
+        vip: "{{ cluster_vip | default(none) }}"
+        schedule_on_control_planes: "{{ not groups.workers | default([]) }}"
+        patches: "{{ all_patches }}"
+        etcd_is_lost: "{{ talos_recover_from is defined or talos_start_afresh | default(false) | bool }}"
+
+    - name: etcd
+      bootstrap: {}
+      when: "'controlplane' in group_names"
+      any_errors_fatal: true
+
+    - name: kubeconfig and talosconfig
+      ensure-kubeconfig: {}
+
+    - name: Kubernetes API
+      wait-talos: { level: api }
+
+    # helm_releases belong here: the API answers, and nodes cannot be Ready before a CNI of your own is installed.
+
+    - name: Ready
+      wait-talos: { level: ready }
+
+    - name: Talos version and extensions
+      upgrade-talos: { installer: "{{ iso.installer }}" }
+
+    - name: Kubernetes version
+      upgrade-k8s: {}
+      # It cannot be held to some of the nodes.
+      when: ansible_limit is not defined
+
+    - name: Snapshot of etcd
+      tags: [never, etcd-snapshot]
+      etcd-snapshot: { dest: "{{ snapshot | default(none) }}" }
+
+    - name: Machines that left the inventory
+      prune: {}

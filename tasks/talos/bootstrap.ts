@@ -1,0 +1,57 @@
+import * as z from 'zod';
+import { type Change, defineTask, flag } from '../../lib/engine/contract/index.ts';
+import { type Etcd, observeEtcd } from './bootstrap/observe.ts';
+import { startEtcd } from './bootstrap/start.ts';
+import { clusterDefaults, controlPlanes, labelOf, timeout } from './cluster/members.ts';
+import { writeRecord } from './cluster/record.ts';
+
+const params = z.strictObject({
+  control_planes: controlPlanes,
+  recover_from: z
+    .string()
+    .min(1)
+    .nullish()
+    .describe('An etcd snapshot to start from. Wiping the etcd data that is there needs `--allow destroy`.'),
+  start_afresh: flag.default(false).describe('Start an empty etcd although this cluster had one, which is lost.'),
+  timeout,
+});
+
+export type BootstrapParams = z.output<typeof params>;
+
+function plan({ recover_from: snapshot }: BootstrapParams, actual: Etcd): Change[] {
+  if (actual.state === 'running') {
+    const record: Change = { action: 'create', resource: 'etcd', field: 'record of the bootstrap', risk: 'safe' };
+    return actual.recorded ? [] : [record];
+  }
+  const wiped = actual.state === 'to start' ? actual.wipe.map(labelOf) : [];
+  if (wiped.length === 0) return [{ action: 'create', resource: 'etcd', to: snapshot ?? undefined, risk: 'safe' }];
+  const note = `wipes etcd on ${wiped.join(', ')}, which reboot together`;
+  return [
+    { action: 'update', resource: 'etcd', field: 'data', from: 'as it is now', to: snapshot, risk: 'destroy', note },
+  ];
+}
+
+export default defineTask({
+  name: 'bootstrap',
+  summary: "The cluster's etcd, started once.",
+  description:
+    'Talos would let any control plane that has not joined start a second etcd. So this task asks every control ' +
+    'plane first, and starts etcd only when all of them answer and none has data. If they are all empty but the ' +
+    'cluster had an etcd before, it demands `recover_from` or `start_afresh`.',
+  example: `- bootstrap:
+    control_planes: [192.0.2.11, 192.0.2.12, 192.0.2.13]`,
+  returns: { running: 'Whether etcd has been started.' },
+  params,
+  defaultsFrom: { ...clusterDefaults, recover_from: 'talos_recover_from', start_afresh: 'talos_start_afresh' },
+  lifetime: 'inside',
+  id: () => 'etcd',
+  observe: observeEtcd,
+  plan,
+
+  async apply(params, { actual }, ctx) {
+    if (actual.state === 'running') await writeRecord(ctx, { state: 'done', node: actual.node });
+    if (actual.state === 'to start') await startEtcd(ctx, params, actual);
+  },
+
+  result: (_params, { state }) => ({ running: state === 'running' }),
+});

@@ -1,0 +1,80 @@
+import { type TalosClient, TalosError, type TalosNode, TalosWriter } from '../../../lib/clients/talos/index.ts';
+import { IchorError, NotYet, type WriteContext } from '../../../lib/engine/contract/index.ts';
+import type { BootstrapParams } from '../bootstrap.ts';
+import { saveSnapshot, surveyControlPlanes } from '../cluster/etcd.ts';
+import { labelOf, type Member } from '../cluster/members.ts';
+import { connect, eventually, firstAnswer, reachOurs, throughReboot } from '../cluster/reach.ts';
+import { writeRecord } from '../cluster/record.ts';
+import type { ToStart } from './observe.ts';
+
+async function wipe(ctx: WriteContext, talos: TalosClient, params: BootstrapParams, members: Member[]): Promise<void> {
+  const saved = await firstAnswer(talos, members, async (node) =>
+    (await node.etcdIsHealthy()) ? saveSnapshot(ctx, node) : undefined,
+  );
+  if (saved) ctx.closingNote(`What etcd held before the restore is in ${saved}`);
+  const reset = (node: TalosNode): Promise<void> => new TalosWriter(ctx, node).wipeEphemeral();
+  await Promise.all(members.map((member) => throughReboot(talos, member, params.timeout, reset)));
+  await eventually(ctx, 'the old etcd data to be gone', params.timeout, async () => {
+    const left = (await surveyControlPlanes(talos, params.control_planes)).find(({ hasData }) => hasData !== false);
+    if (left) throw new NotYet(`${labelOf(left.member)} has not shown that it is empty`);
+  });
+}
+
+/** Asks again only after a refusal, which shows that nothing happened. */
+function request(ctx: WriteContext, node: TalosNode, snapshot: string | undefined, timeout: number): Promise<void> {
+  const attempt = async (): Promise<void> => {
+    try {
+      await new TalosWriter(ctx, node).bootstrap(snapshot);
+    } catch (error) {
+      if (!(error instanceof TalosError)) throw error;
+      if (/not available yet|not in sync yet/.test(error.reason)) throw new NotYet(error.reason);
+      // An earlier run's request may have come to fruit.
+      if (error.code !== 'AlreadyExists' || snapshot !== undefined) throw error;
+    }
+  };
+  const hint = 'If the time is not in sync, the node cannot reach its NTP server: set machine.time.servers in a patch.';
+  return ctx.waitFor(`${node.at.address} to take the bootstrap`, attempt, { timeoutMs: timeout * 1000, hint });
+}
+
+/** Waits until the configured control planes all list the same members. */
+async function joined(talos: TalosClient, members: readonly Member[]): Promise<void> {
+  const all = await surveyControlPlanes(talos, members);
+  const lists = await Promise.all(
+    all.map(async ({ member, found, hasData }) => {
+      if (found.state === 'maintenance') return [];
+      if (found.state !== 'ours' || !hasData) throw new NotYet(`${labelOf(member)} has not joined`);
+      const listed = await found.node.etcdMembers();
+      return [listed.map(({ id, learner }) => (learner ? `${id} (learner)` : id)).sort()];
+    }),
+  ).then((found) => found.flat());
+  const [first = []] = lists;
+  if (lists.some((ids) => !ids.some((id) => first.includes(id)))) {
+    throw new IchorError('the control planes are in more than one etcd', {
+      hint: 'Something else bootstrapped one of them. Find it with "talosctl etcd members", and --replace it.',
+    });
+  }
+  if (
+    lists.some((ids) => ids.join() !== first.join() || ids.length < lists.length) ||
+    first.join().includes('learner')
+  ) {
+    throw new NotYet('they do not list the same members yet');
+  }
+}
+
+export async function startEtcd(ctx: WriteContext, params: BootstrapParams, work: ToStart): Promise<void> {
+  const talos = await connect(ctx);
+  const { timeout } = params;
+  const record = { node: labelOf(work.on), snapshot: work.snapshot?.digest };
+  await writeRecord(ctx, { state: 'requested', ...record });
+  if (work.wipe.length > 0) await wipe(ctx, talos, params, work.wipe);
+
+  const { node } = await reachOurs(talos, work.on, timeout);
+  await request(ctx, node, work.snapshot?.path, timeout);
+  const started = async (): Promise<void> => {
+    if (!(await node.hasEtcdData())) throw new NotYet('it has written no data yet');
+  };
+  const hint = `See "talosctl -n ${node.at.address} service etcd". The node must be able to pull etcd's image.`;
+  await eventually(ctx, `etcd to start on ${record.node}`, timeout, started, hint);
+  await writeRecord(ctx, { state: 'done', ...record });
+  await eventually(ctx, 'the control planes to join etcd', timeout, () => joined(talos, params.control_planes));
+}

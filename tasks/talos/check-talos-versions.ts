@@ -1,0 +1,67 @@
+import * as z from 'zod';
+import {
+  openTalos,
+  parseTalosconfig,
+  readBundle,
+  TALOSCONFIG_FILE,
+  type TalosClient,
+} from '../../lib/clients/talos/index.ts';
+import { defineTask, IchorError, type ReadContext } from '../../lib/engine/contract/index.ts';
+import { nodeParams, sameName } from './cluster/members.ts';
+import { connect, talosVersion, unlessSilent } from './cluster/reach.ts';
+import { refuseBadStep, refuseUnsupportedPair, version } from './cluster/versions.ts';
+import { componentsOf } from './config/components.ts';
+
+/** A version that was mistyped has no talosctl, and should be refused for what it is. */
+async function connectWithAnyTalosctl(ctx: ReadContext, contract: string | undefined): Promise<TalosClient> {
+  try {
+    return await connect(ctx);
+  } catch (error) {
+    if (!(error instanceof IchorError) || contract === undefined) throw error;
+    return openTalos(ctx, `${contract}.0`).catch(() => Promise.reject(error));
+  }
+}
+
+export default defineTask({
+  name: 'check-talos-versions',
+  summary: 'Refuses a downgrade, a skipped minor or an unsupported pair of Talos and Kubernetes, and changes nothing.',
+  description:
+    'It compares `talos_version` and `kubernetes_version` with what the control planes in the stored talosconfig ' +
+    'run, so it can come first in a playbook. Those that do not answer are passed over: the upgrade tasks check again.',
+  example: `- check-talos-versions:
+    kubernetes_version: v1.35.0
+  any_errors_fatal: true`,
+  returns: { talos_version: 'The version that is wanted.', kubernetes_version: 'The version that is wanted.' },
+  params: z.strictObject({
+    name: nodeParams.name,
+    kubernetes_version: version.describe('The version that is wanted.'),
+  }),
+  defaultsFrom: { name: 'inventory_hostname', kubernetes_version: 'kubernetes_version' },
+  lifetime: 'inside',
+  id: ({ name }) => `versions of ${name}`,
+
+  async observe({ name, kubernetes_version: kubernetes }, ctx) {
+    const wanted = await talosVersion(ctx);
+    refuseUnsupportedPair(wanted, kubernetes);
+    const bundle = await readBundle(ctx);
+    if (!bundle) return wanted;
+    const endpoints = parseTalosconfig(ctx, await (await ctx.secrets()).read(TALOSCONFIG_FILE))?.endpoints ?? [];
+    const talos = await connectWithAnyTalosctl(ctx, bundle.contract);
+    const check = async (address: string): Promise<void> => {
+      const node = talos.node({ address });
+      const [running, config] = await Promise.all([node.version(), node.config()]);
+      if (sameName(config.hostname, name)) refuseBadStep('Talos', name, running, wanted);
+      for (const component of componentsOf(config)) {
+        refuseBadStep('Kubernetes', 'the cluster', component.version, kubernetes);
+        // Talos is upgraded first, under the Kubernetes that runs now.
+        refuseUnsupportedPair(wanted, component.version);
+      }
+    };
+    await Promise.all(endpoints.map((address) => check(address).catch(unlessSilent)));
+    return wanted;
+  },
+
+  plan: () => [],
+  async apply() {},
+  result: ({ kubernetes_version }, talos_version) => ({ talos_version, kubernetes_version }),
+});

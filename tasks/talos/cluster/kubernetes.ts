@@ -1,0 +1,83 @@
+import {
+  deleteNode,
+  type KubernetesAccess,
+  type KubernetesNode,
+  kubernetesReader,
+  kubernetesWriter,
+  listNodes,
+} from '../../../lib/clients/kubernetes/index.ts';
+import { type MachineStatus, parseIssuedKubeconfig, type TalosClient } from '../../../lib/clients/talos/index.ts';
+import { NotYet, type ReadContext, type WriteContext } from '../../../lib/engine/contract/index.ts';
+import { apiUrl, type Member, sameName } from './members.ts';
+import { addressOf, firstAnswer } from './reach.ts';
+
+export const KUBECONFIG_FILE = 'kubeconfig';
+
+/** The stored kubeconfig while that is good, else one that is issued for this run. */
+export async function kubeconfigOf(talos: TalosClient, controlPlanes: readonly Member[]): Promise<string> {
+  const { ctx } = talos;
+  const stored = parseIssuedKubeconfig(ctx, await (await ctx.secrets()).read(KUBECONFIG_FILE));
+  if (stored && stored.ca === talos.bundle?.kubernetesCa && stored.expires > new Date()) return stored.text;
+  const kept = await ctx.shared<{ text?: string }>(`issued kubeconfig ${talos.bundle?.ca}`, () => ({}));
+  kept.text ??= parseIssuedKubeconfig(
+    ctx,
+    await firstAnswer(talos, controlPlanes, (node) => node.issueKubeconfig()),
+  )?.text;
+  if (kept.text === undefined) throw new NotYet('no control plane issues a kubeconfig');
+  return kept.text;
+}
+
+export function requireApi(ctx: ReadContext, access: KubernetesAccess): Promise<void> {
+  const key = `kubernetes ready ${JSON.stringify(access)}`;
+  return ctx.cached(key, async () => (await kubernetesReader(ctx, access)).requireReady());
+}
+
+/** A way to the API through one of these control planes, since the cluster's endpoint may be the node that goes down. */
+export async function accessThrough(talos: TalosClient, controlPlanes: readonly Member[]): Promise<KubernetesAccess> {
+  const kubeconfig = await kubeconfigOf(talos, controlPlanes);
+  const places = await Promise.all(controlPlanes.map((member) => addressOf(talos.ctx, member)));
+  for (const server of places.flatMap((at) => (at ? [apiUrl(at.address)] : []))) {
+    try {
+      await requireApi(talos.ctx, { kubeconfig, server });
+      return { kubeconfig, server };
+    } catch (error) {
+      if (!(error instanceof NotYet)) throw error;
+    }
+  }
+  // A firewall may leave only the endpoint open.
+  await requireApi(talos.ctx, { kubeconfig });
+  return { kubeconfig };
+}
+
+export function nodesOf(ctx: ReadContext, access: KubernetesAccess): Promise<KubernetesNode[]> {
+  return ctx.cached(`kubernetes nodes ${JSON.stringify(access)}`, async () =>
+    listNodes(await kubernetesReader(ctx, access)),
+  );
+}
+
+export function nodeNamed(nodes: readonly KubernetesNode[], hostname: string): KubernetesNode | undefined {
+  return nodes.find(({ name }) => name === hostname) ?? nodes.find(({ name }) => sameName(name, hostname));
+}
+
+/** Throws NotYet, with the conditions that are unmet, unless Talos calls the node ready. */
+export function requireReadyStatus(name: string, { ready, stage, unmet }: MachineStatus): void {
+  if (ready) return;
+  const conditions = unmet.map((condition) => [condition.name, condition.reason].filter(Boolean).join(': '));
+  const hint = unmet.some((condition) => condition.name === 'nodeReady')
+    ? 'A node is only Ready once a CNI runs on it.'
+    : 'See "talosctl services" on it. With the guest agent\'s extension, the machine needs the agent turned on.';
+  throw new NotYet(`${name} is ${stage}${conditions.length > 0 ? `, with unmet ${conditions.join('; ')}` : ''}`, {
+    hint,
+  });
+}
+
+export function requireReadyNode(name: string, node: KubernetesNode | undefined): asserts node is KubernetesNode {
+  if (!node) throw new NotYet(`Kubernetes has no Node ${name}`);
+  if (!node.ready) throw new NotYet(`the Node ${name} is not Ready: ${node.whyNotReady ?? 'it gives no reason'}`);
+}
+
+/** Deletes the Node of a name that no machine has any more. */
+export async function forgetNode(ctx: WriteContext, access: KubernetesAccess, hostname: string): Promise<void> {
+  const node = nodeNamed(await nodesOf(ctx, access), hostname);
+  if (node) await deleteNode(await kubernetesWriter(ctx, access), node.name);
+}

@@ -1,0 +1,167 @@
+import * as z from 'zod';
+import { locateAgain } from '../../../lib/clients/locator.ts';
+import {
+  BUNDLE_FILE,
+  type NodeAddress,
+  openTalos,
+  type Probe,
+  type TalosClient,
+  TalosError,
+  type TalosNode,
+} from '../../../lib/clients/talos/index.ts';
+import { IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { labelOf, type Member } from './members.ts';
+import { version } from './versions.ts';
+
+export type Ours = Extract<Probe, { state: 'ours' }>;
+export type Answering = Extract<Probe, { state: 'ours' | 'maintenance' }>;
+
+/** What this run has learnt that the playbook's registered results cannot know. */
+interface RunNotes {
+  /** Each former address, and where its node is now. */
+  moved: Map<string, string>;
+  /** The addresses that were given their first config. */
+  configured: Set<string>;
+}
+
+export function runNotes(ctx: ReadContext): Promise<RunNotes> {
+  return ctx.shared('talos run notes', () => ({ moved: new Map(), configured: new Set() }));
+}
+
+export async function talosVersion(ctx: ReadContext): Promise<string> {
+  return (await ctx.vars.read(z.object({ talos_version: version }))).talos_version;
+}
+
+export async function connect(ctx: ReadContext): Promise<TalosClient> {
+  return openTalos(ctx, await talosVersion(ctx));
+}
+
+export async function addressOf(ctx: ReadContext, { address, internal }: Member): Promise<NodeAddress | undefined> {
+  return address === undefined ? undefined : { address: (await runNotes(ctx)).moved.get(address) ?? address, internal };
+}
+
+export async function probe(talos: TalosClient, member: Member): Promise<Probe> {
+  const at = await addressOf(talos.ctx, member);
+  return at ? talos.probe(at) : { state: 'unreachable', reason: 'its machine is missing or stopped' };
+}
+
+/** Asks the node's platform whether it has a new DHCP lease. */
+async function hasMoved(ctx: ReadContext, member: Member): Promise<boolean> {
+  if (member.address === undefined || ctx.check) return false;
+  const now = await locateAgain(ctx, member.address);
+  if (now === undefined || now === (await addressOf(ctx, member))?.address) return false;
+  (await runNotes(ctx)).moved.set(member.address, now);
+  ctx.warn(
+    `${labelOf(member)} moved from ${member.address} to ${now}. Reserve its lease, or give it a static address.`,
+  );
+  return true;
+}
+
+export async function foreignNode(talos: TalosClient, member: Member): Promise<IchorError> {
+  const bundle = (await talos.ctx.secrets()).location(BUNDLE_FILE);
+  const who = member.name ? `${member.name} at ${member.address}` : `the node at ${member.address}`;
+  return talos.bundle
+    ? new IchorError(`${who} is configured with other secrets than those in ${bundle}`, {
+        hint: "Check the address and --secrets-dir, or put the cluster's own bundle there. Nothing was reset.",
+      })
+    : new IchorError(`${who} is already configured, but the cluster's secrets are missing`, {
+        hint: `Restore ${bundle} from your backup, or recover it with "ichor import". New secrets would not open it.`,
+      });
+}
+
+/** Turns a node's silence or refusal into "try again". */
+export function asNotYet(error: unknown): never {
+  throw error instanceof TalosError ? new NotYet(error.reason) : error;
+}
+
+/** Tries once with the reads that hosts share, and then waits, unless this is a dry run. */
+export async function eventually<T>(
+  ctx: ReadContext,
+  what: string,
+  timeoutSeconds: number,
+  attempt: () => Promise<T>,
+  hint?: string,
+): Promise<T> {
+  const once = (): Promise<T> => attempt().catch(asNotYet);
+  try {
+    return await once();
+  } catch (error) {
+    if (!(error instanceof NotYet) || ctx.check) throw error;
+    return ctx.waitFor(what, once, { timeoutMs: timeoutSeconds * 1000, hint });
+  }
+}
+
+/** One look at a node that should be up. Throws NotYet while it is off, installing or on its way down. */
+export async function answering(talos: TalosClient, member: Member): Promise<Answering> {
+  const found = await probe(talos, member);
+  if (found.state === 'unreachable' || found.state === 'foreign') {
+    if (await hasMoved(talos.ctx, member)) throw new NotYet('its address has changed');
+    if (found.state === 'foreign') throw await foreignNode(talos, member);
+    throw new NotYet(`${labelOf(member)} does not answer: ${found.reason}`);
+  }
+  if (found.state === 'ours' && !['booting', 'running'].includes(found.status.stage)) {
+    throw new NotYet(`${labelOf(member)} is ${found.status.stage}`);
+  }
+  if (found.state === 'maintenance' && (await runNotes(talos.ctx)).configured.has(member.address ?? '')) {
+    throw new NotYet(`${labelOf(member)} is still in maintenance mode`);
+  }
+  return found;
+}
+
+export function requireAddress(member: Member): void {
+  if (member.address === undefined) throw new NotYet(`${labelOf(member)} has no address: it is missing or stopped`);
+}
+
+export function reach(talos: TalosClient, member: Member, timeoutSeconds: number): Promise<Answering> {
+  requireAddress(member);
+  const hint =
+    "Look at the machine's console. An install that fails, for a wrong disk or an image that cannot be pulled, " +
+    `shows only there. To rebuild the machine, use --replace ${member.name ?? 'HOST'}.`;
+  return eventually(talos.ctx, `Talos on ${labelOf(member)}`, timeoutSeconds, () => answering(talos, member), hint);
+}
+
+/** Like `reach`, for a node that must have its config. */
+export async function reachOurs(talos: TalosClient, member: Member, timeoutSeconds: number): Promise<Ours> {
+  const found = await reach(talos, member, timeoutSeconds);
+  if (found.state === 'ours') return found;
+  throw new NotYet(`${labelOf(member)} has no config yet`, { hint: 'Run apply-talos-config for it first.' });
+}
+
+/** Runs `restart`, and waits until the node is back from the reboot that it causes. */
+export async function throughReboot(
+  talos: TalosClient,
+  member: Member,
+  timeoutSeconds: number,
+  restart: (node: TalosNode) => Promise<void>,
+): Promise<void> {
+  const { node } = await reachOurs(talos, member, timeoutSeconds);
+  const before = await node.bootId();
+  await restart(node);
+  const hint = "Look at the machine's console.";
+  const rebooted = async (): Promise<void> => {
+    const found = await answering(talos, member);
+    if (found.state !== 'ours') throw new NotYet('it is in maintenance mode');
+    if ((await found.node.bootId()) === before) throw new NotYet('it has not gone down yet');
+  };
+  await eventually(talos.ctx, `${labelOf(member)} to reboot`, timeoutSeconds, rebooted, hint);
+}
+
+/** What `read` gives for the first of the nodes that answers. */
+export async function firstAnswer<T>(
+  talos: TalosClient,
+  members: readonly Member[],
+  read: (node: TalosNode) => Promise<T>,
+): Promise<T | undefined> {
+  for (const member of talos.bundle ? members : []) {
+    const at = await addressOf(talos.ctx, member);
+    const answer = at && (await read(talos.node(at)).catch(unlessSilent));
+    if (answer !== undefined) return answer;
+  }
+  return undefined;
+}
+
+/** For a read that may go unanswered. */
+export function unlessSilent(error: unknown): undefined {
+  if (error instanceof TalosError) return undefined;
+  throw error;
+}

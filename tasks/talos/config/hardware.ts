@@ -1,0 +1,50 @@
+import type { MachineConfig, TalosNode } from '../../../lib/clients/talos/index.ts';
+import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { known } from '../cluster/members.ts';
+import { describeInstaller } from '../cluster/versions.ts';
+import type { ConfigParams } from './params.ts';
+
+/** The config holds the cluster's keys, and whatever has the address would take it. */
+export async function refuseOtherMachine(node: TalosNode, { name, mac }: ConfigParams): Promise<void> {
+  const wanted = known(mac);
+  if (wanted === undefined || (await node.macs()).includes(wanted)) return;
+  throw new IchorError(`the Talos node at ${node.at.address} is not ${name}: it has no NIC with the MAC ${wanted}`, {
+    hint: 'Another machine has this address. Nothing was sent to it.',
+  });
+}
+
+/** Talos accepts a disk that does not exist, and then fails with its API down. */
+export async function refuseWrongDisk(node: TalosNode, params: ConfigParams, config: MachineConfig): Promise<void> {
+  const path = config.textAt('machine.install.disk');
+  if (!params.install_disk || path === undefined) return;
+  const disks = (await node.disks()).filter((disk) => !disk.cdrom && !disk.readonly && !/loop\d+$/.test(disk.dev_path));
+  const names = disks.map((disk) => [disk.dev_path, ...(disk.symlinks ?? [])]);
+  const target = names.find((paths) => paths.includes(path));
+  if (!target) {
+    const best = names.map((paths) => paths.find((one) => one.includes('/by-id/')) ?? paths[0]);
+    throw new IchorError(`${params.name} has no disk ${path}`, { hint: `It has ${best.join(', ') || 'none'}.` });
+  }
+  if (params.data_disk && target.includes(params.data_disk)) {
+    throw new IchorError(`${path} is the data disk of ${params.name}, and Talos would be installed on it`, {
+      hint: 'Name the OS disk by its path under /dev/disk/by-id. Letters such as sda can swap between boots.',
+    });
+  }
+}
+
+/** The extensions of the ISO are gone after the install unless the installer has them too. */
+export async function refuseWrongInstaller(
+  node: TalosNode,
+  params: ConfigParams,
+  config: MachineConfig,
+): Promise<void> {
+  if (!params.install_disk) return;
+  const image = config.textAt('machine.install.image') ?? '';
+  const [booted, installed] = [await node.schematic(), describeInstaller(image).schematic];
+  if (booted === undefined || booted === installed) return;
+  if (installed === undefined) {
+    throw new IchorError(`${image} would install ${params.name} without the extensions of the ISO that it booted`, {
+      hint: `Use the Image Factory's installer for the schematic ${booted}, which ensure-iso gives as "installer".`,
+    });
+  }
+  node.talosctl.ctx.warn(`${params.name} booted the schematic ${booted}, and is installed with ${installed}.`);
+}

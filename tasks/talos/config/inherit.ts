@@ -1,0 +1,41 @@
+import type { MachineConfig, TalosClient } from '../../../lib/clients/talos/index.ts';
+import { NotYet } from '../../../lib/engine/contract/index.ts';
+import { apiUrl, type Member } from '../cluster/members.ts';
+import { addressOf, firstAnswer } from '../cluster/reach.ts';
+import { kubernetesVersionOf } from './components.ts';
+import type { ConfigParams } from './params.ts';
+import { type ClusterFacts, chosenEndpoint } from './render.ts';
+
+type Params = ConfigParams & { control_planes: Member[] };
+
+/** With no VIP the endpoint stays with one control plane for as long as that is in the inventory. */
+async function defaultEndpoint(talos: TalosClient, members: Member[], own: string | undefined): Promise<string> {
+  const places = await Promise.all(members.map((member) => addressOf(talos.ctx, member)));
+  const urls = places.flatMap((at) => (at ? [apiUrl(at.address)] : []));
+  // It may be the address of one that is down.
+  const isGood = (url: string | undefined): url is string =>
+    url !== undefined && (urls.includes(url) || members.some(({ address, mayExist }) => !address && mayExist));
+  if (isGood(own)) return own;
+  const peers = await firstAnswer(talos, members, async (node) => {
+    const { endpoint } = await node.config();
+    return isGood(endpoint) ? endpoint : undefined;
+  });
+  const endpoint = peers ?? urls[0];
+  if (endpoint === undefined) throw new NotYet('no control plane has an address yet');
+  return endpoint;
+}
+
+/** What a node takes from the running cluster rather than from the inventory. `running` is its own config, if any. */
+export async function inheritedFacts(
+  talos: TalosClient,
+  params: Params,
+  running: MachineConfig | undefined,
+): Promise<ClusterFacts> {
+  const { control_planes: members } = params;
+  const model = running ?? (await firstAnswer(talos, members, (node) => node.config()));
+  return {
+    endpoint: chosenEndpoint(params) ?? (await defaultEndpoint(talos, members, running?.endpoint)),
+    // A new node whose kubelet were newer than the API server could not join.
+    kubernetesVersion: (model && kubernetesVersionOf(model)) ?? params.kubernetes_version,
+  };
+}

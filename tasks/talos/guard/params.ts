@@ -1,0 +1,26 @@
+import * as z from 'zod';
+import { flag, numeric } from '../../../lib/engine/contract/index.ts';
+import { type NodeParams, seconds } from '../cluster/members.ts';
+
+export const guardParams = {
+  drain_timeout: seconds.default(600).describe('Seconds for which evictions may be blocked before the run stops.'),
+  between_nodes: z
+    .strictObject({
+      seconds: numeric(z.number().nonnegative()).default(0).describe('A pause after each node is back.'),
+      command: z
+        .string()
+        .min(1)
+        .optional()
+        .describe('A shell command on the controller, with KUBECONFIG set, that is repeated until it exits with 0.'),
+      timeout: seconds.default(1800).describe('Seconds for which the command is repeated.'),
+    })
+    .prefault({})
+    .describe('A wait of your own before the next node goes down, such as for storage replicas.'),
+  etcd_is_lost: flag
+    .default(false)
+    .describe('Lets machines be restarted and replaced although etcd has no quorum, or lives on them alone.'),
+};
+
+export const guardDefaults = { drain_timeout: 'talos_drain_timeout', between_nodes: 'talos_between_nodes' };
+
+export type GuardParams = NodeParams & z.output<z.ZodObject<typeof guardParams>>;

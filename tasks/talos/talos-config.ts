@@ -1,0 +1,44 @@
+import * as z from 'zod';
+import { validateConfig } from '../../lib/clients/talos/index.ts';
+import { defineTask, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { nodeParams } from './cluster/members.ts';
+import { connect, talosVersion } from './cluster/reach.ts';
+import { refuseUnsupportedPair } from './cluster/versions.ts';
+import { configDefaults, configParams } from './config/params.ts';
+import { awaitsMac } from './config/patches.ts';
+import { chosenEndpoint, renderConfig } from './config/render.ts';
+
+export default defineTask({
+  name: 'talos-config',
+  summary: "A node's machine config as text, for a platform that hands it over as user data.",
+  description:
+    'It asks no node and changes nothing. Talos reads user data at the first boot only, so follow it with ' +
+    "`apply-talos-config` and the same parameters. The text holds the cluster's keys, and is redacted from all output.",
+  example: `- talos-config:
+    role: worker
+    endpoint: https://192.0.2.10:6443
+    installer: ghcr.io/siderolabs/installer:v1.12.1
+    kubernetes_version: v1.35.0
+  register: talos`,
+  returns: { config: 'The machine config. Unknown in a dry run before the secrets exist.' },
+  params: z
+    .strictObject({ name: nodeParams.name, ...configParams })
+    .refine((params) => chosenEndpoint(params) !== undefined, 'give endpoint or vip'),
+  defaultsFrom: { name: 'inventory_hostname', ...configDefaults },
+  lifetime: 'inside',
+  id: ({ name }) => `Talos user data of ${name}`,
+
+  async observe(params, ctx) {
+    refuseUnsupportedPair(await talosVersion(ctx), params.kubernetes_version);
+    const talos = await connect(ctx);
+    const facts = { endpoint: chosenEndpoint(params) ?? '', kubernetesVersion: params.kubernetes_version };
+    const config = await renderConfig(talos, params, facts);
+    ctx.redact(config.text);
+    await validateConfig(talos.talosctl, config, Boolean(params.install_disk));
+    return talos.bundle && !awaitsMac(params) ? config.text : UNKNOWN;
+  },
+
+  plan: () => [],
+  async apply() {},
+  result: (_params, config) => ({ config }),
+});

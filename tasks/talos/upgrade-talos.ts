@@ -1,0 +1,67 @@
+import * as z from 'zod';
+import { TalosWriter } from '../../lib/clients/talos/index.ts';
+import { type Change, defineTask, IchorError } from '../../lib/engine/contract/index.ts';
+import { nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
+import { connect, reachOurs, throughReboot } from './cluster/reach.ts';
+import { describeInstaller, installer, refuseBadStep, refuseUnsupportedPair } from './cluster/versions.ts';
+import { componentsOf } from './config/components.ts';
+
+interface Image {
+  version: string | undefined;
+  schematic: string | undefined;
+}
+
+const resourceOf = (name: string): string => `Talos on ${name}`;
+
+function plan({ name, installer }: { name: string; installer: string }, running: Image): Change[] {
+  const wanted = describeInstaller(installer);
+  return (['version', 'schematic'] as const)
+    .filter((field) => wanted[field] !== running[field])
+    .map((field) => {
+      const [from, to] = [running[field], wanted[field]];
+      return { action: 'update', resource: resourceOf(name), field, from, to, risk: 'restart', machine: name };
+    });
+}
+
+export default defineTask({
+  name: 'upgrade-talos',
+  summary: "A node that runs this installer's version of Talos and its extensions.",
+  description:
+    'Nodes are upgraded one at a time, in the order of the hosts, under the guard of `apply-talos-config`. Data and ' +
+    'etcd membership stay. A downgrade, a skipped minor, and a version that cannot run the present Kubernetes are refused.',
+  example: `- upgrade-talos:
+    address: 192.0.2.11
+    control_planes: [192.0.2.11]
+    installer: ghcr.io/siderolabs/installer:v1.12.1`,
+  returns: { version: 'The version that the node runs.', schematic: "The Image Factory's id for it, or null." },
+  params: z.strictObject({ ...nodeParams, installer: installer.describe('The installer image.') }),
+  defaultsFrom: nodeDefaults,
+  lifetime: 'inside',
+  id: ({ name }) => resourceOf(name),
+  plan: (params, running: Image) => plan(params, running),
+
+  async observe(params, ctx): Promise<Image> {
+    const { node } = await reachOurs(await connect(ctx), ownMember(params), params.timeout);
+    const [version, schematic] = await Promise.all([node.version(), node.schematic()]);
+    const { version: wanted = version } = describeInstaller(params.installer);
+    if (wanted !== version) {
+      refuseBadStep('Talos', params.name, version, wanted);
+      for (const component of componentsOf(await node.config())) refuseUnsupportedPair(wanted, component.version);
+    }
+    return { version, schematic };
+  },
+
+  async apply(params, _work, ctx) {
+    const [talos, member] = [await connect(ctx), ownMember(params)];
+    ctx.progress(`pulling ${params.installer}`);
+    await throughReboot(talos, member, params.timeout, (node) => new TalosWriter(ctx, node).upgrade(params.installer));
+    const { node } = await reachOurs(talos, member, params.timeout);
+    const running = { version: await node.version(), schematic: await node.schematic() };
+    if (plan(params, running).length === 0) return;
+    throw new IchorError(`${params.name} came back with the Talos that it had before (${running.version})`, {
+      hint: `The new image did not install or boot. See "talosctl -n ${node.at.address} dmesg" and the console.`,
+    });
+  },
+
+  result: (_params, { version, schematic }) => ({ version, schematic: schematic ?? null }),
+});

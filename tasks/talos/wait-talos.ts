@@ -1,0 +1,83 @@
+import * as z from 'zod';
+import { type KubernetesNode, kubernetesWriter, uncordon } from '../../lib/clients/kubernetes/index.ts';
+import { defineTask, NotYet } from '../../lib/engine/contract/index.ts';
+import { wasBootstrapped } from './cluster/etcd.ts';
+import {
+  kubeconfigOf,
+  nodeNamed,
+  nodesOf,
+  requireApi,
+  requireReadyNode,
+  requireReadyStatus,
+} from './cluster/kubernetes.ts';
+import { nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
+import { answering, connect, eventually, reachOurs } from './cluster/reach.ts';
+
+const params = z.strictObject({
+  ...nodeParams,
+  level: z
+    .enum(['talos', 'api', 'ready'])
+    .default('ready')
+    .describe(
+      '`talos`: the node is up with its config. `api`: Kubernetes answers too. `ready`: the Node is Ready too.',
+    ),
+});
+
+export default defineTask({
+  name: 'wait-talos',
+  summary: 'Waits until Talos is up, the Kubernetes API answers, or the node is Ready.',
+  description:
+    'When time runs out it names the unmet condition. A dry run looks once, and defers the task if it would have to ' +
+    'wait. At the level `ready` it also lifts a cordon that an interrupted run of ichor left, and no other.',
+  example: `- wait-talos:
+    address: 192.0.2.11
+    control_planes: [192.0.2.11]
+    level: api`,
+  returns: { level: 'The level that was reached.' },
+  params,
+  defaultsFrom: nodeDefaults,
+  lifetime: 'inside',
+  id: ({ name, level }) => `${name} at the level ${level}`,
+
+  async observe(params, ctx): Promise<KubernetesNode | undefined> {
+    const { level, control_planes: controlPlanes, timeout } = params;
+    const [talos, member] = [await connect(ctx), ownMember(params)];
+    if (level !== 'talos' && !(await wasBootstrapped(talos, controlPlanes))) {
+      throw new NotYet('etcd has not been started', { hint: 'Run bootstrap first.' });
+    }
+    await reachOurs(talos, member, timeout);
+    if (level === 'talos') return undefined;
+
+    const access = await eventually(ctx, 'the Kubernetes API', timeout, async () => {
+      const kubeconfig = await kubeconfigOf(talos, controlPlanes);
+      await requireApi(ctx, { kubeconfig });
+      return { kubeconfig };
+    });
+    if (level === 'api') return undefined;
+
+    return eventually(ctx, `${params.name} to be Ready`, timeout, async () => {
+      const found = await answering(talos, member);
+      if (found.state !== 'ours') throw new NotYet(`${params.name} is in maintenance mode`);
+      requireReadyStatus(params.name, found.status);
+      const hostname = (await found.node.config()).hostname ?? params.name;
+      const node = nodeNamed(await nodesOf(ctx, access), hostname);
+      requireReadyNode(hostname, node);
+      return node;
+    });
+  },
+
+  plan(_params, node) {
+    if (node?.cordonNote === undefined) return [];
+    const note = `left by an unfinished ${node.cordonNote}`;
+    return [
+      { action: 'update', resource: `Node ${node.name}`, field: 'cordoned', from: true, to: false, risk: 'safe', note },
+    ];
+  },
+
+  async apply({ control_planes }, { actual }, ctx) {
+    const kubeconfig = await kubeconfigOf(await connect(ctx), control_planes);
+    if (actual) await uncordon(await kubernetesWriter(ctx, { kubeconfig }), actual.name);
+  },
+
+  result: ({ level }) => ({ level }),
+});
