@@ -8,7 +8,7 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { createRequire, SourceMap } from 'node:module';
+import { SourceMap } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -16,6 +16,7 @@ import type { Bundle } from '../clients/bundler.ts';
 import { InputError, messageOf, type Position, type Problem, problemsOf } from '../common/errors.ts';
 import { isMapping, type Vars } from '../common/values.ts';
 import type { Definition } from '../engine/contract/index.ts';
+import { packageRoot } from './package-root.ts';
 
 const SOURCE_FILE = /(?<!\.d|\.test|\.spec)\.[cm]?[jt]s$/;
 const MENTION = /\bdefine(Task|Action)\b/;
@@ -92,7 +93,7 @@ async function loadTask(file: string): Promise<{ definition: Definition; positio
 
 /** Loads the tasks that users wrote in these folders. Throws InputError with the mistakes of all the files. */
 export async function findUserTasks(directories: string[]): Promise<Definition[]> {
-  const shipped = join(dirname(createRequire(import.meta.url).resolve('ichor/package.json')), 'tasks');
+  const shipped = join(packageRoot(), 'tasks');
   const seen = new Set(existsSync(shipped) ? [realpathSync(shipped)] : []);
   const files = directories.flatMap((directory) => sourceFiles(resolve(directory), seen));
 

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { basename, join, posix } from 'node:path';
+import pLimit from 'p-limit';
 import * as z from 'zod';
 import { type HostReader, readHost } from '../../lib/clients/host/index.ts';
 import { defineTask, flag, IchorError, NotYet, type ReadContext } from '../../lib/engine/contract/index.ts';
@@ -79,18 +80,19 @@ async function observeTree(host: HostReader, wanted: Params, root: string, ctx: 
   const { path: dest } = await inspect(host, wanted.dest);
   const contentsOnly = wanted.src?.endsWith('/');
   const top = contentsOnly ? dest : posix.join(dest, basename(root));
-  const { default: pLimit } = await import('p-limit');
-  const entries = await pLimit(8).map(treeOf(root), async (within) => {
+  const observe = async (within: string): Promise<Placement['entries'][number]> => {
     const file = join(root, within);
     const source = statSync(file).isDirectory() ? undefined : await localSource(file, wanted.decrypt, ctx);
     // A folder that merely receives the contents, such as /etc, keeps its owner.
     const receives = contentsOnly && within === '';
     return { ...(await observeEntry(host, wanted, posix.join(top, within), source)), receives };
-  });
+  };
+  const limit = pLimit(8);
+  const entries = await Promise.all(treeOf(root).map((within) => limit(observe, within)));
   return { host: host.name, dest, entries };
 }
 
-export default defineTask({
+export default defineTask<Params, Placement>({
   name: 'copy',
   summary: 'A file on the host with the content of a local file, or with a given text.',
   description: 'The file is replaced in one step, so no reader sees half of it. `ichor destroy` leaves it in place.',

@@ -7,6 +7,7 @@ import {
   applyPlacement,
   observeFile,
   PLACEMENT_RETURNS,
+  type Placement,
   placementId,
   placementParams,
   placementResult,
@@ -15,7 +16,19 @@ import {
 } from './files/placement.ts';
 import { path } from './support/params.ts';
 
-export default defineTask({
+const params = z.strictObject({
+  src: path.describe("The template, sought in the role's and the playbook's `templates/`."),
+  ...placementParams,
+  newline_sequence: z
+    .preprocess(
+      (written) => (typeof written === 'string' ? written.replace('\\r', '\r').replace('\\n', '\n') : written),
+      z.string().regex(/^(\n|\r\n?)$/, 'it must be \\n, \\r or \\r\\n'),
+    )
+    .optional()
+    .describe('What ends a line: `\\n`, the default, `\\r` or `\\r\\n`.'),
+});
+
+export default defineTask<z.output<typeof params>, Placement>({
   name: 'template',
   summary: 'A file on the host with the content that a Jinja template gives.',
   description:
@@ -23,17 +36,7 @@ export default defineTask({
     '`template_destpath`. The file is replaced in one step. `ichor destroy` leaves it in place.',
   example: '- template:\n    src: motd.j2\n    dest: /etc/motd\n    mode: "0644"\n  become: true',
   returns: PLACEMENT_RETURNS,
-  params: z.strictObject({
-    src: path.describe("The template, sought in the role's and the playbook's `templates/`."),
-    ...placementParams,
-    newline_sequence: z
-      .preprocess(
-        (written) => (typeof written === 'string' ? written.replace('\\r', '\r').replace('\\n', '\n') : written),
-        z.string().regex(/^(\n|\r\n?)$/, 'it must be \\n, \\r or \\r\\n'),
-      )
-      .optional()
-      .describe('What ends a line: `\\n`, the default, `\\r` or `\\r\\n`.'),
-  }),
+  params,
   id: placementId,
   async observe(wanted, ctx) {
     const file = ctx.findFile(wanted.src, 'templates');

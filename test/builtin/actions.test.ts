@@ -91,7 +91,7 @@ test('guards make commands and zx scripts predictable and idempotent', async () 
   const tasks = [
     { command: { cmd: 'touch "a 1.done"', creates: 'a *.done' } },
     { shell: { cmd: 'rm old.log', removes: '*.log' } },
-    { zx: { script: 'await $`echo ${process.env.WORD} > b`', creates: 'b' }, environment: { WORD: 'x; y' } },
+    { zx: { script: `await $\`echo \${process.env.WORD} > b\``, creates: 'b' }, environment: { WORD: 'x; y' } },
     { zx: { file: 'write.ts', argv: ['hi'], unless: 'grep -q HI c' } },
     { command: 'touch always' },
   ];

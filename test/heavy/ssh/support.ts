@@ -1,0 +1,18 @@
+import { join } from 'node:path';
+import { project } from '../../builtin/support.ts';
+import { writeFiles } from '../../support/ichor.ts';
+import { startSshd } from '../../support/sshd.ts';
+
+export const HELLO = [{ command: 'echo hello' }];
+
+/** An sshd, and a project whose HOME is its own folder. `run` plays tasks on the host `box` with these variables. */
+export async function remote(t, { files, ...settings } = {}) {
+  const sshd = await startSshd(settings);
+  t.after(() => sshd.stop());
+  const { folder, run: play } = project(files);
+  function run(tasks, { vars = sshd.vars, args = [], ...options } = {}) {
+    writeFiles(folder, { 'hosts.yaml': { all: { hosts: { box: vars } } } });
+    return play(tasks, { hosts: 'box', args: ['-i', 'hosts.yaml', ...args], ...options });
+  }
+  return { sshd, folder, run, knownHosts: join(folder, '.ssh/known_hosts'), name: `[127.0.0.1]:${sshd.port}` };
+}
