@@ -42,6 +42,8 @@ const DELAYS = {
   /** How often the figures in /cluster/resources are refreshed. */
   statistics: [1000, 10_000],
   lockTimeout: [10_000, 10_000],
+  /** How long the front end waits for the daemon, or for another node, before it answers 596. */
+  forwardTimeout: [30_000, 30_000],
   cloneLockTimeout: [1000, 1000],
   /** What one second of a shutdown's timeout lasts. */
   shutdownSecond: [10, 1000],
@@ -65,6 +67,7 @@ export const LONGEST_CHAIN: readonly Delay[] = [
 
 export class Timing {
   private readonly overrides: Partial<Record<Delay, number>> = {};
+  private readonly listeners: [Delay, () => void][] = [];
 
   constructor(readonly name: TimingName) {}
 
@@ -80,5 +83,11 @@ export class Timing {
 
   override(delays: Partial<Record<Delay, number>>): void {
     Object.assign(this.overrides, delays);
+    for (const [delay, listener] of this.listeners) if (delay in delays) listener();
+  }
+
+  /** For a timer that repeats, and must not sit out its old delay. */
+  onOverride(delay: Delay, listener: () => void): void {
+    this.listeners.push([delay, listener]);
   }
 }

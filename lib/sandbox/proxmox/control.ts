@@ -1,0 +1,58 @@
+import * as z from 'zod';
+import type { Control } from '../core/control.ts';
+import { replaceTicketKey } from './access/login.ts';
+import { requireNode } from './cluster/nodes.ts';
+import { pushStatistics } from './cluster/resources.ts';
+import { powerOff, powerOn } from './qemu/power.ts';
+import type { World } from './world.ts';
+
+const nodeChange = z.strictObject({
+  name: z.string(),
+  online: z.boolean().optional(),
+  /** The node is only cut off from its cluster, and has not lost power. */
+  guestsKeepRunning: z.boolean().default(false),
+  cpus: z.int().min(1).optional(),
+  bridges: z.array(z.string()).optional(),
+});
+
+async function changeNode(
+  world: World,
+  { name, guestsKeepRunning, ...changes }: z.output<typeof nodeChange>,
+): Promise<void> {
+  const node = requireNode(world, name);
+  world.nodes.set(name, { ...node, ...changes });
+  for (const vm of world.vms.values().filter((candidate) => candidate.node === name)) {
+    if (changes.online === false && !guestsKeepRunning) powerOff(world, vm);
+    const boots = changes.online && !node.online && vm.config.onboot === '1';
+    // A VM that cannot start stays off, and the node comes up all the same.
+    if (boots) await powerOn(world, vm, world.tasks.silent()).catch(() => {});
+  }
+}
+
+export function serveControl(control: Control, world: World): void {
+  const nothing = z.object({});
+  control.get('/proxmox/vms', () => world.vms.values());
+  control.get('/proxmox/volumes', () => world.volumes.all());
+  control.get('/proxmox/volume-events', () => world.volumes.history());
+  control.get('/proxmox/tasks', () => world.tasks.records.values());
+  control.post('/proxmox/node', nodeChange, (change) => changeNode(world, change));
+  control.post('/proxmox/expire-tickets', nothing, () => replaceTicketKey(world));
+  control.post('/proxmox/push-statistics', nothing, () => pushStatistics(world));
+  control.post(
+    '/proxmox/jam-lock',
+    z.strictObject({ lock: z.string(), times: z.int().default(1) }),
+    ({ lock, times }) => world.locks.jam(new RegExp(lock), times),
+  );
+  control.post('/proxmox/unjam-locks', nothing, () => world.locks.unjam());
+  control.post('/proxmox/settle', z.strictObject({ ms: z.int().default(60_000) }), ({ ms }) =>
+    world.tasks.settleAll(ms),
+  );
+  control.post(
+    '/proxmox/container',
+    z.strictObject({ vmid: z.int().min(100), name: z.string(), node: z.string().default(world.entryNode) }),
+    ({ vmid, name, node }) => {
+      if (world.vms.has(String(vmid))) throw new Error(`the id ${vmid} is taken`);
+      world.save({ vmid: String(vmid), node, type: 'lxc', config: { name }, pending: {}, pendingDelete: {} });
+    },
+  );
+}

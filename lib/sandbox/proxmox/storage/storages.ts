@@ -1,0 +1,80 @@
+import { badParameters, fail } from '../api/errors.ts';
+import type { Lock } from '../locks.ts';
+import type { World } from '../world.ts';
+
+const MIB = 2 ** 20;
+
+interface Kind {
+  /** Volumes are files in folders, so it can hold ISOs too. */
+  files: boolean;
+  /** Sizes are rounded up to this. */
+  step: number;
+  linkedClones: boolean;
+  /** The setting that says where it is. */
+  location: string;
+  alwaysShared?: boolean;
+}
+
+export const KINDS = {
+  dir: { files: true, step: 1024, linkedClones: true, location: 'path' },
+  nfs: { files: true, step: 1024, linkedClones: true, location: 'export', alwaysShared: true },
+  lvm: { files: false, step: 4 * MIB, linkedClones: false, location: 'vgname' },
+  lvmthin: { files: false, step: 4 * MIB, linkedClones: true, location: 'thinpool' },
+  zfspool: { files: false, step: MIB, linkedClones: true, location: 'pool' },
+} satisfies Record<string, Kind>;
+
+export interface Storage {
+  storage: string;
+  type: keyof typeof KINDS;
+  content: string[];
+  shared: boolean;
+  /** Empty means every node. */
+  nodes: string[];
+  disabled: boolean;
+  /** Such as path or vgname. */
+  settings: Record<string, string>;
+}
+
+const CAPACITY = 4 * 2 ** 40;
+
+export const kindOf = (storage: Storage): Kind => KINDS[storage.type];
+export const isOn = ({ nodes }: Storage, node: string): boolean => nodes.length === 0 || nodes.includes(node);
+
+export function storagesOn(world: World, node: string): Storage[] {
+  return world.storages.values().filter((storage) => isOn(storage, node) && !storage.disabled);
+}
+
+export function storageNamed(world: World, name: string): Storage {
+  return world.storages.get(name) ?? fail(`storage '${name}' does not exist`);
+}
+
+export function requireStorage(world: World, node: string, name: string): Storage {
+  const storage = storageNamed(world, name);
+  if (storage.disabled) fail(`storage '${name}' is disabled`);
+  if (!isOn(storage, node)) fail(`storage '${name}' is not available on node '${node}'`);
+  return storage;
+}
+
+export function requireImageStorage(world: World, node: string, name: string): Storage {
+  const storage = requireStorage(world, node, name);
+  if (!storage.content.includes('images')) badParameters({ storage: `storage '${name}' does not support vm images` });
+  return storage;
+}
+
+/** Disks are thin and the guests write next to nothing, so only files take up room. */
+export function usageOf(world: World, node: string, storage: Storage): { total: number; used: number; avail: number } {
+  const files = world.volumes.on(node, storage).filter(({ content }) => content !== 'images');
+  const used = files.reduce((sum, { size }) => sum + size, 0);
+  return { total: CAPACITY, used, avail: CAPACITY - used };
+}
+
+export function storageLock(node: string, { storage, shared }: Storage): Lock {
+  if (shared) {
+    return {
+      name: `storage-${storage}`,
+      timeoutMessage: `cfs-lock 'storage-${storage}' error: got lock request timeout`,
+    };
+  }
+  const timeoutMessage = `can't lock file '/var/lock/pve-manager/pve-storage-${storage}' - got timeout`;
+  return { name: `storage-${storage}@${node}`, timeoutMessage };
+}

@@ -1,0 +1,148 @@
+import type { Core, Slice, StandIn, Table } from '../core/index.ts';
+import type { Timing } from '../core/timing.ts';
+import type { Guests, Medium } from '../types.ts';
+import type { Major, Properties } from './api/fields.ts';
+import { Locks } from './locks.ts';
+import type { Storage } from './storage/storages.ts';
+import { Volumes } from './storage/volumes.ts';
+import { Tasks } from './tasks.ts';
+
+export interface Node {
+  name: string;
+  address: string;
+  online: boolean;
+  cpus: number;
+  bridges: string[];
+}
+
+export interface Token {
+  secret: string;
+  privsep: number;
+  expire: number;
+  comment?: string;
+}
+
+export interface User {
+  userid: string;
+  enable: number;
+  expire: number;
+  /** Comment, email and names. */
+  details: Properties;
+  groups: string[];
+  tokens: Record<string, Token>;
+  passwordHash?: string;
+}
+
+export interface Grant {
+  path: string;
+  type: 'user' | 'group' | 'token';
+  ugid: string;
+  roleid: string;
+  propagate: number;
+}
+
+export interface Pool {
+  poolid: string;
+  comment?: string;
+  storages: string[];
+}
+
+export interface Vm {
+  vmid: string;
+  node: string;
+  /** A container only takes up an id and shows in the cluster's lists. */
+  type: 'qemu' | 'lxc';
+  pool?: string;
+  /** What is in force. */
+  config: Properties;
+  pending: Properties;
+  /** Keys whose removal is pending: 1, or 2 if the volume is to be destroyed too. */
+  pendingDelete: Record<string, 1 | 2>;
+  running?: { since: number; pid: number };
+  /** The config from which the cloud-init drive of a running VM was made. */
+  generated?: Properties;
+  /** A create or a clone is still making it. */
+  unfinished?: boolean;
+}
+
+export interface Mapping {
+  id: string;
+  description?: string;
+  map: string[];
+}
+
+export interface Surroundings {
+  guests: Guests;
+  mediumOf(bytes: Uint8Array): Medium | undefined;
+}
+
+export const epochSeconds = (): number => Math.floor(Date.now() / 1000);
+
+/** Everything that the simulated cluster holds. */
+export class World {
+  /** The node that clients connect to. It forwards to the others. */
+  readonly entryNode = 'pve';
+  readonly nodes: Table<Node>;
+  readonly users: Table<User>;
+  readonly groups: Table<{ groupid: string; comment?: string }>;
+  /** The privileges of each role that is not built in. */
+  readonly roles: Table<string[]>;
+  readonly acl: Table<Grant>;
+  readonly pools: Table<Pool>;
+  readonly storages: Table<Storage>;
+  readonly mappings: Table<Mapping>;
+  readonly vms: Table<Vm>;
+  readonly keys: Table<string>;
+  readonly volumes: Volumes;
+  readonly tasks: Tasks;
+  readonly locks: Locks;
+  readonly timing: Timing;
+  readonly standIns: StandIn[];
+  readonly guests: Guests;
+  readonly mediumOf: Surroundings['mediumOf'];
+  /** Each VM's figures as the nodes last pushed them. */
+  readonly statistics = new Map<string, Record<string, unknown>>();
+  readonly startedAt = epochSeconds();
+
+  constructor(
+    core: Core,
+    slice: Slice,
+    readonly major: Major,
+    readonly fingerprint: string,
+    { guests, mediumOf }: Surroundings,
+  ) {
+    this.timing = core.timing;
+    this.standIns = core.standIns;
+    this.guests = guests;
+    this.mediumOf = mediumOf;
+    this.nodes = slice.table('nodes');
+    this.users = slice.table('users');
+    this.groups = slice.table('groups');
+    this.roles = slice.table('roles');
+    this.acl = slice.table('acl');
+    this.pools = slice.table('pools');
+    this.storages = slice.table('storages');
+    this.mappings = slice.table('mappings');
+    this.vms = slice.table('vms');
+    this.keys = slice.table('keys');
+    this.locks = new Locks(core.timing);
+    this.tasks = new Tasks(slice.table('tasks'), core.timing);
+    this.volumes = new Volumes(this, slice);
+  }
+
+  save(vm: Vm): void {
+    this.vms.set(vm.vmid, vm);
+  }
+
+  isQuorate(): boolean {
+    const nodes = this.nodes.values();
+    return nodes.filter(({ online }) => online).length > nodes.length / 2;
+  }
+
+  revoke(matches: (grant: Grant) => boolean): void {
+    for (const key of this.acl.keys()) {
+      const grant = this.acl.get(key);
+      if (grant && matches(grant)) this.acl.delete(key);
+    }
+  }
+}

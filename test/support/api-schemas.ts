@@ -1,0 +1,87 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+const FILES = { 8: 'api-schema-8.json', 9: 'api-schema.json' };
+const SHAPES = { boolean: /^([01]|true|false)$/, integer: /^-?\d+$/, number: /^-?\d+(\.\d+)?$/ };
+
+/** Proxmox's published schemas are not part of this project. Without them the check is skipped. */
+export const schemaFolder = process.env.ICHOR_API_SCHEMAS;
+
+let loaded = null;
+
+function schemas() {
+  loaded ??= Object.entries(FILES).map(([version, file]) => {
+    const calls = Object.entries(JSON.parse(readFileSync(join(schemaFolder, file), 'utf8'))).map(([name, call]) => {
+      const source = name.replace(/\{(\w+)\}/g, (_, key) => `(?<${key}>${key === 'volume' ? '.+' : '[^/]+'})`);
+      return { name, pattern: new RegExp(`^${source}$`), properties: call.parameters?.properties ?? {} };
+    });
+    return { version, calls };
+  });
+  return loaded;
+}
+
+/** The patterns are Perl's. One that JavaScript cannot read is passed over. */
+function matches(pattern, value) {
+  try {
+    return new RegExp(`^(?:${pattern.replace(/\(\?\^\w*:/g, '(?:').replaceAll('{,', '{0,')})$`, 'is').test(value);
+  } catch {
+    return true;
+  }
+}
+
+function propertyStringProblems(name, format, value) {
+  const bare = Object.keys(format).find((key) => format[key].default_key);
+  const pairs = value.split(',').flatMap((part) => {
+    const [, key = bare, given = part] = /^([^=]+)=(.*)$/s.exec(part) ?? [];
+    const { alias = key, keyAlias } = format[key] ?? {};
+    const flag = format[alias]?.type === 'boolean' && /^(on|off|yes|no)$/.test(given);
+    return [[alias, flag ? '1' : given], ...(keyAlias ? [[keyAlias, key]] : [])];
+  });
+  // Which keys of a property string are needed is not stated reliably, so only those given are checked.
+  return pairs.flatMap(([key, given]) => valueProblems(`${name}.${key}`, format[key], given));
+}
+
+function valueProblems(name, schema, raw) {
+  if (!schema) return [`${name} is not in the schema`];
+  if (schema.type === 'array') return [];
+  const value = String(raw);
+  const checks = {
+    [`is no ${schema.type}`]: SHAPES[schema.type]?.test(value) === false,
+    'is not among the allowed values': schema.enum && !schema.enum.includes(value),
+    'is too small': Number(value) < Number(schema.minimum),
+    'is too large': Number(value) > Number(schema.maximum),
+    'is too long': value.length > schema.maxLength,
+    'does not match the pattern': schema.pattern && !matches(schema.pattern, value),
+  };
+  const own = Object.keys(checks).flatMap((problem) => (checks[problem] ? [`${name}=${value} ${problem}`] : []));
+  return typeof schema.format === 'object' ? [...own, ...propertyStringProblems(name, schema.format, value)] : own;
+}
+
+function callProblems(calls, line, params) {
+  const call = calls.find(({ pattern }) => pattern.test(line));
+  if (!call) return ['no such call'];
+  const { properties } = call;
+  const given = { ...params, ...call.pattern.exec(line).groups };
+  const missing = Object.keys(properties).filter((key) => !properties[key].optional && !(key in given));
+  return [
+    ...missing.map((key) => `${key} is missing`),
+    ...Object.entries(given).flatMap(([key, value]) =>
+      valueProblems(key, properties[key] ?? properties[key.replace(/\d+$/, '[n]')], value),
+    ),
+  ];
+}
+
+/** Calls that Proxmox has, and that the extracts of its schemas leave out. */
+const NOT_EXTRACTED = /^GET \/(cluster\/mapping\/|access\/domains)/;
+
+/** How these lines of requests.jsonl fail to fit the published schemas of Proxmox VE 8 and 9. */
+export function schemaProblems(requests) {
+  const problems = requests.flatMap(({ service, method, path, params }) => {
+    const line = `${method} ${path.replace('/api2/json', '')}`;
+    if (service !== 'proxmox' || NOT_EXTRACTED.test(line)) return [];
+    return schemas().flatMap(({ version, calls }) =>
+      callProblems(calls, line, params).map((problem) => `${line} on ${version}: ${problem}`),
+    );
+  });
+  return [...new Set(problems)];
+}
