@@ -20,7 +20,7 @@ export class Batch {
   fatal = false;
   readonly #ended = new Set<string>();
   readonly #handlers: Site[];
-  readonly #notified = new Map<string, Set<Step>>();
+  readonly #notified = new Map<string, Map<string, Step>>();
   readonly #roles = new RoleHistory();
 
   constructor(
@@ -173,9 +173,21 @@ export class Batch {
       );
       throw new IchorError(`there is no handler "${name}"`, { hint });
     }
-    const pending = this.#notified.get(host) ?? new Set();
-    for (const { step } of matching) pending.add(step);
+    // A role that is used twice brings its handlers twice, and each must still run once.
+    const pending = this.#notified.get(host) ?? new Map();
+    for (const site of matching) pending.set(this.#handlerKey(host, site), site.step);
     this.#notified.set(host, pending);
+  }
+
+  /** Equal for one handler that was loaded twice, unless the role's parameters give it two names. */
+  #handlerKey(host: string, site: Site): string {
+    return JSON.stringify([site.step.position, identityOf({ run: this.run, host, ...site }).task]);
+  }
+
+  #takeNotice(host: string, handler: Step): boolean {
+    const pending = this.#notified.get(host) ?? new Map<string, Step>();
+    const [key] = [...pending].find(([, step]) => step === handler) ?? [];
+    return key !== undefined && pending.delete(key);
   }
 
   /** Runs the notified handlers in the order in which they are defined. */
@@ -184,7 +196,7 @@ export class Batch {
     for (const { step, frame } of this.#handlers) {
       if (this.run.options.signal.aborted) break;
       const due = going
-        .filter(({ host }) => !this.#ended.has(host) && this.#notified.get(host)?.delete(step))
+        .filter(({ host }) => !this.#ended.has(host) && this.#takeNotice(host, step))
         .map(({ host }) => ({ host, frame }));
       const failed = without(due, await this.#step(step, due, guarded, true));
       if (!guarded) for (const { host } of failed) this.run.failedHosts.add(host);

@@ -1,11 +1,12 @@
 import { IchorError } from '../common/errors.ts';
 import { asList } from '../common/values.ts';
+import { isTemplate } from '../playbook/entry.ts';
 import type { Play } from '../playbook/types.ts';
 import { Batch } from './batch.ts';
 import { playFrame, playName, playSites } from './frame.ts';
 import { leaveOut } from './left-out.ts';
 import type { Run } from './run-state.ts';
-import { isStartTask } from './selection.ts';
+import { isStartTask, strangersIn } from './selection.ts';
 
 /** Splits hosts as `serial` says. The last size repeats. */
 function batchesOf(hosts: readonly string[], serial: unknown, play: Play): string[][] {
@@ -36,9 +37,18 @@ async function passOver(run: Run, play: Play, hosts: readonly string[], nobodyRu
   }
 }
 
+/** As in Ansible, a name in `hosts` that the inventory lacks is no error: the group may be an optional one. */
+function warnOfStrangers(run: Run, play: Play): void {
+  const patterns = asList(play.hosts).filter((pattern) => !isTemplate(pattern));
+  for (const { term, hint } of strangersIn(run.options.inventory, patterns.join(','))) {
+    run.warn(`hosts: ${term} matches no host or group${hint ? `; ${hint}` : ''}`);
+  }
+}
+
 /** Runs one play, and says whether the playbook goes on. */
 export async function runPlay(run: Run, play: Play): Promise<boolean> {
   const { all, limited } = run.hostsOf(play);
+  warnOfStrangers(run, play);
   const chosen = new Set(limited);
   const hosts = limited.filter((host) => !run.failedHosts.has(host));
   const leftOut = all.filter((host) => !chosen.has(host));

@@ -1,5 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { IchorError, messageOf } from '../common/errors.ts';
+import { didYouMean } from '../common/suggest.ts';
+import { patternTerms } from '../inventory/patterns.ts';
 import type { Inventory } from '../inventory/types.ts';
 import { moduleOf, type Site } from './frame.ts';
 import type { Selection } from './options.ts';
@@ -37,6 +39,15 @@ export function limitedHosts(inventory: Inventory, limit: string | undefined): S
   } catch (cause) {
     throw new IchorError(`--limit ${limit}: ${messageOf(cause)}`, { hint: 'Give a file with one host a line.' });
   }
+}
+
+/** The terms of a pattern that name no group and match no host, each with a suggestion if there is one. */
+export function strangersIn(inventory: Inventory, pattern: string): { term: string; hint?: string }[] {
+  const groups = Object.keys(inventory.groups());
+  return patternTerms(pattern)
+    .map((term) => term.replace(/^[!&]/, ''))
+    .filter((term) => !groups.includes(term) && inventory.match(term).length === 0)
+    .map((term) => ({ term, hint: didYouMean(term, [...groups, ...inventory.match('all'), 'localhost']) }));
 }
 
 export function isNarrowed({ tags, skipTags, limit, startAtTask }: Selection): boolean {

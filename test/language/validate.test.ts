@@ -107,6 +107,12 @@ describe('parameters that come from the inventory', () => {
   it('are checked for each host', () =>
     assertProblems(withVars(use), [/:3 .*timeout must be.*"lots" \(for w1 and 1 more\).*tries is set at .*web.yml:1/]));
 
+  it('are checked when one template gives them all', () =>
+    assertProblems(
+      withVars(`{ wait_for: "{{ settings | combine({}) }}", vars: { settings: { timeout: "{{ tries }}" } } }`),
+      [/"lots".*web.yml:1/],
+    ));
+
   it('are checked for each item', () =>
     assertProblems(withVars('{ wait_for: { timeout: "{{ item }}" }, loop: [1, "{{ tries }}"] }'), [/"lots"/]));
 

@@ -29,7 +29,7 @@ export function certainProblems(definition: Definition, args: Vars): ParamProble
 }
 
 /** A task's parameters with its `module_defaults`, unrendered. Undefined if a template gives their names. */
-export function writtenParams({ step, frame }: Site<TaskStep>, definition: Definition): Vars | undefined {
+function writtenParams({ step, frame }: Site<TaskStep>, definition: Definition): Vars | undefined {
   const defaults = frame.moduleDefaults[definition.name] ?? {};
   if (!isMapping(defaults) || typeof step.args === 'string') return undefined;
   const params = { ...withRealNames(definition, defaults), ...withRealNames(definition, step.args) };

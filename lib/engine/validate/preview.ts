@@ -1,17 +1,27 @@
 import { IchorError, type Problem, problemsOf } from '../../common/errors.ts';
-import { isMapping, someLeaf, UNKNOWN, type Vars } from '../../common/values.ts';
+import { isMapping, someLeaf, UNKNOWN } from '../../common/values.ts';
 import { isTemplate } from '../../playbook/entry.ts';
+import { mergeVars } from '../../playbook/positions.ts';
 import type { Condition, Play } from '../../playbook/types.ts';
 import { VaultError } from '../../playbook/vault.ts';
 import { OMIT, type Scope, type Surroundings } from '../../template/types.ts';
 import type { Frame } from '../frame.ts';
 import { VariableStore } from '../variables.ts';
+import { originOf } from './origin.ts';
 import { allSites, type Outline, type Subject } from './outline.ts';
 import type { WrittenVariables } from './written-variables.ts';
 
 /** What reaches outside, differs each time, or hangs on how the run is started and how it goes. */
-const VOLATILE =
-  /\b(lookup|query|q|now)\s*\(|\b(random|shuffle|play_hosts|ansible_(play_\w+|check_mode|diff_mode|verbosity|forks|failed_\w+))\b|\bis\s+(not\s+)?(exists|file|directory|link)\b/;
+const VOLATILE = new RegExp(
+  [
+    /\b(lookup|query|q)\s*\((?!\s*['"](ansible\.builtin\.)?(vars|varnames)['"])/,
+    /\bis\s+(not\s+)?(exists|file|directory|link)\b/,
+    /\b(now|random|shuffle|realpath|fileglob|expanduser|expandvars)\b/,
+    /\b(play_hosts|ansible_(play_\w+|check_mode|diff_mode|verbosity|forks|failed_\w+))\b/,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+);
 
 const isVolatile = (leaf: unknown): boolean => isTemplate(leaf) && VOLATILE.test(leaf);
 
@@ -37,7 +47,11 @@ export class Preview {
   readonly problems: Problem[] = [];
   readonly #store: VariableStore;
 
-  constructor(subject: Subject, outline: Outline, variables: WrittenVariables) {
+  constructor(
+    private readonly subject: Subject,
+    outline: Outline,
+    private readonly variables: WrittenVariables,
+  ) {
     const overrides = Object.fromEntries(unsettledNames(outline, variables).map((name) => [name, UNKNOWN]));
     const surroundings: Surroundings = {
       searchPath: [],
@@ -75,12 +89,8 @@ export class Preview {
   /** Renders each part by itself, so that one that is unknown leaves the others known. */
   render(scope: Scope, value: unknown): unknown {
     if (Array.isArray(value)) return value.map((item) => this.render(scope, item)).filter((item) => item !== OMIT);
-    if (isMapping(value)) return this.renderMapping(scope, value);
-    return isVolatile(value) ? UNKNOWN : this.#attempt(() => scope.render(value));
-  }
-
-  renderMapping(scope: Scope, values: Vars): Vars {
-    const entries = Object.entries(values).map(([key, item]) => [key, this.render(scope, item)]);
+    if (!isMapping(value)) return isVolatile(value) ? UNKNOWN : this.#attempt(() => scope.render(value));
+    const entries = Object.entries(value).map(([key, item]) => [key, this.render(scope, item)]);
     return Object.fromEntries(entries.filter(([, item]) => item !== OMIT));
   }
 
@@ -90,6 +100,12 @@ export class Preview {
 
   certainlyHolds(scope: Scope, conditions: readonly Condition[]): boolean {
     return conditions.every((test) => !VOLATILE.test(String(test)) && this.#attempt(() => scope.test(test)) === true);
+  }
+
+  originOf(refused: unknown, written: unknown, host: string, play: Play): string[] {
+    const { inventory, extraVars } = this.subject;
+    const hostVars = mergeVars([inventory.variables(host, play.directory), extraVars]);
+    return originOf(refused, written, hostVars, this.variables);
   }
 
   #attempt(read: () => unknown): unknown {

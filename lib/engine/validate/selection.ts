@@ -1,11 +1,10 @@
 import { type Problem, problemsOf } from '../../common/errors.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { asList } from '../../common/values.ts';
-import { patternTerms } from '../../inventory/patterns.ts';
 import { isTemplate } from '../../playbook/entry.ts';
 import { positionIn } from '../../playbook/positions.ts';
 import { moduleOf, playSites } from '../frame.ts';
-import { isStartTask, limitedHosts, tagsSelect } from '../selection.ts';
+import { isStartTask, limitedHosts, strangersIn, tagsSelect } from '../selection.ts';
 import { allSites, type Outline, type Subject } from './outline.ts';
 import type { Preview } from './preview.ts';
 
@@ -52,15 +51,11 @@ function limitProblems(subject: Subject, outline: Outline, preview: Preview): Pr
   const chosen = limitedHosts(inventory, limit);
   const grows = allSites(outline).some(({ step }) => moduleOf(step) === 'add_host');
   if (limit === undefined || !chosen || grows) return [];
-  const names = [...Object.keys(inventory.groups()), ...inventory.match('all')];
   const otherwise = '"ichor inventory --graph" shows the hosts and groups.';
-  const strangers = (limit.startsWith('@') ? [] : patternTerms(limit))
-    .map((term) => term.replace(/^[!&]/, ''))
-    .filter((term) => !names.includes(term) && inventory.match(term).length === 0)
-    .map((term) => ({
-      message: `--limit ${term} matches no host or group`,
-      hint: didYouMean(term, names) ?? otherwise,
-    }));
+  const strangers = strangersIn(inventory, limit.startsWith('@') ? '' : limit).map(({ term, hint = otherwise }) => ({
+    message: `--limit ${term} matches no host or group`,
+    hint,
+  }));
   if (strangers.length > 0) return strangers;
   if (chosen.size === 0) return [{ message: `--limit "${limit}" matches no host`, hint: otherwise }];
   const reachesAPlay = outline.plays.some(({ play }) => preview.hosts(play)?.some((host) => chosen.has(host)) ?? true);

@@ -25,6 +25,16 @@ class SyntaxCheck {
   readonly used = new Set<string>();
   readonly #parsed = new Map<string, readonly Problem[]>();
 
+  constructor(private readonly defined: readonly string[]) {}
+
+  /** Variables can also be chosen by a pattern, through the varnames lookup. */
+  #noteUses(text: string): void {
+    for (const name of namesIn(text)) this.used.add(name);
+    for (const [, prefix = ''] of text.matchAll(/varnames['"]\s*,\s*['"]\^(\w+)/g)) {
+      for (const name of this.defined) if (name.startsWith(prefix)) this.used.add(name);
+    }
+  }
+
   value(value: unknown, position: Position | undefined, asExpression = false): void {
     if (Array.isArray(value) || isMapping(value)) {
       for (const [key, item] of Object.entries(value))
@@ -36,7 +46,7 @@ class SyntaxCheck {
     if (!found) {
       found = isTemplate(value) ? templateProblems(value) : expressionProblems(value);
       this.#parsed.set(value, found);
-      for (const name of namesIn(value)) this.used.add(name);
+      this.#noteUses(value);
     }
     this.problems.push(...found.map(({ message, hint }) => ({ message, hint, position })));
   }
@@ -79,7 +89,7 @@ export function syntaxProblems(
   definitions: ReadonlyMap<string, Definition>,
   { byName }: WrittenVariables,
 ): Problem[] {
-  const check = new SyntaxCheck();
+  const check = new SyntaxCheck([...byName.keys()]);
   for (const { play, steps } of plays) {
     check.keywords(play.written, play.position);
     check.value(play.keywords.when, play.position, true);

@@ -123,6 +123,9 @@ class Builder {
 
   #key(node: ParsedNode, depth: number): string | undefined {
     const key = this.build(node, depth + 1, false);
+    if (isScalar(node) && /^\u00A0|\u00A0$/.test(node.source)) {
+      this.#report(node, 'there is a no-break space beside this key', 'Replace it with a plain space.');
+    }
     if (isScalar(node) && (node.source.includes('.') || key instanceof Computed)) return node.source;
     if (typeof key === 'object' && key !== null) {
       this.#report(node, 'a key must be text', 'A key that starts with {{ must be in quotes.');

@@ -62,7 +62,7 @@ function withDeeperContinuation(text: string, document: Document.Parsed, error: 
   return mended === text.slice(start, end) ? undefined : text.slice(0, start) + mended + text.slice(end);
 }
 
-function explain(error: YAMLError, line: string): Omit<Problem, 'position'> {
+function explain(error: YAMLError, line: string, text: string): Omit<Problem, 'position'> {
   if (error.code === 'TAB_AS_INDENT' || /^ *\t/.test(line)) {
     return { message: 'a tab is used for indentation', hint: 'YAML allows only spaces there. Replace the tab.' };
   }
@@ -71,7 +71,9 @@ function explain(error: YAMLError, line: string): Omit<Problem, 'position'> {
     return { message: 'the file holds more than one YAML document', hint: 'Remove this --- line.' };
   }
   const message = `not valid YAML: ${error.message.split('\n', 1)[0]?.slice(0, 120)}`;
-  if (/^\s*\u00A0/.test(line)) return { message, hint: 'Replace the no-break spaces in this line with plain ones.' };
+  if (/^```/m.test(text)) return { message, hint: 'Remove the ``` lines, which are Markdown.' };
+  const noBreak = text.split('\n').findIndex((each) => /(^ *|^ *-|:)\u00A0/.test(each));
+  if (noBreak >= 0) return { message, hint: `Replace the no-break space in line ${noBreak + 1} with a plain one.` };
   if (/^(<{7}|={7}|>{7})/.test(line)) return { message, hint: 'Resolve this merge conflict.' };
   if (error.code === 'BAD_DQ_ESCAPE') return { message, hint: 'Double the backslash, or use single quotes.' };
   if (/: .*:( |$)/.test(line)) return { message, hint: 'A value that holds ": " must be in quotes.' };
@@ -110,7 +112,7 @@ export function parseSyntax(original: string, file: string): Syntax {
     // One slip upsets all that follows it, so only tabs are worth reporting beyond the first error.
     const tabs = document.errors.filter(({ code }) => code === 'TAB_AS_INDENT').slice(0, 20);
     for (const each of new Map([error, ...tabs].map((one) => [positionAt(one.pos[0]).line, one])).values()) {
-      problems.push({ ...explain(each, lineAround(text, each.pos[0]).line), position: positionAt(each.pos[0]) });
+      problems.push({ ...explain(each, lineAround(text, each.pos[0]).line, text), position: positionAt(each.pos[0]) });
     }
     return { text, positionAt, problems };
   }

@@ -1,0 +1,108 @@
+import type { Problem } from '../../common/errors.ts';
+import { isMapping, someLeaf, UNKNOWN, type Vars } from '../../common/values.ts';
+import { isTemplate } from '../../playbook/entry.ts';
+import type { TaskStep } from '../../playbook/types.ts';
+import { Computed, type Scope } from '../../template/types.ts';
+import type { Definition } from '../contract/task.ts';
+import { type Frame, type Site, withParams } from '../frame.ts';
+import type { ParamProblem } from '../param-problems.ts';
+import { withRealNames } from '../params.ts';
+import { problemKey } from './outline.ts';
+import { asProblem, certainProblems } from './params.ts';
+import type { Preview } from './preview.ts';
+
+/** The items of one loop that are checked for each host. */
+const MAX_ITEMS = 50;
+
+/** One task's parameters, checked with the variables of each host. */
+export class TaskCheck {
+  readonly #found = new Map<string, { problem: Problem; hosts: Set<string> }>();
+
+  constructor(
+    private readonly preview: Preview,
+    private readonly site: Site<TaskStep>,
+    private readonly definition: Definition,
+  ) {}
+
+  get variesByHost(): boolean {
+    const isRendered = (leaf: unknown): boolean => isTemplate(leaf) || leaf instanceof Computed;
+    return this.definition.defaultsFrom !== undefined || someLeaf(this.#written(), isRendered);
+  }
+
+  check(host: string): void {
+    const { preview, site, definition } = this;
+    for (const frame of this.#frames(host)) {
+      const scope = preview.scope(host, frame);
+      if (!scope || !preview.certainlyHolds(scope, frame.when)) continue;
+      for (const found of this.#problems(scope)) {
+        const problem = asProblem(site, definition, found);
+        const hint = [found.hint, ...this.#origin(host, found)].filter(Boolean).join(' ') || problem.hint;
+        const entry = this.#found.get(problem.message) ?? { problem: { ...problem, hint }, hosts: new Set() };
+        this.#found.set(problem.message, entry);
+        entry.hosts.add(host);
+      }
+    }
+  }
+
+  /** What was found, apart from what is wrong for any host and so is `known` already. */
+  problems(known: ReadonlySet<string>): Problem[] {
+    return [...this.#found.values()]
+      .filter(({ problem }) => !known.has(problemKey(problem)))
+      .map(({ problem, hosts: [first, ...others] }) => {
+        const who = others.length > 0 ? `${first} and ${others.length} more` : first;
+        return { ...problem, message: `${problem.message} (for ${who})` };
+      });
+  }
+
+  #frames(host: string): Frame[] {
+    const { frame, step } = this.site;
+    if (!step.loop) return [frame];
+    const { items, lookup, variable, indexVariable } = step.loop;
+    const scope = lookup === undefined || lookup === 'items' ? this.preview.scope(host, frame) : undefined;
+    const list = scope && this.preview.render(scope, items);
+    if (!Array.isArray(list) || step.loop.breakWhen) return [];
+    return (lookup ? list.flat() : list).slice(0, MAX_ITEMS).map((item, index) =>
+      withParams(frame, {
+        ansible_loop: UNKNOWN,
+        [variable]: item,
+        ...(indexVariable && { [indexVariable]: index }),
+      }),
+    );
+  }
+
+  #written(): unknown[] {
+    const { step, frame } = this.site;
+    return [frame.moduleDefaults[step.module] ?? {}, step.args];
+  }
+
+  /** Undefined if even the names of the parameters are not known. */
+  #render(scope: Scope, written: unknown): Vars | undefined {
+    if (isMapping(written) && Object.keys(written).some(isTemplate)) return undefined;
+    const verbatim = (this.definition.unrenderedParams ?? []).filter((name) => isMapping(written) && name in written);
+    const hidden = Object.fromEntries(verbatim.map((name) => [name, UNKNOWN]));
+    const rendered = this.preview.render(scope, isMapping(written) ? { ...written, ...hidden } : written);
+    return isMapping(rendered) ? withRealNames(this.definition, rendered) : undefined;
+  }
+
+  #problems(scope: Scope): ParamProblem[] {
+    const { preview, definition } = this;
+    const [defaults, own] = this.#written().map((written) => this.#render(scope, written));
+    if (!defaults || !own) return [];
+    const args = { ...defaults, ...own };
+    const unset: unknown[] = [];
+    for (const [param, variable] of Object.entries(definition.defaultsFrom ?? {})) {
+      const value = args[param] ?? preview.variable(scope, variable);
+      if (value !== undefined && value !== null) args[param] = value;
+      else unset.push(param);
+    }
+    // A variable that is unset now may yet be provided by a task.
+    return certainProblems(definition, args).filter(({ path }) => !unset.includes(path[0]));
+  }
+
+  #origin(host: string, { path, value }: ParamProblem): string[] {
+    const { step, frame } = this.site;
+    const variable = this.definition.defaultsFrom?.[String(path[0])];
+    const written = [this.#written(), step.loop?.items, variable && `{{ ${variable} }}`];
+    return this.preview.originOf(value, written, host, frame.play);
+  }
+}
