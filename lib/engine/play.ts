@@ -64,11 +64,14 @@ export async function runPlay(run: Run, play: Play): Promise<boolean> {
   run.options.emit({ event: 'play', play: name, hosts });
 
   const percentage = Number(scope.render(play.maxFailPercentage ?? 100));
-  for (const members of batchesOf(hosts, scope.render(play.serial ?? []), play)) {
+  for (const listed of batchesOf(limited, scope.render(play.serial ?? []), play)) {
+    // As in Ansible, a host that failed in an earlier play keeps its place in a batch.
+    const members = listed.filter((host) => !run.failedHosts.has(host));
+    if (members.length === 0) continue;
     const batch = new Batch(run, play, members, (members.length * percentage) / 100);
     const inBatch = new Set(members);
     run.variables.progress = {
-      all: hosts,
+      all: limited,
       active: () => {
         const active = new Set(batch.active);
         return hosts.filter((host) => (inBatch.has(host) ? active.has(host) : !run.failedHosts.has(host)));

@@ -19,12 +19,20 @@ function problemsIn(definition: Definition, args: Vars): ParamProblem[] {
   }
 }
 
+function withoutUnknowns(values: Vars): Vars {
+  const inner = (value: unknown): unknown => {
+    if (Array.isArray(value)) return value.map(inner);
+    return isMapping(value) ? withoutUnknowns(value) : value;
+  };
+  const known = Object.entries(values).filter(([, value]) => value !== UNKNOWN);
+  return Object.fromEntries(known.map(([key, value]) => [key, inner(value)]));
+}
+
 /** The problems that remain whether the unknown parameters turn out to be given or omitted. */
 export function certainProblems(definition: Definition, args: Vars): ParamProblem[] {
   const problems = problemsIn(definition, args);
   if (problems.length === 0 || !containsUnknown(args)) return problems;
-  const known = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== UNKNOWN));
-  const without = new Set(problemsIn(definition, known).map(({ message }) => message));
+  const without = new Set(problemsIn(definition, withoutUnknowns(args)).map(({ message }) => message));
   return problems.filter(({ message }) => without.has(message));
 }
 

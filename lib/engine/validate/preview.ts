@@ -17,6 +17,8 @@ const VOLATILE = new RegExp(
     /\b(lookup|query|q)\s*\((?!\s*['"](ansible\.builtin\.)?(vars|varnames)['"])/,
     /\bis\s+(not\s+)?(exists|file|directory|link)\b/,
     /\b(now|random|shuffle|realpath|fileglob|expanduser|expandvars)\b/,
+    // Reading every host's variables for every host would take longer than the check is worth.
+    /\bhostvars\b/,
     /\b(play_hosts|ansible_(play_\w+|check_mode|diff_mode|verbosity|forks|failed_\w+))\b/,
   ]
     .map(({ source }) => source)

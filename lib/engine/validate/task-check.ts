@@ -17,6 +17,8 @@ const MAX_ITEMS = 50;
 /** One task's parameters, checked with the variables of each host. */
 export class TaskCheck {
   readonly #found = new Map<string, { problem: Problem; hosts: Set<string> }>();
+  /** Most hosts give a task the same parameters. */
+  readonly #checked = new Map<string, ParamProblem[]>();
 
   constructor(
     private readonly preview: Preview,
@@ -95,8 +97,11 @@ export class TaskCheck {
       if (value !== undefined && value !== null) args[param] = value;
       else unset.push(param);
     }
+    const key = JSON.stringify(args, (_, value: unknown) => (value === UNKNOWN ? { UNKNOWN: true } : value));
+    const problems = this.#checked.get(key) ?? certainProblems(definition, args);
+    this.#checked.set(key, problems);
     // A variable that is unset now may yet be provided by a task.
-    return certainProblems(definition, args).filter(({ path }) => !unset.includes(path[0]));
+    return problems.filter(({ path }) => !unset.includes(path[0]));
   }
 
   #origin(host: string, { path, value }: ParamProblem): string[] {
