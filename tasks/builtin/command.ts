@@ -14,13 +14,15 @@ const params = z
   })
   .refine(({ cmd, argv }) => given(cmd, argv) === 1, 'give the command either as text (cmd) or as argv');
 
+const NO_SUCH_PROGRAM = 'no such program';
+
 function commandOf({ cmd, argv, expand_argument_vars }: z.output<typeof params>): Command {
   const words = argv ?? splitWords(cmd ?? '');
   if (words.length === 0) throw new IchorError('no command given');
   const script = [
     `set -- ${words.map(expand_argument_vars ? expandedPath : quote).join(' ')}`,
     // Ansible's code for a missing program is 2, where the shell's is 127.
-    `[ -e "$1" ] || command -v -- "$1" >/dev/null || { printf '%s: no such program\\n' "$1" >&2; exit 2; }`,
+    `[ -e "$1" ] || command -v -- "$1" >/dev/null || { printf '%s: ${NO_SUCH_PROGRAM}\\n' "$1" >&2; exit 2; }`,
     'exec "$@"',
   ];
   return { shown: words, script: script.join('\n') };
@@ -33,6 +35,10 @@ export default defineAction({
   example: '- command: ssh-keygen -q -t ed25519 -N "" -f deploy_key\n  args:\n    creates: deploy_key',
   returns: COMMAND_RETURNS,
   params,
-  run: async (wanted, ctx) => runCommand(await writeHost(ctx), commandOf(wanted), wanted),
+  async run(wanted, ctx) {
+    const result = await runCommand(await writeHost(ctx), commandOf(wanted), wanted);
+    const neverRan = result.rc === 2 && String(result.stderr).trimEnd().endsWith(`: ${NO_SUCH_PROGRAM}`);
+    return neverRan ? { ...result, changed: false } : result;
+  },
   check: async (wanted, ctx) => checkCommand(await readHost(ctx), commandOf(wanted), wanted),
 });

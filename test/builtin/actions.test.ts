@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { AWKWARD_TEXT, project, tolerated } from './support.ts';
+import { AWKWARD_TEXT, LEAVES_A_DAEMON, project, tolerated } from './support.ts';
 
 test('variables are set, included, shown and asserted, in a dry run too', async () => {
   const { run } = project({
@@ -68,6 +68,7 @@ test('command and shell keep text as text, and report as Ansible does', async ()
       { name: 'rc', shell: 'echo out; echo err >&2; exit 3' },
       { name: 'missing', command: 'no-such-program-here' },
       { name: 'slow', shell: 'sleep 600', timeout: 1 },
+      ...LEAVES_A_DAEMON,
     ]),
   );
   assert.equal(named.words.result.stdout, '[a b][c"d][e|f][h i][$NOT_SET_ANYWHERE]');
@@ -79,6 +80,7 @@ test('command and shell keep text as text, and report as Ansible does', async ()
   assert.deepEqual([named.rc.status, rc, stdout, stderr], ['failed', 3, 'out', 'err']);
   assert.equal(named.missing.result.rc, 2);
   assert.match(named.slow.error, /timeout/);
+  assert.deepEqual([named.daemon.result.stdout, named.survivor.status], ['started', 'ok']);
 });
 
 test('guards make commands and zx scripts predictable and idempotent', async () => {
@@ -118,4 +120,28 @@ test('a parameter that we lack, and a mode without its zero, are refused before 
   assert.match(output, /seuser/);
   assert.match(output, /0644/);
   assert.equal(existsSync(join(folder, 'ran')), false);
+});
+
+test('prune lists, holds and then removes what the playbook no longer names', async () => {
+  const { folder, run } = project({
+    'notes/kept': '',
+    'notes/stray': '',
+    'tasks/note.js': `
+      import { defineTask, z } from 'ichor';
+      import { fs } from 'zx';
+      export default defineTask({
+        name: 'note', summary: 'A note.', params: z.strictObject({ name: z.string() }),
+        id: ({ name }) => name,
+        observe: async ({ name }) => fs.existsSync('notes/' + name) || null,
+        plan: ({ name }, there) => (there ? [] : [{ action: 'create', resource: name, risk: 'safe' }]),
+        apply: ({ name }) => fs.writeFile('notes/' + name, ''),
+        remove: ({ name }) => fs.rm('notes/' + name),
+        list: async () => fs.readdirSync('notes').map((name) => ({ name })),
+      });`,
+  });
+  const tasks = [{ note: { name: 'kept' } }, { prune: { tasks: 'note' } }];
+  assert.deepEqual((await run(tasks, { args: ['--check'] })).results[1].removed, ['stray']);
+  assert.deepEqual((await run(tasks, { code: 3 })).statuses, ['ok', 'held']);
+  assert.deepEqual((await run(tasks, { args: ['--allow', 'destroy'] })).statuses, ['ok', 'changed']);
+  assert.deepEqual(readdirSync(join(folder, 'notes')), ['kept']);
 });

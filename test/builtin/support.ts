@@ -22,3 +22,13 @@ export const tolerated = (tasks) => [{ block: tasks, ignore_errors: true }];
 
 export const AWKWARD_NAME = `-a b'c"d\`e\`*;é\n(f)`;
 export const AWKWARD_TEXT = `it's "$HOME" \`id\` $(id) \\n %s !! é ☃\n\n  second line\t`;
+
+/** A command that returns while its child, which holds the output open, waits for the next task. */
+export const LEAVES_A_DAEMON = [
+  {
+    name: 'daemon',
+    shell: '(for i in $(seq 300); do sleep 0.1; [ -e ~/go ] && exec touch ~/alive; done) & printf started',
+  },
+  { file: { path: '~/go', state: 'touch' } },
+  { name: 'survivor', wait_for: { path: '~/alive', timeout: 30 } },
+];

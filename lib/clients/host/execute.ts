@@ -3,13 +3,9 @@ import { Readable, type Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { IchorError } from '../../engine/contract/index.ts';
+import { asOneLine, type Become, launcher, Output } from './framing.ts';
 import { quote } from './quote.ts';
 import type { Started, Transport } from './transport.ts';
-
-export interface Become {
-  user: string;
-  password?: string;
-}
 
 /** Where, and as whom, scripts run. */
 export interface Session {
@@ -38,45 +34,8 @@ export class HostTimeout extends IchorError {}
 
 const MAX_OUTPUT_MIB = 128;
 const STOP_MS = 3000;
-
-/**
- * The only command line that a host sees. It prints a mark, which divides the noise of the login and of sudo from the
- * script's output, then reads the script as one line. The rest of standard input is the script's own.
- */
-function launcher(mark: string, become: Become | undefined): string {
-  const greet = `echo ${mark}$$; echo ${mark}$$ >&2`;
-  const shell = `/bin/sh -c '${greet}; IFS= read -r ichor_script && eval "$ichor_script"'`;
-  if (!become) return shell;
-  const ask = become.password === undefined ? '-n' : `-S -p ${mark}password`;
-  return `sudo -H ${ask} -u ${quote(become.user)} -- ${shell}`;
-}
-
-function asOneLine(script: string): string {
-  const body = quote(script).replaceAll('\n', `'"$ichor_nl"'`);
-  return `ichor_nl=$(printf '\\n.'); ichor_nl=\${ichor_nl%.}; eval ${body}\n`;
-}
-
-/** One of a program's outputs, divided at the mark. */
-class Output {
-  /** What came before the mark. */
-  noise = '';
-  /** The shell's process id, once the mark has come. */
-  pid: string | undefined;
-  readonly chunks: Buffer[] = [];
-  size = 0;
-
-  constructor(private readonly mark: string) {}
-
-  /** Gives the part of a chunk that is the script's. */
-  accept(chunk: Buffer): Buffer {
-    if (this.pid !== undefined) return chunk;
-    this.noise += chunk.toString('latin1');
-    const found = new RegExp(`${this.mark}(\\d+)\\n`).exec(this.noise);
-    if (!found) return Buffer.alloc(0);
-    this.pid = found[1];
-    return Buffer.from(this.noise.slice(found.index + found[0].length), 'latin1');
-  }
-}
+/** How long after a script's end its outputs may stay open before we take it that a daemon holds them. */
+const LINGER_MS = 250;
 
 function neverStarted({ name, become }: Session, said: string): IchorError {
   if (!become) return new IchorError(`cannot start /bin/sh on ${name}: ${said}`);
@@ -110,16 +69,23 @@ function converse(session: Session, job: Job, started: Started, mark: string, ou
   const { name, become } = session;
   const err = new Output(mark);
   return new Promise((resolve, reject) => {
+    let lingering: NodeJS.Timeout | undefined;
+    const finish = (exitCode: number): void => resolve({ exitCode, stdout: out.kept(), stderr: err.kept() });
     const keep = (output: Output, chunk: Buffer): void => {
-      output.size += chunk.length;
-      if (output.size <= MAX_OUTPUT_MIB * 2 ** 20) output.chunks.push(chunk);
+      if (output.size <= MAX_OUTPUT_MIB * 2 ** 20) output.keep(chunk);
       else reject(new IchorError(`a command on ${name} gave more than ${MAX_OUTPUT_MIB} MiB of output`));
+      const { exitCode } = out;
+      if (exitCode === undefined || err.exitCode === undefined) return;
+      lingering ??= setTimeout(() => {
+        finish(exitCode);
+        started.release();
+      }, LINGER_MS);
     };
     let sent = false;
     const send = (): void => {
       if (sent) return;
       sent = true;
-      started.stdin.write(asOneLine(job.script));
+      started.stdin.write(asOneLine(job.script, job.output ? undefined : mark));
       if (job.input instanceof Readable) job.input.pipe(started.stdin);
       else started.stdin.end(job.input ?? '');
     };
@@ -149,10 +115,11 @@ function converse(session: Session, job: Job, started: Started, mark: string, ou
     if (become?.password === undefined) send();
 
     const drained = [started.stdout, started.stderr].map((stream) => finished(stream, { writable: false }));
-    Promise.all([started.exit, Promise.allSettled(drained)]).then(([exitCode]) => {
-      if (out.pid !== undefined) {
-        return resolve({ exitCode, stdout: Buffer.concat(out.chunks), stderr: Buffer.concat(err.chunks) });
-      }
+    // A script that has told its end has not failed, even if it took the connection down with it.
+    const exit = started.exit.catch((error: unknown) => out.exitCode ?? Promise.reject(error));
+    Promise.all([exit, Promise.allSettled(drained)]).then(([exitCode]) => {
+      clearTimeout(lingering);
+      if (out.pid !== undefined) return finish(exitCode);
       const said = Buffer.from(err.noise + out.noise, 'latin1').toString();
       reject(neverStarted(session, said.replaceAll(`${mark}password`, '').trim() || `exit code ${exitCode}`));
     }, reject);

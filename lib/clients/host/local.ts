@@ -51,7 +51,12 @@ function start(ctx: ReadContext, line: string, cwd: string | undefined): Started
     send('SIGTERM');
     killTimer ??= setTimeout(kill, GRACE_MS).unref();
   };
-  return { stdin, stdout: child.stdout, stderr: child.stderr, exit, close };
+  const { stdout, stderr } = child;
+  const release = (): void => {
+    process.off('exit', kill);
+    for (const stream of [stdout, stderr]) stream.destroy();
+  };
+  return { stdin, stdout, stderr, exit, close, release };
 }
 
 /** The controller itself. As in Ansible, programs start in the playbook's folder. */

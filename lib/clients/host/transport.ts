@@ -9,6 +9,8 @@ export interface Started {
   exit: Promise<number>;
   /** Lets go of the program, ending it where that is in our power. */
   close(): void;
+  /** Stops listening to a program that has ended, and leaves running what it started. */
+  release(): void;
 }
 
 /** The way to a host. */

@@ -89,7 +89,8 @@ export class SshConnection {
             channel.close();
             release();
           };
-          resolve({ stdin: channel, stdout: channel, stderr: channel.stderr, exit: this.#exitOf(channel), close });
+          const exit = this.#exitOf(channel);
+          resolve({ stdin: channel, stdout: channel, stderr: channel.stderr, exit, close, release: close });
         });
       };
       this.#sessions(session).catch(reject);

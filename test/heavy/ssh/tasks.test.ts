@@ -6,7 +6,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { AWKWARD_NAME, AWKWARD_TEXT, tolerated } from '../../builtin/support.ts';
+import { AWKWARD_NAME, AWKWARD_TEXT, LEAVES_A_DAEMON, tolerated } from '../../builtin/support.ts';
 import { freePort } from '../../support/sshd.ts';
 import { remote } from './support.ts';
 
@@ -44,15 +44,17 @@ test('a lost connection fails its command alone, and a timeout ends the remote p
   const { sshd, run } = await remote(t);
   const { named } = await run(
     tolerated([
-      // The shell's parent is the sshd process that serves this one connection.
-      { name: 'reboot', shell: 'kill -KILL "$PPID"' },
+      // The shell's grandparent is the sshd process that serves this one connection.
+      { name: 'reboot', shell: 'set -- $(ps -o ppid= -p $PPID); ps -o comm= -p $1 | grep -q sshd && kill -KILL $1' },
       { wait_for_connection: { timeout: 60 } },
+      ...LEAVES_A_DAEMON,
       { name: 'signal', shell: 'kill -TERM $$' },
       { name: 'slow', shell: 'trap "touch ~/ended; exit" TERM; sleep 100 & wait', timeout: 3 },
       { name: 'ended', wait_for: { path: '~/ended', timeout: 30 } },
     ]),
   );
   assert.match(named.reboot.error, /was lost during a command/);
+  assert.deepEqual([named.daemon.result.stdout, named.survivor.status], ['started', 'ok']);
   assert.ok(named.signal.result.rc >= 128);
   assert.match(named.slow.error, /timeout/);
   assert.equal(named.ended.status, 'ok');
