@@ -66,7 +66,7 @@ test('hosts, tasks and tags are listed without running anything', async () => {
 test('inventory shows groups and variables, but no password', async () => {
   const show = async (...flags) =>
     expectExit(await ichor(['inventory', 'play.yaml', ...flags], { cwd: project() }), 0).stdout;
-  assert.match(await show('--graph'), /@all:\n[^]* {2}\|--@web:\n {2}\| {2}\|--w1\n/);
+  assert.match(await show('--graph'), /@all:\n.* {2}\|--@web:\n {2}\| {2}\|--w1\n/s);
   const { web, _meta } = JSON.parse(await show('--list'));
   assert.deepEqual([web.hosts, _meta.hostvars.w2], [['w1', 'w2'], { port: 80, ansible_password: '(redacted)' }]);
 });
