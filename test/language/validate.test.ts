@@ -164,3 +164,14 @@ it('a run reports all its mistakes, with their lines, before it changes anything
   }
   assert.equal(existsSync(join(cwd, 'ran')), false);
 });
+
+it('--start-at-task runs that task and all after it, and a misspelt group gets a warning', async () => {
+  const tasks = ['debug: msg=1', 'block: [{ name: Second, debug: msg=2 }, debug: msg=3]', 'debug: msg=4'];
+  const cwd = scratch({ hosts: HOSTS, 'p.yml': play(...tasks).replace('web', 'w1:wbe') });
+  const run = expectExit(await ichor(['run', 'p.yml', '-i', 'hosts', '--json', '--start-at-task=Second'], { cwd }), 0);
+  assert.deepEqual(
+    run.tasks.map(({ result }) => result.msg),
+    ['2', '3', '4'],
+  );
+  assert.match(run.events.find(({ event }) => event === 'warning').message, /wbe.*did you mean web/);
+});

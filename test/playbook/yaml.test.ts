@@ -56,6 +56,7 @@ describe('YAML mistakes', () => {
   const chain = Array.from({ length: 200 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${n}]`);
   for (const [name, text, ...expected] of [
     ['bare templates', 'a: {{ x }}/y\nb: {{ z }}\na: 1', /f:1 .*quotes.*"{{ x }}\/y"/, /f:2 .*quotes/, /f:3 duplicate/],
+    ['braces in a condition', 'when: {{ a }} == 1', /needs no braces: a == 1/],
     ['a tab', 'a:\n\tb: 1', /f:2 a tab/],
     ['a colon in a value', 'a: b: c', /f:1 .*must be in quotes/],
     ['an open quote', 'a: "x\nb: 1\nc: "y"', /f:1 .*closing/],

@@ -97,7 +97,8 @@ class Builder {
     if (isScalar(node)) return this.#scalar(node, unsafe);
     if (isBareTemplate(node)) {
       const written = this.syntax.text.slice(node.range[0], node.range[1]);
-      this.syntax.problems.push(bareTemplateProblem(this.#at(node), written));
+      const { message, hint } = bareTemplateProblem(this.syntax.text, node.range[0], written);
+      this.#report(node, message, hint);
       return written;
     }
     if (isMap(node)) return this.#mapping(node, depth, unsafe);

@@ -14,9 +14,12 @@ export interface Syntax {
   problems: Problem[];
 }
 
-export function bareTemplateProblem(position: Position, value = '{{ name }}'): Problem {
+export function bareTemplateProblem(text: string, offset: number, value: string): Problem {
   const message = `a value that starts with ${value.slice(0, 2)} must be in quotes`;
-  return { message, hint: `Write ${value.includes('"') ? `'${value}'` : `"${value}"`}`, position };
+  if (/(\b|_)(when|until|that): +$/.test(text.slice(lineAround(text, offset).start, offset))) {
+    return { message, hint: `A condition needs no braces: ${value.replace(/\{\{ *| *\}\}/g, '')}` };
+  }
+  return { message, hint: `Write ${value.includes('"') ? `'${value}'` : `"${value}"`}` };
 }
 
 function lineAround(text: string, offset: number): { start: number; line: string } {
@@ -100,7 +103,7 @@ export function parseSyntax(original: string, file: string): Syntax {
     const mendable = spent < MENDING_BUDGET && error.code !== 'RESOURCE_EXHAUSTION' && !/^ *\t/.test(line);
     if (mendable && bare !== undefined) {
       const at = start + before.length;
-      problems.push(bareTemplateProblem(positionAt(at), bare));
+      problems.push({ ...bareTemplateProblem(text, at, bare), position: positionAt(at) });
       text = text.slice(0, at) + JSON.stringify(bare) + text.slice(at + bare.length);
       continue;
     }

@@ -55,10 +55,7 @@ describe('what the real ansible-vault encrypted', () => {
   it('asks for a password for a !vault value only if the value is used', async () => {
     const play = (msg) => [{ hosts: 'localhost', vars_files: [path('host_vars/h.yml')], tasks: [{ debug: { msg } }] }];
     const folder = scratch({ 'used.yml': play('{{ inline }}'), 'unused.yml': play('plain') });
-    assert.match(
-      expectExit(await ichor(['run', 'used.yml'], { cwd: folder }), 1).output,
-      /h.yml:1.*--ask-vault-pass/s,
-    );
+    assert.match(expectExit(await ichor(['run', 'used.yml'], { cwd: folder }), 1).output, /h.yml:1.*--ask-vault-pass/s);
     expectExit(await ichor(['run', 'unused.yml'], { cwd: folder }), 0);
   });
 
