@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 const FILES = { 8: 'api-schema-8.json', 9: 'api-schema.json' };
-const SHAPES = { boolean: /^([01]|true|false)$/, integer: /^-?\d+$/, number: /^-?\d+(\.\d+)?$/ };
+const SHAPES = { boolean: /^[01]$/, integer: /^-?\d+$/, number: /^-?\d+(\.\d+)?$/ };
 
 /** Proxmox's published schemas are not part of this project. Without them the check is skipped. */
 export const schemaFolder = process.env.ICHOR_API_SCHEMAS;
@@ -34,7 +34,7 @@ function propertyStringProblems(name, format, value) {
   const pairs = value.split(',').flatMap((part) => {
     const [, key = bare, given = part] = /^([^=]+)=(.*)$/s.exec(part) ?? [];
     const { alias = key, keyAlias } = format[key] ?? {};
-    const flag = format[alias]?.type === 'boolean' && /^(on|off|yes|no)$/.test(given);
+    const flag = format[alias]?.type === 'boolean' && /^(on|off|yes|no|true|false)$/.test(given);
     return [[alias, flag ? '1' : given], ...(keyAlias ? [[keyAlias, key]] : [])];
   });
   // Which keys of a property string are needed is not stated reliably, so only those given are checked.
@@ -44,7 +44,7 @@ function propertyStringProblems(name, format, value) {
 function valueProblems(name, schema, raw) {
   if (!schema) return [`${name} is not in the schema`];
   if (schema.type === 'array') return [];
-  const value = String(raw);
+  const value = String(typeof raw === 'boolean' ? Number(raw) : raw);
   const checks = {
     [`is no ${schema.type}`]: SHAPES[schema.type]?.test(value) === false,
     'is not among the allowed values': schema.enum && !schema.enum.includes(value),

@@ -37,7 +37,10 @@ function replyTo(error: unknown): Reply {
   return {
     status,
     reason,
-    body: error instanceof BareError ? error.body : { data: null, message: `${message}\n`, errors },
+    body:
+      error instanceof BareError
+        ? error.body
+        : { data: null, message: status === 501 ? message : `${message}\n`, errors },
   };
 }
 

@@ -11,7 +11,7 @@ import { nodeResource } from './nodes.ts';
 export function pushStatistics(world: World): void {
   for (const id of world.statistics.keys()) if (!world.vms.has(id)) world.statistics.delete(id);
   for (const vm of world.vms.values().filter(({ node }) => world.nodes.get(node)?.online)) {
-    const { cpus, memhost: _memhost, ...figures } = figuresOf(vm);
+    const { cpus, memhost: _memhost, ...figures } = figuresOf(world, vm);
     const template = Number(vm.config.template ?? 0);
     world.statistics.set(vm.vmid, { ...figures, maxcpu: cpus, template, diskread: 0, diskwrite: 0 });
   }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { type Properties, splitList } from '../api/fields.ts';
+import type { Properties } from '../api/fields.ts';
 import type { Vm } from '../world.ts';
 import { drivesOf, isCloudInit } from './drives.ts';
 import { optionsOf } from './keys.ts';
@@ -27,7 +27,8 @@ export function userDataOf(config: Properties): string {
 }
 
 function subnetLines({ ip, gw }: Properties): (string | undefined)[] {
-  if (!ip?.includes('/')) return [ip === 'dhcp' ? '      - type: dhcp4' : undefined];
+  // The API accepts DHCP with a gateway, and the generator then leaves the address out.
+  if (!ip?.includes('/')) return [ip === 'dhcp' && !gw ? '      - type: dhcp4' : undefined];
   const [address, bits] = ip.split('/');
   const mask = [0, 8, 16, 24].map((before) => 256 - 2 ** (8 - Math.min(8, Math.max(0, Number(bits) - before))));
   const settings = [`address: '${address}'`, `netmask: '${mask.join('.')}'`, ...(gw ? [`gateway: '${gw}'`] : [])];
@@ -46,8 +47,9 @@ export function networkDataOf(config: Properties): string {
     ];
     return [...head, '      subnets:', ...subnetLines(optionsOf(ipconfig, config[ipconfig]))];
   });
+  // Only spaces divide these lists, although the API also accepts commas.
   const list = (name: string, words = ''): string[] =>
-    words ? [`      ${name}:`, ...splitList(words).map((word) => `      - '${word}'`)] : [];
+    words ? [`      ${name}:`, ...words.split(/\s+/).map((word) => `      - '${word}'`)] : [];
   const resolver = [
     '    - type: nameserver',
     ...list('address', config.nameserver),

@@ -9,13 +9,13 @@ import { nicsOf } from './nics.ts';
 const allow = onVm('VM.Audit');
 const PRESSURES = ['cpu', 'io', 'memory'].flatMap((kind) => [`pressure${kind}some`, `pressure${kind}full`]);
 
-function summary({ major }: World, vm: Vm): object {
+function summary(world: World, vm: Vm): object {
   const { config, running } = vm;
   const since9 = running ? Object.fromEntries(PRESSURES.map((name) => [name, 0])) : {};
   return {
     vmid: Number(vm.vmid),
-    ...figuresOf(vm),
-    ...(major === 9 ? since9 : { memhost: undefined }),
+    ...figuresOf(world, vm),
+    ...(world.major === 9 ? since9 : { memhost: undefined }),
     pid: running?.pid,
     lock: config.lock,
     tags: config.tags?.trim() || undefined,

@@ -35,7 +35,8 @@ function isVisible(world: World, caller: Caller, { volid }: Volume): boolean {
 const usedBy = ({ content, size }: Volume): number => (content === 'images' ? Math.min(size, 4096) : size);
 
 function listed(storage: Storage, volume: Volume): object {
-  const { volid, content, format, size, ctime, parent = null } = volume;
+  const { volid, content, format, size, ctime } = volume;
+  const parent = volume.parent?.replace(/^[^:]+:/, '../') ?? null;
   const row = { volid, content, format, size, ctime };
   if (!volume.vmid) return row;
   const more = kindOf(storage).files ? { parent, used: usedBy(volume) } : { ctime: String(ctime) };
