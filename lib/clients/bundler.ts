@@ -15,12 +15,16 @@ export interface Bundle {
 export interface BundleOptions {
   /** Source to take instead of the file's. */
   text?: string;
-  /** Makes zx's functions global, as the zx command does. */
+  /** Makes zx's functions global and failures brief, as the zx command does. */
   zxGlobals?: boolean;
 }
 
 /** What users may import without installing it. */
 const OURS = /^(ichor$|(zod|zx)(\/|$))/;
+/** Without this, a command that fails in a script prints zx's source and a page of Node's stack. */
+const BRIEF_FAILURE =
+  "process.on('uncaughtException', (error) => { console.error(error instanceof ProcessOutput ? " +
+  "'a command exited with ' + (error.exitCode ?? error.signal) : String(error)); process.exit(1); });";
 const RESOLVING = Symbol('resolving');
 
 /** Packages stay where they are and are named by their full path, so that their native parts and data files work. */
@@ -60,7 +64,7 @@ export async function bundle(file: string, { text, zxGlobals }: BundleOptions = 
   const { build } = await import('esbuild');
   const prelude = [
     "import { createRequire as __ichorRequire } from 'node:module';",
-    zxGlobals ? `import ${JSON.stringify(import.meta.resolve('zx/globals'))};` : '',
+    zxGlobals ? `import ${JSON.stringify(import.meta.resolve('zx/globals'))};${BRIEF_FAILURE}` : '',
     `const require = __ichorRequire(${JSON.stringify(file)});`,
   ];
   const sources: Plugin = {

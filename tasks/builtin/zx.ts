@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { bundle } from '../../lib/clients/bundler.ts';
 import { readHost, sh, writeHost } from '../../lib/clients/host/index.ts';
-import { defineAction, type ReadContext } from '../../lib/engine/contract/index.ts';
+import { problemsOf } from '../../lib/common/errors.ts';
+import { defineAction, IchorError, type ReadContext } from '../../lib/engine/contract/index.ts';
 import { COMMAND_RETURNS, type Command, checkCommand, commandOptions, runCommand } from './support/command.ts';
 import { given, path, text } from './support/params.ts';
 
@@ -21,7 +22,13 @@ const params = z
 async function commandOf({ script, file, argv }: z.output<typeof params>, ctx: ReadContext): Promise<Command> {
   const source =
     file === undefined ? join(String(await ctx.vars.get('playbook_dir')), 'inline-script.ts') : ctx.findFile(file);
-  const { code } = await bundle(source, { text: script ?? readFileSync(source, 'utf8'), zxGlobals: true });
+  const { code } = await bundle(source, { text: script ?? readFileSync(source, 'utf8'), zxGlobals: true }).catch(
+    (error: unknown) => {
+      const [problem] = problemsOf(error);
+      if (script === undefined || problem?.position?.file !== source) throw error;
+      throw new IchorError(`line ${problem.position.line} of the script: ${problem.message}`, { hint: problem.hint });
+    },
+  );
   const module = await ctx.tempFile(code, 'script.mjs');
   return {
     shown: ['zx', ...(file === undefined ? [] : [file]), ...argv],

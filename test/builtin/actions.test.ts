@@ -69,6 +69,8 @@ test('command and shell keep text as text, and report as Ansible does', async ()
       { name: 'missing', command: 'no-such-program-here' },
       { name: 'slow', shell: 'sleep 600', timeout: 1 },
       ...LEAVES_A_DAEMON,
+      { name: 'zx fails', zx: 'await $`echo why >&2; exit 3`' },
+      { name: 'zx typo', zx: { script: '\nconst x = ;' } },
     ]),
   );
   assert.equal(named.words.result.stdout, '[a b][c"d][e|f][h i][$NOT_SET_ANYWHERE]');
@@ -80,6 +82,8 @@ test('command and shell keep text as text, and report as Ansible does', async ()
   assert.deepEqual([named.rc.status, rc, stdout, stderr], ['failed', 3, 'out', 'err']);
   assert.equal(named.missing.result.rc, 2);
   assert.match(named.slow.error, /timeout/);
+  assert.equal(named['zx fails'].result.stderr, 'why\na command exited with 3');
+  assert.match(named['zx typo'].error, /^line 2 of the script/);
   assert.deepEqual([named.daemon.result.stdout, named.survivor.status], ['started', 'ok']);
 });
 

@@ -35,7 +35,10 @@ test('files are foreseen, made, left alone, mended and removed', async () => {
     { file: { path: 'out/empty', state: 'touch', access_time: 'preserve', modification_time: 'preserve' } },
   ];
   const all = (status) => tasks.map(() => status);
-  assert.deepEqual((await run(tasks, { args: ['--check'] })).statuses, all('changed'));
+  const foreseen = await run(tasks, { args: ['--check', '--diff'] });
+  assert.deepEqual(foreseen.statuses, all('changed'));
+  assert.equal(foreseen.named.text.result.mode, '0600');
+  assert.doesNotMatch(foreseen.output, /second line/, 'a private file has no diff');
   assert.equal(existsSync(out), false);
 
   assert.deepEqual((await run(tasks)).statuses, all('changed'));

@@ -47,7 +47,7 @@ test('a task may import files and packages, and other files are never executed',
     'tasks/plain.js': explode,
     'tasks/deep/word.ts': "export const word: string = import.meta.url.split('/').at(-1);",
     'tasks/deep/greet.js': `
-      import { defineAction, NotYet, readHost, sh } from 'ichor';
+      import { defineAction, NotYet } from 'ichor';
       import { z } from 'zod';
       import { $ } from 'zx';
       import greeting from 'greeting';
@@ -57,7 +57,7 @@ test('a task may import files and packages, and other files are never executed',
         run: async () => ({}),
         async check({ wait }, ctx) {
           if (wait) throw new NotYet('later');
-          const said = await (await readHost(ctx)).output('greet', sh\`printf %s \${greeting}\`);
+          const said = (await ctx.$\`printf %s \${greeting}\`).stdout;
           return { msg: (await $\`printf %s-%s \${said} \${word}\`).stdout };
         },
       });`,

@@ -1,4 +1,5 @@
 import { sh } from '../../../lib/clients/host/index.ts';
+import { isMapping } from '../../../lib/common/values.ts';
 import { type Change, type ReadContext, UNKNOWN, type Vars } from '../../../lib/engine/contract/index.ts';
 import { text } from '../support/params.ts';
 import type { Stat } from './inspect.ts';
@@ -86,7 +87,11 @@ export function folderScript(path: string, wanted: Attributes, umask: number): s
 /** A result's fields for a file's attributes. In a dry run they are those that it would have. */
 export function attributeResult(stat: Stat | undefined, unapplied: readonly Change[]): Vars {
   const next = (field: string): unknown => unapplied.find((change) => change.field === field)?.to;
-  if (!stat) return { mode: UNKNOWN, owner: UNKNOWN, group: UNKNOWN, uid: UNKNOWN, gid: UNKNOWN, size: UNKNOWN };
+  if (!stat) {
+    const made = unapplied.find(({ action }) => action === 'create')?.to;
+    const { mode = UNKNOWN, owner = UNKNOWN, group = UNKNOWN } = isMapping(made) ? made : {};
+    return { mode, owner, group, uid: UNKNOWN, gid: UNKNOWN, size: UNKNOWN };
+  }
   return {
     mode: next('mode') ?? showMode(stat.mode),
     owner: next('owner') ?? stat.owner,

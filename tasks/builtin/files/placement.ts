@@ -136,6 +136,13 @@ function attributesFor(params: Params, source: Source | undefined): Attributes {
   return { owner, group, mode: mode === 'preserve' ? source.mode : mode };
 }
 
+/** A diff reaches JSON output and saved plans, so there is none for what looks like a secret. */
+function isPrivate({ source, stat, before = '', umask }: Entry, wanted: Attributes): boolean {
+  const modes = [stat?.mode, wantedMode(wanted, stat ?? 'file', umask)];
+  if (source?.secret || modes.some((mode) => mode !== undefined && (mode & 0o044) === 0)) return true;
+  return [before, source?.bytes ?? ''].some((content) => content.includes('PRIVATE KEY-----'));
+}
+
 function planEntry(params: Params, host: string, entry: Entry): Change[] {
   const { stat, source, umask, before } = entry;
   const resource = `file ${entry.path} on ${host}`;
@@ -145,7 +152,7 @@ function planEntry(params: Params, host: string, entry: Entry): Change[] {
     if (stat) return entry.receives ? [] : attributeChanges(resource, { ...wanted, mode: undefined }, stat, umask);
     return [creation(resource, { state: 'directory' }, wanted, wantedMode(wanted, 'directory', umask))];
   }
-  const after = source.secret ? undefined : asText(source.bytes);
+  const after = isPrivate(entry, wanted) ? undefined : asText(source.bytes);
   const brief = (checksum = ''): string => `sha1:${checksum.slice(0, 12)}`;
   if (!stat) {
     const change = creation(resource, { content: brief(source.checksum) }, wanted, wantedMode(wanted, 'file', umask));

@@ -8,9 +8,9 @@ export const text: z.ZodType<string> = z.union([
   z.boolean().transform((value) => (value ? 'True' : 'False')),
 ]);
 
-export const path: z.ZodType<string> = text.refine(
-  (value) => value !== '' && !value.includes('\0'),
-  'a path cannot be empty or hold a NUL character',
+export const path: z.ZodType<string> = z.preprocess(
+  (value) => (typeof value === 'number' ? String(value) : value),
+  z.string().refine((value) => value !== '' && !value.includes('\0'), 'a path cannot be empty or hold a NUL character'),
 );
 
 // Node's timers cannot be set for longer than about 24 days.
