@@ -1,0 +1,73 @@
+import assert from 'node:assert/strict';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, test } from 'node:test';
+import { fileURLToPath } from 'node:url';
+import { GUIDE_PRIVILEGES, listed, NO_LOGIN, project } from '../../proxmox/access/support.ts';
+import { scratch } from '../../support/ichor.ts';
+import { startSandbox } from '../../support/sandbox.ts';
+import { makeKey, publicKey, startSshd } from '../../support/sshd.ts';
+
+const sandbox = await startSandbox({ after });
+const sshd = await startSshd();
+after(() => sshd.stop());
+
+const log = join(scratch(), 'pvesh.log');
+const script = fileURLToPath(new URL('pvesh.mjs', import.meta.url));
+const words = [process.execPath, script, join(sandbox.directory, 'sandbox.json'), log].map((word) => `'${word}'`);
+writeFileSync(join(sshd.stubs, 'pvesh'), `#!/bin/sh\nexec ${words.join(' ')} "$@"\n`, { mode: 0o755 });
+writeFileSync(log, '');
+const commands = () => readFileSync(log, 'utf8');
+
+function overSsh(hostKey = sshd.hostKeys.ed25519) {
+  const HOME = scratch({
+    '.ssh/config': `Host *\n  IdentityFile ${sshd.key}\n`,
+    '.ssh/known_hosts': `[127.0.0.1]:${sshd.port} ${publicKey(hostKey)}\n`,
+  });
+  return { env: { HOME }, vars: { ...NO_LOGIN, proxmox_ssh: `${sshd.user}@127.0.0.1:${sshd.port}` } };
+}
+
+test('access is made and destroyed over SSH, and in between the token needs no SSH', async () => {
+  const comment = `it's $HOME; \`date\` "quoted" --x`;
+  const lab = project(sandbox, 'lab', [
+    { 'ensure-role': { name: 'Ichor', privileges: GUIDE_PRIVILEGES } },
+    { 'ensure-token': { user: 'ichor@pve', name: 'lab', role: 'Ichor', use: true, comment } },
+    { 'ensure-iso': { talos: { version: 'v1.12.1' } } },
+  ]);
+  const planned = await lab.readOnly(0, ['--check'], overSsh());
+  assert.deepEqual((await lab.run(0, [], overSsh())).changes, planned.changes);
+  assert.ok((await sandbox.api('GET', '/access/users/ichor@pve/token/lab')).comment.startsWith(comment));
+  assert.ok(!commands().includes(lab.stored().secret));
+
+  const logins = sshd.logins();
+  assert.deepEqual((await lab.readOnly(0, [], overSsh())).changes, []);
+  assert.equal(sshd.logins(), logins);
+
+  const removed = listed((await lab.destroy(0, overSsh())).changes);
+  assert.deepEqual(
+    removed.map((line) => line.split(' ')[1]),
+    ['iso', 'token', 'user', 'role'],
+  );
+  assert.ok(!existsSync(lab.tokenFile));
+});
+
+test('refusals and failed tasks are reported, and no password reaches a command line', async () => {
+  const url = `${sandbox.vars.talos_factory_url}/versions`;
+  const tasks = [
+    { 'ensure-user': { name: 'ann@pve', email: 'no address' } },
+    { 'ensure-iso': { url, name: 'x.iso', checksum: '0'.repeat(64) } },
+    { 'ensure-user': { name: 'bob@pve', password: 'long-enough-1' } },
+  ].map((task) => ({ ...task, ignore_errors: true }));
+  const { errors } = await project(sandbox, 'lab', tasks).run(0, [], overSsh());
+  assert.match(errors[0], /400: email: /);
+  assert.match(errors[1], /checksum mismatch/);
+  assert.match(errors[2], /process list/);
+  assert.doesNotMatch(commands(), /long-enough/);
+});
+
+test('a node with another host key is sent nothing', async () => {
+  const before = commands();
+  const lab = project(sandbox, 'lab', [{ 'ensure-role': { name: 'Never', privileges: 'VM.Audit' } }]);
+  assert.match((await lab.run(2, [], overSsh(makeKey(join(scratch(), 'other'))))).errors[0], /host key/);
+  assert.equal(commands(), before);
+});
