@@ -19,7 +19,7 @@ export type StoredToken = z.output<typeof storedToken>;
 export type FoundToken = StoredToken & { file: string };
 
 function ownFile(tokenId: string): string {
-  return `proxmox-token-${tokenId.replace(/[^\w@.-]/g, '_')}.json`;
+  return `proxmox-token-${tokenId.replace(/[^\w.-]/g, '_')}.json`;
 }
 
 async function readFile(ctx: ReadContext, secrets: SecretsReader, file: string): Promise<FoundToken | undefined> {

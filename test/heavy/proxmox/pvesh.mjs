@@ -12,7 +12,9 @@ function call(method, where, params, headers) {
   const target = `${url}/api2/json${encodeURI(where)}?${new URLSearchParams(params)}`;
   return new Promise((resolve, reject) => {
     const answer = async (response) => resolve({ status: response.statusCode, ...(await json(response)) });
-    request(target, { method, headers, ca: readFileSync(ca_file), agent: false }, answer).on('error', reject).end();
+    request(target, { method, headers, ca: readFileSync(ca_file), agent: false }, answer)
+      .on('error', reject)
+      .end();
   });
 }
 

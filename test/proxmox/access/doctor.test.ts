@@ -18,7 +18,8 @@ const tasks = [
 const lab = project(sandbox, 'lab', tasks, { a: null, b: null });
 const doctor = (code, vars, env) =>
   lab.readOnly(code, [], { command: 'doctor', env, vars: { storage: 'local-lvm', bridge: 'vmbr0', ...vars } });
-const topics = ({ stdout }, level) => [...stdout.matchAll(new RegExp(`^${level} +(\\w+)`, 'gm'))].map(([, topic]) => topic);
+const topics = ({ stdout }, level) =>
+  [...stdout.matchAll(new RegExp(`^${level} +(\\w+)`, 'gm'))].map(([, topic]) => topic);
 
 test('a sound set-up passes every check', async () => {
   assert.deepEqual(

@@ -36,7 +36,10 @@ test('a Talos ISO is known in a dry run, stored on each node, and kept while a V
   const { result } = planned.tasks[0];
   assert.equal(planned.changes.length, 2);
   assert.equal(result.volid, 'local:iso/talos-v1.12.1-88d1f7a5c4f1-metal-amd64.iso');
-  assert.equal(result.installer, `${new URL(sandbox.vars.talos_factory_url).host}/metal-installer/${SCHEMATIC}:v1.12.1`);
+  assert.equal(
+    result.installer,
+    `${new URL(sandbox.vars.talos_factory_url).host}/metal-installer/${SCHEMATIC}:v1.12.1`,
+  );
 
   assert.equal((await lab.run(0)).recap.changed, 2);
   assert.ok((await stored(result.name)) && (await stored(result.name, 'pve2')));

@@ -61,7 +61,10 @@ test('role, user, pool and grant are planned, made, left alone, repaired and rem
 
   const absent = [{ 'ensure-role': { name: 'Viewer', state: 'absent' } }];
   assert.match((await lab.readOnly(2, ['--allow', 'destroy'], { tasks: absent })).errors[0], /still used by ann@pve/);
-  assert.deepEqual(listed((await lab.destroy(0)).changes).sort(), things.map((thing) => `delete ${thing}`).sort());
+  const { changes } = (await lab.destroy(0)).events.find(({ event }) => event === 'removals');
+  assert.deepEqual(listed(changes).sort(), things.map((thing) => `delete ${thing}`).sort());
+  await assert.rejects(privilegesOf('Viewer'), /does not exist/);
+  await assert.rejects(sandbox.api('GET', '/access/users/ann@pve'), /no such user/);
   assert.deepEqual(await sandbox.api('GET', '/pools'), []);
 });
 
