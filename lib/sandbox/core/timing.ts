@@ -21,6 +21,8 @@ const DELAYS = {
 
   /** The first part of etcdStart, during which etcd's directory is still empty. */
   etcdImagePull: [250, 4000],
+  /** From the stop of a node's services until it restarts or powers off. */
+  talosUnmount: [50, 2000],
   podTermination: [50, 3000],
   guestShutdown: [0, 8000],
   linuxBoot: [0, 20_000],

@@ -17,6 +17,12 @@ export class Disks {
     return written === undefined ? drive.medium : (written ?? undefined);
   }
 
+  holdsAnything(drive: Drive): boolean {
+    return (
+      Boolean(this.mediumOn(drive)) || Object.values(this.contents.get(drive.contentId)?.files ?? {}).some(Boolean)
+    );
+  }
+
   read<Value>(contentId: string, key: string): Value | undefined {
     return this.contents.get(contentId)?.files[key] as Value | undefined;
   }

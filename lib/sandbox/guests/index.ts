@@ -1,5 +1,6 @@
 import type { Core } from '../core/index.ts';
 import { Kubernetes } from '../kubernetes/index.ts';
+import { Talos } from '../talos/index.ts';
 import type { Guests } from '../types.ts';
 import { serveControl } from './control.ts';
 import { Disks } from './disks.ts';
@@ -17,6 +18,7 @@ export async function startGuests(core: Core): Promise<Guests> {
   const history = new History(slice.table('history'));
   const machines = new Machines(slice, disks, leases, history);
   const platform: Platform = { core, machines, disks, leases, history, kubernetes: new Kubernetes(core, history) };
+  machines.addSystem('talos', new Talos(platform));
 
   const network = new Network(machines, slice.table('forwards'));
   serveControl(platform, network);

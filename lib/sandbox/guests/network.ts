@@ -38,7 +38,7 @@ export class Network {
     if (host === '127.0.0.1' || host === 'localhost') return passThrough(socket, port);
     const { targets, targetPort } = this.forwards.get(`${host}:${port}`) ?? { targets: [host], targetPort: port };
     for (const machine of targets.flatMap((target) => this.holders(target))) {
-      const listener = this.listenerOf(machine, targetPort, targets.length > 1);
+      const listener = this.listenerOf(machine, host, targetPort, targets.length > 1);
       if (!listener) continue;
       this.machines.attach(machine, socket);
       await new Promise((resolve) => socket.write(ESTABLISHED, resolve));
@@ -47,10 +47,10 @@ export class Network {
     socket.end(REFUSED);
   }
 
-  private listenerOf(machine: Machine, port: number, healthChecked: boolean): Listener | undefined {
+  private listenerOf(machine: Machine, host: string, port: number, healthChecked: boolean): Listener | undefined {
     const condition = this.machines.conditionOf(machine);
     if (condition === 'hung' && !healthChecked) return silence;
-    return condition === 'well' ? this.machines.systemOf(machine)?.listener(machine, port) : undefined;
+    return condition === 'well' ? this.machines.systemOf(machine)?.listener(machine, port, host) : undefined;
   }
 
   private holders(address: string): Machine[] {

@@ -53,8 +53,8 @@ export interface OperatingSystem {
   refresh(): void;
   addresses(machine: Machine): Address[];
   agentRuns(machine: Machine): boolean;
-  /** Undefined means that the port is closed. */
-  listener(machine: Machine, port: number): Listener | undefined;
+  /** `address` is the one that was dialled. Undefined means that the port is closed. */
+  listener(machine: Machine, port: number, address: string): Listener | undefined;
   /** Further fields for the control API's list of guests. */
   describe(machine: Machine): object;
 }

@@ -1,0 +1,57 @@
+import { gzipSync } from 'node:zlib';
+import { stringify } from 'yaml';
+import { makeCertificate } from '../../core/index.ts';
+import type { TalosNode } from '../node.ts';
+import { requireControlPlane } from './rpc.ts';
+
+const UNIT_MS: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000 };
+
+function goDuration(text: string): number {
+  return [...text.matchAll(/([\d.]+)([hms])/g)].reduce(
+    (sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0),
+    0,
+  );
+}
+
+/** A tar archive of one file. */
+function tar(name: string, content: Buffer): Buffer {
+  const header = Buffer.alloc(512);
+  const octal = (value: number, at: number, digits: number) =>
+    header.write(value.toString(8).padStart(digits, '0'), at);
+  header.write(name);
+  octal(0o600, 100, 7);
+  octal(content.length, 124, 11);
+  // The checksum counts its own field as spaces. The 0 after it means a plain file.
+  header.write('        0', 148);
+  octal(
+    header.reduce((sum, byte) => sum + byte),
+    148,
+    7,
+  );
+  return Buffer.concat([header, content], 512 * (Math.ceil(content.length / 512) + 3));
+}
+
+/** Works before bootstrap, and issues a new certificate each time. */
+export async function kubeconfig(node: TalosNode): Promise<object[]> {
+  requireControlPlane(node, 'kubeconfig');
+  const { ca, clusterName, controlPlane, adminKubeconfig } = node.settings.cluster;
+  const { cert, key } = await makeCertificate({
+    subject: 'O=system:masters, CN=admin',
+    issuer: ca,
+    notBefore: new Date(Date.now() - 10_000),
+    notAfter: new Date(Date.now() + goDuration(adminKubeconfig.certLifetime ?? '8760h')),
+  });
+  const encoded = (pem: string): string => Buffer.from(pem).toString('base64');
+  const name = `admin@${clusterName}`;
+  const file = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [
+      { name: clusterName, cluster: { server: controlPlane.endpoint, 'certificate-authority-data': encoded(ca.cert) } },
+    ],
+    users: [{ name, user: { 'client-certificate-data': encoded(cert), 'client-key-data': encoded(key) } }],
+    contexts: [{ name, context: { cluster: clusterName, namespace: 'default', user: name } }],
+    'current-context': name,
+  };
+  return [{ bytes: gzipSync(tar('kubeconfig', Buffer.from(stringify(file, { lineWidth: 0 })))) }];
+}

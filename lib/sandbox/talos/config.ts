@@ -1,0 +1,122 @@
+import { parseAllDocuments } from 'yaml';
+import * as z from 'zod';
+import type { Vars } from '../../common/values.ts';
+import type { Identity } from '../core/index.ts';
+
+const listOf = <Item extends z.ZodType>(item: Item) =>
+  z
+    .array(item)
+    .nullish()
+    .transform((items) => items ?? []);
+const section = <Shape extends z.ZodRawShape>(shape: Shape) => z.preprocess((value) => value ?? {}, z.object(shape));
+/** Keys that must be accepted, but that mean nothing to a simulated node. */
+const unread = (keys: string) =>
+  Object.fromEntries(keys.split(/\s+/).map((key) => [key, z.unknown().optional()])) as object;
+
+const text = z.string().optional();
+const pem = z
+  .string()
+  .nullish()
+  .transform((encoded) => Buffer.from(encoded ?? '', 'base64').toString());
+const authority = section({ crt: pem, key: pem }).transform(({ crt, key }): Identity => ({ cert: crt, key }));
+const component = { image: text };
+
+const interfaceSchema = z.object({
+  interface: text,
+  deviceSelector: z.record(z.string(), z.unknown()).optional(),
+  addresses: listOf(z.string()),
+  dhcp: z.boolean().optional(),
+  vip: z.object({ ip: z.string() }).optional(),
+});
+
+const mainSchema = z.strictObject({
+  ...unread('debug persist'),
+  version: z.literal('v1alpha1'),
+  machine: z.strictObject({
+    ...unread(`acceptedCAs controlPlane pods files env time sysctls sysfs registries systemDiskEncryption features udev
+      logging kernel seccompProfiles baseRuntimeSpecOverrides nodeLabels nodeAnnotations nodeTaints token`),
+    type: z.enum(['controlplane', 'worker']),
+    ca: authority,
+    certSANs: listOf(z.string()),
+    kubelet: section(component),
+    network: section({ hostname: text, interfaces: listOf(interfaceSchema) }),
+    install: section({ disk: text, diskSelector: z.record(z.string(), z.unknown()).optional(), image: text }),
+    disks: listOf(z.object({ device: z.string(), partitions: listOf(z.object({ mountpoint: z.string() })) })),
+  }),
+  cluster: z.strictObject({
+    ...unread(`secret token aescbcEncryptionSecret secretboxEncryptionSecret acceptedCAs aggregatorCA serviceAccount
+      discovery coreDNS externalCloudProvider extraManifests extraManifestHeaders inlineManifests controllerManager proxy
+      scheduler`),
+    id: text,
+    clusterName: z.string().default(''),
+    controlPlane: z.object({ endpoint: z.url() }),
+    network: section({ cni: section({ name: text }) }),
+    ca: authority,
+    apiServer: section({ ...component, certSANs: listOf(z.string()) }),
+    etcd: section({ ca: authority }),
+    adminKubeconfig: section({ certLifetime: text }),
+    allowSchedulingOnControlPlanes: z.boolean().optional(),
+    allowSchedulingOnMasters: z.boolean().optional(),
+  }),
+});
+
+const selector = section({ match: text });
+/** The fields that the guests read, from documents of any kind. */
+const extraSchema = z.object({
+  kind: z.string(),
+  name: z.string().default(''),
+  hostname: text,
+  auto: z.unknown().optional(),
+  link: text,
+  selector,
+  addresses: z.array(z.object({ address: z.string() })).catch([]),
+  volumeType: text,
+  provisioning: section({
+    diskSelector: selector,
+    minSize: z.coerce.string().optional(),
+    maxSize: z.unknown().optional(),
+  }),
+});
+
+export type Extra = z.output<typeof extraSchema>;
+export type Interface = z.output<typeof interfaceSchema>;
+
+export interface MachineConfig extends z.output<typeof mainSchema> {
+  text: string;
+  /** Every document as it was written, the main one first. */
+  documents: Vars[];
+  ofKind(kind: string): Extra[];
+}
+
+function checked<Value>(schema: z.ZodType<Value>, document: unknown): Value {
+  const result = schema.safeParse(document);
+  if (result.success) return result.data;
+  throw new Error(result.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('; '));
+}
+
+/** Throws what a node would not load. */
+export function parseConfig(source: string): MachineConfig {
+  const all = parseAllDocuments(source).flatMap((document): Vars[] => {
+    // The parser's own message quotes the line, which may hold a key.
+    if (document.errors[0]) throw new Error(`decode error: yaml: line ${document.errors[0].linePos?.[0].line}`);
+    const value = document.toJS();
+    return value === null ? [] : [value];
+  });
+  const [main, ...duplicates] = all.filter(({ kind }) => kind === undefined);
+  if (!main) throw new Error('config not found');
+  if (duplicates.length > 0) throw new Error('missing kind');
+  const others = all.filter((document) => document !== main);
+  const extras = others.map((document) => checked(extraSchema, document));
+  return {
+    ...checked(mainSchema, main),
+    text: source,
+    documents: [main, ...others],
+    ofKind: (kind) => extras.filter((extra) => extra.kind === kind),
+  };
+}
+
+export function tagOf(image: string | undefined): string | undefined {
+  return image && /:(v\d+\.\d+\.\d+)[^:/]*$/.exec(image)?.[1];
+}
+
+export const minorOf = (version: string): number => Number(version.split('.')[1]);

@@ -1,0 +1,91 @@
+import type { KubeCluster, Kubelet, KubeNode } from '../kubernetes/cluster.ts';
+import { minorOf, tagOf } from './config.ts';
+import type { Talos } from './index.ts';
+import type { TalosNode } from './node.ts';
+
+/** Marks a cordon as Talos's own, which it lifts after the next boot. */
+const CORDONED = 'talos.dev/cordoned';
+
+/** Without an image in its config, a node runs the newest Kubernetes that it can. */
+export const versionOf = (node: TalosNode, image: string | undefined): string =>
+  tagOf(image) ?? `v1.${minorOf(node.memory.image.version) + 23}.0`;
+
+export const servesKubernetes = (node: TalosNode): boolean =>
+  Boolean(node.memory.apiServer) && node.talos.etcd.isHealthy(node);
+
+/** Its Node object, if it has one. */
+export function registrationOf(node: TalosNode): { cluster: KubeCluster; object: KubeNode } | undefined {
+  const { kubelet } = node.memory;
+  const cluster = kubelet && node.talos.platform.kubernetes.cluster(kubelet.cluster);
+  const object = kubelet && cluster?.node(kubelet.name);
+  return cluster && object && { cluster, object };
+}
+
+export function isDrained(node: TalosNode): boolean {
+  const { cluster, object } = registrationOf(node) ?? {};
+  return Boolean(object?.spec.unschedulable) && cluster?.workloadsOn(node.hostname).length === 0;
+}
+
+/** Talos's own drain, which carries on whatever becomes of an eviction. */
+export function drain(node: TalosNode): void {
+  const { cluster, object } = registrationOf(node) ?? {};
+  if (!cluster || !object) return;
+  if (!object.spec.unschedulable) {
+    const annotations = { ...object.annotations, [CORDONED]: 'true' };
+    cluster.change(object, { annotations, spec: { ...object.spec, unschedulable: true } });
+  }
+  for (const pod of cluster.workloadsOn(node.hostname)) cluster.evict(pod);
+}
+
+function report(node: TalosNode, cluster: KubeCluster): Kubelet {
+  const { settings, memory, machine } = node;
+  const hasNetwork = settings.cluster.network.cni.name !== 'none' || Boolean(cluster.data.cni);
+  return {
+    name: node.hostname,
+    guest: machine.hardware.name,
+    address: node.address,
+    version: versionOf(node, settings.machine.kubelet.image),
+    osImage: `Talos (${memory.image.version})`,
+    bootId: memory.bootId,
+    uuid: machine.hardware.uuid,
+    controlPlane: node.isControlPlane,
+    ready: hasNetwork && Boolean(memory.kubelet?.settled),
+  };
+}
+
+function start(node: TalosNode, id: string): void {
+  const { kubernetes, core } = node.talos.platform;
+  const cluster = kubernetes.cluster(id);
+  const { allowSchedulingOnControlPlanes, allowSchedulingOnMasters } = node.settings.cluster;
+  const isTainted = node.isControlPlane && !allowSchedulingOnControlPlanes && !allowSchedulingOnMasters;
+  node.remember({ kubelet: { cluster: id, name: node.hostname, settled: false } });
+  cluster.register(
+    report(node, cluster),
+    isTainted ? [{ key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' }] : [],
+  );
+  node.begin('kubeletSettled', core.timing.ms('nodeReady'));
+  const object = cluster.node(node.hostname);
+  if (!object?.annotations[CORDONED]) return;
+  const { [CORDONED]: _, ...annotations } = object.annotations;
+  cluster.change(object, { annotations, spec: { ...object.spec, unschedulable: undefined } });
+}
+
+/** Registers kubelets with an API server that answers, and passes on their reports. */
+export function runKubelets(talos: Talos, nodes: TalosNode[]): void {
+  const { etcd, platform } = talos;
+  const servers = nodes.filter(servesKubernetes);
+  for (const node of nodes) {
+    const { kubelet } = node.memory;
+    if (kubelet && etcd.clusters.has(kubelet.cluster) && kubelet.name === node.hostname) continue;
+    const own = etcd.membershipOf(node)?.cluster.id;
+    const reachable = servers
+      .filter(({ settings }) => settings.cluster.ca.cert === node.settings.cluster.ca.cert)
+      .map((server) => etcd.membershipOf(server)?.cluster.id);
+    const id = reachable.find((each) => own === undefined || each === own);
+    if (id) start(node, id);
+  }
+  for (const id of etcd.clusters.keys()) {
+    const cluster = platform.kubernetes.cluster(id);
+    cluster.hear(nodes.filter(({ memory }) => memory.kubelet?.cluster === id).map((node) => report(node, cluster)));
+  }
+}

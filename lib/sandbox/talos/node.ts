@@ -1,0 +1,177 @@
+import { createHash } from 'node:crypto';
+import { EventEmitter } from 'node:events';
+import type { Identity } from '../core/index.ts';
+import type { TalosMedium } from '../factory/catalogue.ts';
+import { type Address, type Machine, withoutPrefix } from '../guests/system.ts';
+import type { ClusterData } from '../kubernetes/cluster.ts';
+import type { Drive } from '../types.ts';
+import { type MachineConfig, parseConfig } from './config.ts';
+import type { Talos } from './index.ts';
+import { type Link, linksOf, ownAddresses } from './links.ts';
+
+export type Step =
+  | 'booted'
+  | 'installed'
+  | 'etcdPulled'
+  | 'etcdStarted'
+  | 'apiServerStarted'
+  | 'kubeletSettled'
+  | 'tryExpired'
+  | 'stopped'
+  | 'unmounted';
+
+/** Why a node is going down, and what it does then. */
+export type Ending =
+  | { stage: 'rebooting'; powerCycle: boolean }
+  | { stage: 'shutting down' }
+  | { stage: 'upgrading'; image: TalosMedium; powerCycle: boolean }
+  | { stage: 'resetting'; reboot: boolean; labels: string[]; disks: string[] };
+
+/** What a node loses when it restarts. */
+export interface Memory {
+  image: TalosMedium;
+  bootId: string;
+  /** The content id of the disk that it booted from. Unset on an ISO. */
+  systemDisk?: string;
+  /** The API listens in maintenance and while up, and at no other time. */
+  phase: 'starting' | 'maintenance' | 'installing' | 'up' | 'stopped' | 'halted';
+  /** When each step that is under way will end. */
+  due: Partial<Record<Step, number>>;
+  config?: string;
+  /** The config that comes back when a try runs out. */
+  untried?: string;
+  /** The authority that signed a worker's certificate, by way of a control plane. */
+  issuer?: Identity;
+  /** Every service has been up. */
+  started?: boolean;
+  /** A bootstrap request that etcd has not acted on yet. */
+  bootstrap?: { restore?: ClusterData };
+  /** Base64. */
+  uploadedSnapshot?: string;
+  etcd?: 'running' | 'left';
+  apiServer?: boolean;
+  kubelet?: { cluster: string; name: string; settled: boolean };
+  ending?: Ending;
+  actorId?: string;
+}
+
+/** What a node keeps on its system disk. */
+export interface Files {
+  /** On the STATE partition. */
+  'talos.config': string;
+  /** On EPHEMERAL. */
+  'talos.etcd': { cluster: string; member: string; broken?: boolean };
+}
+
+/** One boot of one machine. */
+export class TalosNode {
+  /** `closing` when the API goes away, and `task` with the name of one that starts. */
+  readonly signals = new EventEmitter().setMaxListeners(0);
+  private parsed?: MachineConfig;
+
+  constructor(
+    readonly talos: Talos,
+    readonly machine: Machine,
+    readonly memory: Memory,
+  ) {}
+
+  get config(): MachineConfig | undefined {
+    const text = this.memory.config;
+    if (this.parsed?.text !== text) this.parsed = text === undefined ? undefined : parseConfig(text);
+    return this.parsed;
+  }
+
+  /** For code that only runs on configured nodes. */
+  get settings(): MachineConfig {
+    if (!this.config) throw new Error('the node has no config');
+    return this.config;
+  }
+
+  get isControlPlane(): boolean {
+    return this.config?.machine.type === 'controlplane';
+  }
+
+  /** Configured, alive and on the network. */
+  get isUp(): boolean {
+    return (
+      this.memory.phase === 'up' &&
+      this.talos.platform.machines.conditionOf(this.machine) === 'well' &&
+      this.machine.hardware.nics.some(({ connected }) => connected) &&
+      this.addresses.length > 0
+    );
+  }
+
+  /** What signs its API's certificate. A worker has none until it has met a control plane. */
+  get issuer(): Identity | undefined {
+    return this.isControlPlane ? this.settings.machine.ca : this.memory.issuer;
+  }
+
+  get systemDrive(): Drive | undefined {
+    return this.machine.hardware.drives.find(({ contentId }) => contentId === this.memory.systemDisk);
+  }
+
+  get extensions(): string[] {
+    const names = this.talos.catalogue.get(this.memory.image.schematic)?.extensions ?? [];
+    return names.map((name) => name.replace('siderolabs/', ''));
+  }
+
+  get links(): Link[] {
+    return linksOf(this.machine.hardware, this.memory.image.platform, this.config);
+  }
+
+  /** Without the VIP. */
+  get addresses(): Address[] {
+    return ownAddresses(this.links, this.memory.image.platform, this.talos.platform.leases, this.config);
+  }
+
+  get address(): string {
+    return withoutPrefix(this.addresses[0]?.cidr ?? '');
+  }
+
+  get hostname(): string {
+    const { name, uuid, cloudInit } = this.machine.hardware;
+    const given = this.config?.ofKind('HostnameConfig')[0]?.hostname ?? this.config?.machine.network.hostname;
+    if (given) return given.replace(/\..*/, '');
+    if (cloudInit && this.memory.image.platform !== 'metal') return name;
+    if (!this.config) return `talos-${this.address.replaceAll('.', '-')}`;
+    return createHash('sha256')
+      .update(uuid)
+      .digest('hex')
+      .replace(/(...)(...).*/, 'talos-$1-$2');
+  }
+
+  /** What it knows itself by. */
+  get names(): string[] {
+    const { machines } = this.talos.platform;
+    return [this.hostname, ...machines.addressesOf(this.machine).map(({ cidr }) => withoutPrefix(cidr))];
+  }
+
+  read<Name extends keyof Files>(name: Name): Files[Name] | undefined {
+    return this.memory.systemDisk ? this.talos.platform.disks.read(this.memory.systemDisk, name) : undefined;
+  }
+
+  write<Name extends keyof Files>(name: Name, value: Files[Name] | undefined): void {
+    if (this.memory.systemDisk) this.talos.platform.disks.write(this.memory.systemDisk, name, value);
+  }
+
+  remember(changes: Partial<Memory>): void {
+    Object.assign(this.memory, changes);
+    this.talos.save(this);
+  }
+
+  /** Leaves a step that is under way as it is. */
+  begin(step: Step, ms: number): void {
+    if (this.memory.due[step] !== undefined) return;
+    this.remember({ due: { ...this.memory.due, [step]: Date.now() + ms } });
+    this.talos.arm(this, step);
+  }
+
+  cancel(step: Step): void {
+    const { [step]: cancelled, ...due } = this.memory.due;
+    if (cancelled !== undefined) this.remember({ due });
+  }
+
+  record(event: string, details?: object): void {
+    this.talos.platform.history.record(event, this.machine.hardware.name, details);
+  }
+}

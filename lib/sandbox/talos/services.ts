@@ -1,0 +1,43 @@
+import type { Talos } from './index.ts';
+import { runKubelets } from './kubelet.ts';
+import { delay } from './lifecycle.ts';
+import type { TalosNode } from './node.ts';
+import { servicesDown } from './status.ts';
+import { provisionVolumes, volumesOf } from './volumes.ts';
+
+const CONTROL_PLANE_MIB = 2048;
+
+function runControlPlane(node: TalosNode): void {
+  const { etcd, platform } = node.talos;
+  const { memory, machine } = node;
+  if (machine.hardware.memoryMiB < CONTROL_PLANE_MIB) {
+    if (!machine.problem) platform.machines.setProblem(machine, 'out of memory: a control plane needs 2 GiB');
+  } else if (memory.etcd) {
+    if (!memory.apiServer && etcd.isHealthy(node)) node.begin('apiServerStarted', delay(node, 'kubernetesApiStart'));
+  } else if (node.read('talos.etcd')) {
+    node.begin('etcdStarted', Math.max(0, delay(node, 'etcdStart') - delay(node, 'etcdImagePull')));
+  } else if (memory.bootstrap || etcd.joinableBy(node)) {
+    node.begin('etcdPulled', delay(node, 'etcdImagePull'));
+  }
+}
+
+function fetchCertificate(worker: TalosNode, nodes: TalosNode[]): void {
+  const { cert } = worker.settings.machine.ca;
+  if (worker.issuer?.cert === cert) return;
+  const issuer = nodes.find((node) => node.isControlPlane && node.issuer?.cert === cert)?.issuer;
+  if (issuer) worker.remember({ issuer });
+}
+
+/** Starts whatever can start, now that something has changed. */
+export function runServices(talos: Talos): void {
+  talos.etcd.elect();
+  const nodes = talos.configured().filter((node) => node.isUp);
+  for (const node of nodes) provisionVolumes(node);
+  const mounted = nodes.filter((node) => volumesOf(node).every(({ required, device }) => device || !required));
+  for (const node of nodes) if (!node.isControlPlane) fetchCertificate(node, nodes);
+  for (const node of mounted) {
+    if (node.isControlPlane && talos.isClockSynced(node)) runControlPlane(node);
+    if (!node.memory.started && node.issuer && servicesDown(node).length === 0) node.remember({ started: true });
+  }
+  runKubelets(talos, mounted);
+}
