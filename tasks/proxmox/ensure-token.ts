@@ -78,7 +78,7 @@ export default defineAccessTask<WantedToken, Actual>({
   remove: removeToken,
 
   provide: async ({ user, name, use, state }) =>
-    use && state === 'present' ? { proxmox_run_token: tokenId(user, name) } : undefined,
+    use && state === 'present' ? { proxmox_run_as: tokenId(user, name) } : undefined,
 
   result({ user, name, state }, { secret, stored, location }) {
     const isPending = state === 'present' && (secret === 'lacking' || secret === 'interrupted');

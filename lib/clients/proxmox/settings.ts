@@ -45,7 +45,7 @@ const variables = z.object({
   proxmox_ca_file: text,
   proxmox_insecure: flag.optional(),
   proxmox_ssh: text,
-  proxmox_run_token: text,
+  proxmox_run_as: text,
 });
 type Variables = z.output<typeof variables>;
 
@@ -137,5 +137,5 @@ export async function readSettings(ctx: ReadContext): Promise<Settings> {
     insecure: vars.proxmox_insecure ?? (!vars.proxmox_ca_file && insecureInEnv(env)),
     proxy: env.PM_PROXY || undefined,
   };
-  return { server: base.hostname, endpoint, ...logins, ssh: vars.proxmox_ssh, runToken: vars.proxmox_run_token };
+  return { server: base.hostname, endpoint, ...logins, ssh: vars.proxmox_ssh, runToken: vars.proxmox_run_as };
 }
