@@ -10,6 +10,12 @@ import { scratch, startIchor } from './ichor.ts';
 
 const PATIENCE_MS = 120_000;
 
+/** So that a test file that crashes leaves no server behind. */
+const servers = new Set();
+process.once('exit', () => {
+  for (const child of servers) child.kill('SIGKILL');
+});
+
 /** One HTTP exchange. The body comes back parsed if it is JSON. */
 function exchange(url, { body, ...options }) {
   return new Promise((resolve, reject) => {
@@ -62,7 +68,7 @@ class Sandbox {
   async start() {
     const server = startIchor(['sandbox', '--sandbox-dir', this.directory, ...this.#flags], { timeout: 1_800_000 });
     this.#server = server;
-    process.once('exit', () => server.child.kill('SIGKILL'));
+    servers.add(server.child);
     await eventually(() => {
       assert.equal(server.child.exitCode, null, `the sandbox did not start: ${server.seen.stderr}`);
       return server.seen.stdout.includes('simulation');
