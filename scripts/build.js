@@ -1,6 +1,6 @@
 // Bundles the source into dist/. With --types it also writes the declarations that users' tasks import.
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -23,7 +23,7 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  external: [...Object.keys(dependencies).filter((name) => !bundled.includes(name)), ...(existsSync(join(root, 'lib/cli/sandbox.ts')) ? [] : ['./sandbox.ts'])],
+  external: Object.keys(dependencies).filter((name) => !bundled.includes(name)),
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
