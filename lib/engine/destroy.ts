@@ -119,7 +119,7 @@ async function removeOne({ task, changes }: Removal, whole: boolean): Promise<Ou
   if (run.options.check) return outcomeOf('changed', { changes });
   const identity = identityOf(task.call);
   run.inFlight.add(identity);
-  run.options.emit({ event: 'start', ...identity });
+  run.options.emit({ event: 'start', ...identity, position: task.call.step.position });
   try {
     return await converge(task, { remove: true, unguarded: whole, only: new Set(changes.map(changeKey)) });
   } catch (error) {

@@ -37,7 +37,7 @@ export interface TaskEvent extends TaskIdentity {
 
 export type RunEvent =
   | { event: 'play'; play: string; hosts: string[] }
-  | ({ event: 'start' } & TaskIdentity)
+  | ({ event: 'start'; position: Position } & TaskIdentity)
   | ({ event: 'progress'; message: string } & TaskIdentity)
   | TaskEvent
   | { event: 'warning'; message: string }

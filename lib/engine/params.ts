@@ -15,14 +15,24 @@ export function withRealNames(definition: Definition, args: Vars): Vars {
   return Object.fromEntries(Object.entries(args).map(([key, value]) => [realName(key), value]));
 }
 
+function known(value: unknown): unknown {
+  if (isUnknown(value)) throw new Deferral('the parameters are not known yet');
+  return value;
+}
+
 function renderArgs(scope: Scope, definition: Definition, written: unknown): Vars {
-  const verbatim = isMapping(written) ? (definition.unrenderedParams ?? []).filter((name) => name in written) : [];
-  const entries = isMapping(written) ? Object.entries(written) : undefined;
-  const rendered = scope.render(entries ? Object.fromEntries(entries.filter(([k]) => !verbatim.includes(k))) : written);
-  if (isUnknown(rendered)) throw new Deferral('the parameters are not known yet');
+  const verbatim: Vars = {};
+  let toRender = written;
+  if (isMapping(written)) {
+    // Names are templates too, as in `set_fact: { "ip_{{ item }}": ... }`.
+    const named = Object.entries(written).map(([key, value]) => [String(known(scope.render(key))), value] as const);
+    const isVerbatim = (key: string): boolean => definition.unrenderedParams?.includes(key) ?? false;
+    for (const [key, value] of named) if (isVerbatim(key)) verbatim[key] = value;
+    toRender = Object.fromEntries(named.filter(([key]) => !isVerbatim(key)));
+  }
+  const rendered = known(scope.render(toRender));
   if (!isMapping(rendered)) throw new IchorError(`the parameters of ${definition.name} must be a mapping`);
-  const kept = entries?.filter(([key]) => verbatim.includes(key)) ?? [];
-  return withRealNames(definition, { ...rendered, ...Object.fromEntries(kept) });
+  return withRealNames(definition, { ...rendered, ...verbatim });
 }
 
 /** The call's parameters as the playbook gives them: rendered, with `module_defaults` and defaults from variables. */

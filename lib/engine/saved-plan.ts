@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { IchorError } from '../common/errors.ts';
 import { isMapping, UNKNOWN_TEXT } from '../common/values.ts';
@@ -35,9 +36,12 @@ export function emptyPlan(command: SavedPlan['command'], playbook: string): Save
   return { format: FORMAT, version: VERSION, command, playbook, clusters: [], resources: [], deferred: [] };
 }
 
-/** A change as a plan file holds it: plain JSON, without secrets. */
-export function savedChange(change: Change, redactor: Redactor): SavedChange {
-  return changeSchema.parse(JSON.parse(JSON.stringify(redactor.printable(change))));
+/** A change as a plan file holds it: plain JSON, without secrets. Long text is compared by its digest. */
+export function savedChange({ diff, ...change }: Change, redactor: Redactor, withText = false): SavedChange {
+  const text = JSON.stringify(redactor.printable(diff));
+  const digest = diff && (diff.before === HIDDEN ? HIDDEN : createHash('sha256').update(text).digest('hex'));
+  const saved = { ...change, digest, diff: withText ? diff : undefined };
+  return changeSchema.parse(JSON.parse(JSON.stringify(redactor.printable(saved))));
 }
 
 export function parsePlan(text: string, file: string): SavedPlan {
@@ -65,8 +69,11 @@ function matches(a: unknown, b: unknown): boolean {
   return a === b;
 }
 
+/** The fields that a comparison leaves out. */
+const FOR_READERS = { note: undefined, diff: undefined };
+
 function lists(plan: SavedPlan, id: string, change: SavedChange): boolean {
-  const same = (saved: SavedChange): boolean => matches({ ...saved, note: undefined }, { ...change, note: undefined });
+  const same = (saved: SavedChange): boolean => matches({ ...saved, ...FOR_READERS }, { ...change, ...FOR_READERS });
   return plan.resources.some((resource) => resource.id === id && resource.changes.some(same));
 }
 

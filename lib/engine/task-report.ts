@@ -53,7 +53,7 @@ function recordInPlan(call: Call<Step>, outcome: Outcome, event: TaskEvent): voi
   }
   for (const change of event.changes) {
     const id = outcome.id ?? change.resource;
-    const saved = savedChange(change, options.redactor);
+    const saved = savedChange(change, options.redactor, event.diff ?? options.diff);
     const entry = findings.resources.findLast((resource) => resource.id === id);
     if (entry) entry.changes.push(saved);
     else findings.resources.push({ id, host: call.host, changes: [saved] });

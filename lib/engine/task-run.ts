@@ -143,7 +143,7 @@ export async function runTask(call: Call): Promise<TaskRun> {
     const identity = call.silent ? undefined : identityOf(item);
     if (identity) {
       run.inFlight.add(identity);
-      run.options.emit({ event: 'start', ...identity });
+      run.options.emit({ event: 'start', ...identity, position: step.position });
     }
     const outcome = await work();
     const result = registeredOf(outcome, item.loopVars);

@@ -13,7 +13,9 @@ export class JsonReporter implements Reporter {
       if (this.#lastProgress.get(event.host) === event.message) return;
       this.#lastProgress.set(event.host, event.message);
     }
-    process.stdout.write(`${JSON.stringify(event)}\n`);
+    const brief = event.event === 'task' && !(event.diff ?? this.options.diff);
+    const shown = brief ? { ...event, changes: event.changes.map(({ diff: _, ...change }) => change) } : event;
+    process.stdout.write(`${JSON.stringify(shown)}\n`);
   }
 
   still<T>(work: () => Promise<T>): Promise<T> {

@@ -1,4 +1,5 @@
 import { stringify } from 'yaml';
+import type { Position } from '../common/errors.ts';
 import { isMapping } from '../common/values.ts';
 import { type Counts, type RunEvent, STATUSES, type Status, type TaskEvent } from '../engine/events.ts';
 import { formatChanges } from './changes.ts';
@@ -31,6 +32,7 @@ export class TerminalReporter implements Reporter {
   readonly #quiet = new Map<string, { status: Status; reason?: string; count: number }>();
   #task: string | undefined;
   #startedTask: string | undefined;
+  #startedAt: Position | undefined;
   #crowded = false;
   #printed = false;
 
@@ -45,7 +47,10 @@ export class TerminalReporter implements Reporter {
         if (event.hosts.length === 0) this.#screen.print(paint.cyan('skipped: no hosts'));
         break;
       case 'start':
+        // Two tasks in a row may bear one name.
+        if (event.position !== this.#startedAt && event.task === this.#startedTask) this.#task = undefined;
         this.#startedTask = event.task;
+        this.#startedAt = event.position;
         this.#screen.begin(event.host);
         break;
       case 'progress':
