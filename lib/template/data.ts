@@ -1,11 +1,13 @@
 import { isMapping, UNKNOWN } from '../common/values.ts';
-import { Dict } from './python/dict.ts';
+import { Dict, once } from './python/dict.ts';
 import { fail } from './python/errors.ts';
 import { deeper, spend } from './python/limits.ts';
 import { instanceText } from './python/text.ts';
 import { float, Instance, integer, keyText, need, type Value, WholeFloat } from './python/values.ts';
 import { isTemplate } from './syntax/parse.ts';
 import { Computed, LazyMapping, OMIT } from './types.ts';
+
+const LAZY_COPY_COST = 30;
 
 /** Carries a value from one scope to another, as through `hostvars`, with its laziness and its types intact. */
 export class Carried extends Computed {
@@ -21,7 +23,17 @@ export class Carried extends Computed {
 export function fromData(data: unknown, render?: (text: string) => Value, heard?: (leaf: Value) => void): Value {
   const rendered = (item: unknown): Value => fromData(item, render, heard);
   const verbatim = (item: unknown): Value => fromData(item, undefined, heard);
-  if (Array.isArray(data)) return lazyList(data, rendered, render !== undefined);
+  if (Array.isArray(data)) {
+    const isLazy = (item: unknown): boolean =>
+      typeof item === 'string'
+        ? render !== undefined && isTemplate(item)
+        : item instanceof Computed || Array.isArray(item);
+    return lazyList(
+      data.length,
+      (index) => rendered(data[index]),
+      (index) => isLazy(data[index]),
+    );
+  }
   if (data instanceof Computed && !(data instanceof Carried)) return deeper(() => verbatim(data.read()));
   if (data instanceof LazyMapping) return lazyDict(data, verbatim);
   if (isMapping(data)) {
@@ -29,8 +41,23 @@ export function fromData(data: unknown, render?: (text: string) => Value, heard?
     return lazyDict({ keys, get: (key) => (Object.hasOwn(data, key) ? data[key] : undefined) }, rendered);
   }
   const leaf = typeof data === 'string' && render ? render(data) : leafFrom(data);
-  heard?.(leaf);
-  return leaf;
+  return heard ? overheard(leaf, heard) : leaf;
+}
+
+/** A template may give a list or a mapping, whose leaves are then heard as they are read. */
+function overheard(value: Value, heard: (leaf: Value) => void): Value {
+  // A lazy copy weighs far more than a step, and a value that came through many variables has one for each.
+  if (value instanceof Dict || Array.isArray(value))
+    spend(LAZY_COPY_COST + (Array.isArray(value) ? value.length * 5 : 0));
+  if (value instanceof Dict) return value.mapped((item) => overheard(item, heard));
+  if (Array.isArray(value))
+    return lazyList(
+      value.length,
+      (index) => overheard(value[index] ?? null, heard),
+      () => true,
+    );
+  heard(value);
+  return value;
 }
 
 function leafFrom(data: unknown): Value {
@@ -54,20 +81,13 @@ function lazyDict(source: LazyMapping, convert: (item: unknown) => Value): Dict 
   });
 }
 
-function lazyList(items: readonly unknown[], convert: (item: unknown) => Value, templated: boolean): Value[] {
+/** An ordinary array, but for getters in the places that are lazy. */
+function lazyList(length: number, read: (index: number) => Value, isLazy: (index: number) => boolean): Value[] {
   const list: Value[] = [];
-  for (const [index, item] of items.entries()) {
-    const isLazy =
-      typeof item === 'string' ? templated && isTemplate(item) : item instanceof Computed || Array.isArray(item);
-    list.push(isLazy ? null : convert(item));
-    if (!isLazy) continue;
-    let value: Value | undefined;
-    Object.defineProperty(list, index, {
-      get(): Value {
-        if (value === undefined) value = convert(item);
-        return value;
-      },
-    });
+  for (let index = 0; index < length; index++) {
+    if (isLazy(index))
+      Object.defineProperty(list, index, { get: once(() => read(index)), enumerable: true, configurable: true });
+    else list.push(read(index));
   }
   return list;
 }

@@ -71,7 +71,7 @@ export function evaluate(node: Expression, frame: Frame): Value {
     case 'arithmetic':
       return operate([value(node.left), value(node.right)], (a, b) => calculate(node.operator, a, b));
     case 'concat':
-      return operate(node.items.map(value), (...items) => joined(items, '', str));
+      return operate(node.items.map(value).map(orBlank), (...items) => joined(items, '', str));
     case 'compare':
       return compare(node, frame);
     case 'and':
@@ -95,6 +95,8 @@ export class NoElse extends Undefined {
     super('an inline if has no else, and its condition is false');
   }
 }
+
+export const orBlank = (value: Value): Value => (value instanceof NoElse ? '' : value);
 
 function operate(operands: Value[], operation: (...operands: Value[]) => Value): Value {
   const known = operands.map((operand) => (operand === UNKNOWN ? operand : need(operand)));

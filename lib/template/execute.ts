@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { forOutput } from './data.ts';
-import { apply, call, evaluate, NoElse } from './evaluate.ts';
+import { apply, call, evaluate, orBlank } from './evaluate.ts';
 import { locate } from './files.ts';
 import type { Frame } from './frame.ts';
 import { equals } from './python/compare.ts';
@@ -22,7 +22,7 @@ import {
   Undefined,
   type Value,
 } from './python/values.ts';
-import type { Loop, Macro, Statement, Target } from './syntax/ast.ts';
+import { type Loop, type Macro, nodesIn, type Statement, type Target } from './syntax/ast.ts';
 import { TemplateSyntaxError } from './syntax/lexer.ts';
 import { parseFile } from './syntax/parse.ts';
 import { OMIT } from './types.ts';
@@ -49,8 +49,8 @@ function execute(statements: readonly Statement[], frame: Frame, output: Value[]
       const value = perform(statement, frame, output);
       if (value === undefined || value === null) continue;
       // In a file the error is raised at once, while its line is known.
-      if (value instanceof NoElse) output.push('');
-      else output.push(value instanceof Undefined && frame.origin.file ? need(value) : value);
+      const piece = orBlank(value);
+      output.push(piece instanceof Undefined && frame.origin.file ? need(piece) : piece);
     } catch (error) {
       throw frame.origin.file ? notePlace(error, { file: frame.origin.file, line: statement.line }) : error;
     }
@@ -76,7 +76,7 @@ function perform(statement: Statement, frame: Frame, output: Value[]): Value | u
       assign(statement.target, evaluate(statement.value, frame), frame);
       break;
     case 'capture': {
-      const captured = run(statement.body, frame.child()) ?? '';
+      const captured = run(statement.body, frame.child());
       const value = statement.filters.reduce<Value>((of, filter) => apply('filter', filter, of, frame), captured);
       if (statement.target === undefined) return value;
       assign(statement.target, value, frame);
@@ -172,6 +172,9 @@ function loopField(name: string, items: Value[], index: number, depth: number): 
   return Object.hasOwn(fields, name) ? fields[name] : undefined;
 }
 
+const reads = (body: Statement[], name: string): boolean =>
+  [...nodesIn(body)].some((node) => node.kind === 'name' && node.name === name);
+
 function macro({ name, parameters, body }: Macro, home: Frame): Callable {
   return new Callable((positional, named) => {
     const frame = home.child();
@@ -185,6 +188,9 @@ function macro({ name, parameters, body }: Macro, home: Frame): Callable {
     }
     if (others.has('caller')) frame.locals.set('caller', others.at('caller'));
     others.delete('caller');
+    if (positional.length > parameters.length && !reads(body, 'varargs')) fail(`${name} is given too many arguments`);
+    const [stray] = others.keys();
+    if (stray !== undefined && !reads(body, 'kwargs')) fail(`${name} has no argument named ${str(stray)}`);
     frame.locals.set('varargs', tuple(positional.slice(parameters.length))).set('kwargs', others);
     return run(body, frame);
   });

@@ -6,7 +6,7 @@ import { fail } from './python/errors.ts';
 import { percentFormat } from './python/format.ts';
 import { Random } from './python/random.ts';
 import { str } from './python/text.ts';
-import { asDict, listOf, need, tuple, type Value } from './python/values.ts';
+import { asDict, listOf, tuple, type Value } from './python/values.ts';
 
 const SEQUENCE_OPTIONS = ['start', 'end', 'count', 'stride', 'format'];
 
@@ -43,6 +43,14 @@ function sequence(settings: Dict): Value[] {
   );
 }
 
+/** Unlike the filter, the subelements lookup takes the inner list out of each element. */
+function without(element: Value, [key = '', ...deeper]: string[]): Dict {
+  const copy = asDict(element).copy();
+  if (deeper.length > 0) copy.set(key, without(copy.at(key), deeper));
+  else copy.delete(key);
+  return copy;
+}
+
 const oneLevel = (terms: Value[]): Value[] => flatten(terms, 1, false);
 const nested: Lookup = { run: (terms) => product(terms.map(listOf)).map(oneLevel) };
 
@@ -63,7 +71,10 @@ export const LIST_LOOKUPS: Record<string, Lookup> = {
   },
   subelements: {
     run: ([elements = null, path = null, flags = new Dict()]) =>
-      subelements(need(elements), path, asDict(flags).at('skip_missing')),
+      subelements(elements, path, asDict(flags).at('skip_missing')).map(([element = null, item = null]) => [
+        without(element, str(path).split('.')),
+        item,
+      ]),
   },
   sequence: {
     options: SEQUENCE_OPTIONS,

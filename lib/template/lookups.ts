@@ -16,6 +16,8 @@ import { DEFAULT_SYNTAX, escapeRegExp, type Syntax } from './syntax/lexer.ts';
 
 export interface Lookup {
   options?: readonly string[];
+  /** The shell's failures count as the lookup's own, which `errors='ignore'` may pass over. */
+  runsShell?: true;
   run(terms: Value[], options: Dict, runtime: Runtime): Value[];
 }
 
@@ -111,8 +113,12 @@ const LOOKUPS: Record<string, Lookup> = {
     options: ['template_vars', 'convert_data', 'jinja2_native', ...Object.keys(DEFAULT_SYNTAX)],
     run: (terms, options, runtime) => terms.map((term) => renderTemplate(term, options, runtime)),
   },
-  pipe: { run: (terms, _, { surroundings }) => terms.map(str).map((line) => surroundings.runShell(line).trimEnd()) },
+  pipe: {
+    runsShell: true,
+    run: (terms, _, { surroundings }) => terms.map(str).map((line) => surroundings.runShell(line).trimEnd()),
+  },
   lines: {
+    runsShell: true,
     run: (terms, _, { surroundings }) => terms.map(str).flatMap((line) => splitLines(surroundings.runShell(line))),
   },
   vars: {
@@ -165,7 +171,8 @@ function results(name: string, terms: Value[], options: Dict, runtime: Runtime):
   try {
     return lookup.run(terms, options, runtime);
   } catch (error) {
-    if (error instanceof UndefinedError || !(error instanceof IchorError)) throw error;
+    const isOwn = error instanceof TemplateError || (lookup.runsShell && error instanceof IchorError);
+    if (!isOwn || error instanceof UndefinedError) throw error;
     if (options.at('errors') === 'ignore' || options.at('errors') === 'warn') throw new Ignored();
     if (error instanceof TemplateError) error.message = `lookup('${name}'): ${error.message}`;
     throw error;

@@ -1,7 +1,7 @@
 import { IchorError } from '../common/errors.ts';
-import { UNKNOWN, type Unknown } from '../common/values.ts';
+import { isUnknown, type Unknown } from '../common/values.ts';
 import { Carried, fromData, toData } from './data.ts';
-import { evaluate, NoElse } from './evaluate.ts';
+import { evaluate, orBlank } from './evaluate.ts';
 import { outputText, parsedAt, run } from './execute.ts';
 import { Frame, type Runtime } from './frame.ts';
 import { globalValue } from './globals.ts';
@@ -58,11 +58,13 @@ class Variables implements Runtime {
       return text;
     }
     if (this.#rendering.has(text)) {
-      fail(`a variable is defined in terms of itself: ${abbreviate(text)}`, 'Give the new value another name.');
+      fail('a variable is defined in terms of itself', 'Give the new value another name.');
     }
     this.#rendering.add(text);
     try {
-      return orPending(() => withFinalNewlines(text, run(parseInline(text), new Frame(this))));
+      const value = orPending(() => withFinalNewlines(text, run(parseInline(text), new Frame(this))));
+      notePlace(value, text);
+      return value;
     } catch (error) {
       throw notePlace(error, text);
     } finally {
@@ -155,14 +157,11 @@ export function createScope(layers: readonly Layer[], surroundings: Surroundings
     renderText: (text, file) =>
       entering(() => outputText(variables.renderFile(text, file, Dict.of({ template_path: file })))),
     evaluate: (expression) =>
-      entering(() => {
-        const value = evaluate(parseExpression(expression), new Frame(variables));
-        return value instanceof NoElse ? null : toData(value);
-      }, expression),
+      entering(() => toData(orBlank(evaluate(parseExpression(expression), new Frame(variables)))), expression),
     test(condition: string | boolean): boolean | Unknown {
       if (typeof condition === 'boolean') return condition;
       const value = entering(() => need(conditionValue(String(condition), variables)), String(condition));
-      if (typeof value === 'boolean' || value === UNKNOWN) return value;
+      if (typeof value === 'boolean' || isUnknown(value)) return value;
       throw notBoolean(String(condition), value);
     },
     asMapping: () =>

@@ -1,16 +1,17 @@
 import { IchorError, type Position } from '../common/errors.ts';
 import { abbreviate, TemplateError } from './python/errors.ts';
-import { UndefinedError } from './python/values.ts';
+import { Undefined, UndefinedError } from './python/values.ts';
 import { TemplateSyntaxError } from './syntax/lexer.ts';
 
-/** The innermost line of a file, or text of a template, that an error came through. */
-const places = new WeakMap<Error, Position | string>();
+/** The innermost line of a file, or text of a template, that an error or an undefined value came through. */
+const places = new WeakMap<Error | Undefined, Position | string>();
 
 const isOurs = (error: unknown): error is IchorError =>
   error instanceof TemplateError || error instanceof TemplateSyntaxError;
 
 export function notePlace(error: unknown, place: Position | string): unknown {
-  if (isOurs(error) && !places.has(error)) places.set(error, place);
+  const subject = error instanceof UndefinedError ? error.value : error;
+  if ((subject instanceof Undefined || isOurs(subject)) && !places.has(subject)) places.set(subject, place);
   return error;
 }
 
@@ -20,7 +21,7 @@ export function explained(error: unknown): unknown {
     return new IchorError('the template is too large or too deeply nested', { cause: error });
   }
   if (!isOurs(error)) return error;
-  const place = places.get(error);
+  const place = places.get(error instanceof UndefinedError ? error.value : error);
   const hint = error instanceof UndefinedError ? error.value.hint() : error.hint;
   const message = error instanceof TemplateSyntaxError ? `syntax error: ${error.message}` : error.message;
   if (typeof place === 'string') return new IchorError(`${message}, in: ${abbreviate(place)}`, { hint });

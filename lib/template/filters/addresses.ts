@@ -1,16 +1,14 @@
 import { didYouMean } from '../../common/suggest.ts';
 import { UNKNOWN } from '../../common/values.ts';
-import { asBigInt } from '../python/arithmetic.ts';
 import { type Builtin, type Builtins, builtin } from '../python/builtin.ts';
 import { fail } from '../python/errors.ts';
 import { repr, str } from '../python/text.ts';
-import { isInteger, listOf, truthy, type Value, wrongType } from '../python/values.ts';
+import { listOf, truthy, type Value } from '../python/values.ts';
 import { isWhole, QUERIES, type Query, usableAt } from './address-queries.ts';
 import { Network } from './network.ts';
 
-const count = (value: Value): bigint =>
-  isInteger(value) ? asBigInt(value) : wrongType('a whole number', value, 'Convert it with | int.');
 const indexIn = (value: Value): bigint | undefined => (/^-?\d+$/.test(str(value)) ? BigInt(str(value)) : undefined);
+const count = (value: Value): bigint => indexIn(value) ?? fail(`${repr(value)} is not a whole number`);
 
 /** A query is a name, a position in the network, or a network that the address must be in. */
 function queryFor(query: Value): Query {
@@ -59,7 +57,7 @@ function subnet(network: Network, query: Value = '', position: Value = null): Va
   if (indexIn(query) === undefined) return positionIn(network, Network.required(query));
   const prefix = Number(indexIn(query));
   if (prefix < 0 || prefix > network.bits) return false;
-  const index = position === null ? undefined : (indexIn(position) ?? count(position));
+  const index = position === null ? undefined : count(position);
   if (network.size === 1n) {
     // Around a lone address, the index counts the ever smaller networks that hold it.
     const length = Number(index ?? 0) + (index !== undefined && index < 0n ? network.bits : prefix);

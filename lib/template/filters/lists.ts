@@ -64,12 +64,12 @@ export function zip(lists: Value[][], length: number, fill: Value = null): Value
 }
 
 function arrangements(items: Value[], size: number, ordered: boolean): Value[][] {
-  spend(items.length + size);
+  spend(items.length + 10);
   if (size <= 0) return [[]];
   return items.flatMap((item, index) => {
     const rest = ordered ? items.toSpliced(index, 1) : items.slice(index + 1);
     const tails = deeper(() => arrangements(rest, size - 1, ordered));
-    spend(tails.length);
+    spend(tails.length * size);
     return tails.map((tail) => [item, ...tail]);
   });
 }

@@ -2,7 +2,7 @@ import { UNKNOWN } from '../../common/values.ts';
 import { itemOf } from '../python/access.ts';
 import { type Builtins, builtin } from '../python/builtin.ts';
 import { dictFrom, pairsOf } from '../python/collection-methods.ts';
-import { contains, sortedBy } from '../python/compare.ts';
+import { contains, equals, sortedBy } from '../python/compare.ts';
 import { Dict } from '../python/dict.ts';
 import { fail } from '../python/errors.ts';
 import { checkItems, deeper } from '../python/limits.ts';
@@ -37,6 +37,9 @@ const LIST_MERGES = new Map<string, ListMerge | undefined>([
 function merge(base: Dict, overlay: Dict, recursive: boolean, mergeLists: ListMerge | undefined): Dict {
   const result = base.copy().update(overlay);
   if (!recursive && !mergeLists) return result;
+  // Ansible leaves equal mappings alone, so their lists are not doubled.
+  const alike = mergeLists ? orUnknown(() => equals(base, overlay)) : false;
+  if (alike === true) return overlay.copy();
   for (const key of overlay.keys().filter((one) => base.has(one))) {
     const given = overlay.at(key);
     if (!(given instanceof Dict ? recursive : Array.isArray(given) && mergeLists)) continue;
@@ -49,10 +52,7 @@ function merge(base: Dict, overlay: Dict, recursive: boolean, mergeLists: ListMe
       );
     else if (Array.isArray(old) && Array.isArray(given) && mergeLists) {
       checkItems(old.length + given.length);
-      result.set(
-        key,
-        orUnknown(() => mergeLists(old, given)),
-      );
+      result.set(key, alike === UNKNOWN ? alike : orUnknown(() => mergeLists(old, given)));
     }
   }
   return result;

@@ -87,11 +87,14 @@ function comment(text: string, style: Value = 'plain', options: Value = null): s
   const [decoration, newline] = [option('decoration', marker), option('newline', '\n')];
   const [beginning, end] = [option('beginning', first), option('end', last)];
   const [prefix, postfix] = [option('prefix', decoration.trimEnd()), option('postfix', decoration.trimEnd())];
-  const body = text.split(newline).map((line) => (line === '' ? decoration.trimEnd() : decoration + line));
+  const body = (decoration + text.replaceAll(newline, () => newline + decoration)).replaceAll(
+    decoration + newline,
+    () => decoration.trimEnd() + newline,
+  );
   return [
     beginning && beginning + newline,
     prefix && repeated(prefix === newline ? newline : prefix + newline, Number(option('prefix_count', 1))),
-    body.join(newline),
+    body,
     repeated(newline + postfix, Number(option('postfix_count', 1))),
     end && newline + end,
   ].join('');

@@ -1,4 +1,4 @@
-import { type Document, isAlias, isMap, isScalar, isSeq, parseAllDocuments } from 'yaml';
+import { type Alias, isAlias, isMap, isScalar, isSeq, parseAllDocuments } from 'yaml';
 import { Dict } from '../python/dict.ts';
 import { fail } from '../python/errors.ts';
 import { checkCharacters, deeper } from '../python/limits.ts';
@@ -8,10 +8,11 @@ import { OMIT } from '../types.ts';
 import { entriesOf } from './json.ts';
 import { plainScalar, stringScalar } from './yaml-scalars.ts';
 
-function nodeValue(node: unknown, document: Document): Value {
-  if (isAlias(node))
-    return deeper(() => nodeValue(node.resolve(document) ?? fail(`the alias *${node.source} has no anchor`), document));
-  if (isSeq(node)) return deeper(() => node.items.map((item) => nodeValue(item, document)));
+const MAX_ALIASES = 1000;
+
+function nodeValue(node: unknown, follow: (alias: Alias) => unknown): Value {
+  if (isAlias(node)) return deeper(() => nodeValue(follow(node), follow));
+  if (isSeq(node)) return deeper(() => node.items.map((item) => nodeValue(item, follow)));
   if (isScalar(node)) {
     const text = node.source ?? '';
     return (node.tag ? /:(int|float|bool|null)$/.test(node.tag) : node.type === 'PLAIN') ? plainScalar(text) : text;
@@ -19,7 +20,7 @@ function nodeValue(node: unknown, document: Document): Value {
   if (!isMap(node)) return null;
   const [inherited, own] = [new Dict(), new Dict()];
   for (const pair of node.items) {
-    const [key, value] = deeper(() => [nodeValue(pair.key, document), nodeValue(pair.value, document)]);
+    const [key, value] = deeper(() => [nodeValue(pair.key, follow), nodeValue(pair.value, follow)]);
     if (key !== '<<') own.set(key, value);
     else for (const source of listOf(value).toReversed()) inherited.update(asDict(source));
   }
@@ -31,7 +32,11 @@ export function fromYaml(text: string): Value[] {
     (document) => {
       const [error] = document.errors;
       if (error) fail(`the text is not YAML: ${error.message.split('\n')[0]?.replace(/:$/, '')}`);
-      return nodeValue(document.contents, document);
+      let aliases = 0;
+      return nodeValue(document.contents, (alias) => {
+        if (++aliases > MAX_ALIASES) fail(`the text expands more than ${MAX_ALIASES} aliases`);
+        return alias.resolve(document) ?? fail(`the alias *${alias.source} has no anchor`);
+      });
     },
   );
 }
@@ -71,7 +76,10 @@ class YamlWriter {
     const known = need(value);
     const inner = outer < 0 ? this.#step : outer + this.#step;
     const space = after === 'nothing' ? '' : ' ';
-    if (!isCollection(known)) return this.put(space + this.#scalar(known, inner, space.length, inFlow, false));
+    if (!isCollection(known)) {
+      this.put(space + this.#scalar(known, inner, space.length, inFlow, false));
+      return;
+    }
     const entries: [Value | undefined, Value][] = Array.isArray(known)
       ? known.filter((item) => item !== OMIT).map((item) => [undefined, item])
       : entriesOf(known, truthy(this.options.at('sort_keys', true)));

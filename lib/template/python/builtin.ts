@@ -1,6 +1,7 @@
 import { didYouMean } from '../../common/suggest.ts';
 import { Dict } from './dict.ts';
 import { fail } from './errors.ts';
+import { spend } from './limits.ts';
 import { isPending, type Named, orPending, type Value } from './values.ts';
 
 /** A filter, test, method or function. The value that it is applied to comes first in `positional`. */
@@ -28,6 +29,7 @@ export function builtin(signature: string, body: (...args: Value[]) => Value): B
   const takesAnyName = parameters.some(({ stars }) => stars === 2);
 
   return (positional, named) => {
+    spend(0.5);
     const others = [...named].filter(([name]) => !names.includes(name));
     const stray = takesAnyName ? undefined : others[0]?.[0];
     if (stray !== undefined) fail(`there is no argument named ${stray}`, didYouMean(stray, names));

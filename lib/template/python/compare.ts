@@ -9,7 +9,7 @@ import { asArray, asNumber, Instance, isNumeric, isTuple, need, orUnknown, typeN
 export function anyOf<T>(items: readonly T[], passes: (item: T) => boolean): boolean {
   let unknown = false;
   for (const item of items) {
-    spend(0.1);
+    spend(0.03);
     const result = orUnknown(() => passes(item));
     if (result === true) return true;
     unknown ||= result === UNKNOWN;

@@ -11,6 +11,14 @@ interface Entry {
   read(): Value;
 }
 
+export function once(read: () => Value): () => Value {
+  let value: Value | undefined;
+  return () => {
+    if (value === undefined) value = read();
+    return value;
+  };
+}
+
 /** An ordered mapping whose values are worked out when first read. It has no prototype chain for a key to reach. */
 export class Dict {
   readonly #entries = new Map<string, Entry>();
@@ -76,6 +84,22 @@ export class Dict {
 
   copy(): Dict {
     return new Dict().update(this);
+  }
+
+  /** A copy whose values pass through `change` when they are read. */
+  mapped(change: (value: Value) => Value): Dict {
+    const source = this.#source;
+    if (source) {
+      const get = (key: string): Value | undefined => {
+        const value = source.get(key);
+        return value === undefined ? undefined : change(value);
+      };
+      return Dict.lazy({ keys: source.keys, get });
+    }
+    const dict = new Dict();
+    for (const [text, { key, read }] of this.#entries)
+      dict.#entries.set(text, { key, read: once(() => change(read())) });
+    return dict;
   }
 
   #all(): Map<string, Entry> {

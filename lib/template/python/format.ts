@@ -29,6 +29,7 @@ interface Specification {
 export function fixed(value: number, digits: number): string {
   if (digits > 50) fail('a precision above 50 is not supported');
   if (Math.abs(value) >= 1e21) return BigInt(value) + (digits > 0 ? `.${'0'.repeat(digits)}` : '');
+  if (Object.is(value, -0)) return `-${fixed(0, digits)}`;
   const exact = value.toFixed(100);
   const cut = exact.indexOf('.') + 1 + digits;
   const kept = exact.slice(0, cut).replace(/\.$/, '');

@@ -11,7 +11,7 @@ let steps = 0;
 
 export function checkItems(count: number): void {
   if (count > MAX_ITEMS) fail(`a list of ${count} items is too long`, `The limit is ${MAX_ITEMS}.`);
-  spend(count / 4);
+  spend(count / 16);
 }
 
 export function checkCharacters(count: number): void {

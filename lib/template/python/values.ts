@@ -9,7 +9,9 @@ import { checkItems } from './limits.ts';
  * into a value must first pass it through `need`, as the helpers here do, so that UNKNOWN never yields a known answer.
  */
 export type Value = Known | Undefined | Unknown;
-export type Known = null | boolean | string | Numeric | Value[] | Dict | Instance | typeof OMIT;
+export type Known = null | boolean | string | Numeric | Value[] | Dict | Instance | Omitted;
+/** Always OMIT. TypeScript widens unique symbols in lists and callbacks, so the narrower type would only get in the way. */
+type Omitted = symbol;
 export type Numeric = number | bigint | WholeFloat;
 
 /** A float such as 4.0, which JavaScript would not tell from 4. */

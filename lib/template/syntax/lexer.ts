@@ -114,9 +114,9 @@ class Lexer {
     let depth = 0;
     for (;;) {
       this.#take(SPACE);
-      if (end && depth <= 0 && this.#take(end) !== undefined) return this.#push('close', delimiter);
+      if (end && depth <= 0 && this.#take(end) !== undefined) break;
       if (this.#at >= this.source.length) {
-        if (!end) return this.#push('end', '');
+        if (!end) break;
         throw new TemplateSyntaxError(depth > 0 ? 'a bracket is never closed' : `${delimiter} is missing`, line);
       }
       const { type, text } = this.#token();
@@ -125,6 +125,7 @@ class Lexer {
       if (type !== 'string') this.#push(type, text);
       else this.#push(type, literalBackslashes ? text.slice(1, -1) : decodeEscapes(text.slice(1, -1)));
     }
+    this.#push(end ? 'close' : 'end', delimiter);
   }
 
   #token(): Omit<Token, 'line'> {
