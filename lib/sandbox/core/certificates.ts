@@ -7,7 +7,7 @@ export interface Identity {
   key: string;
 }
 
-export interface CertificateRequest {
+interface CertificateRequest {
   /** Such as `CN=admin, O=system:masters`. */
   subject: string;
   /** Signs it. Without one it signs itself. */

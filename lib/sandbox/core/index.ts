@@ -17,7 +17,7 @@ export type { Slice, Table } from './state.ts';
 export type { Delay } from './timing.ts';
 
 /** What a service tells the world once it serves. */
-export interface Announcement {
+interface Announcement {
   /** Top-level keys of sandbox.json. */
   description?: Vars;
   /** Variables that a run with --sandbox gets, whatever its inventory says. Null unsets one. */

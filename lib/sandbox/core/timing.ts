@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-export const TIMINGS = ['instant', 'realistic'] as const;
+const TIMINGS = ['instant', 'realistic'] as const;
 export type TimingName = (typeof TIMINGS)[number];
 
 /** Every delay in the sandbox, in milliseconds: [instant, realistic]. */

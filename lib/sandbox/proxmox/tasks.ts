@@ -4,7 +4,7 @@ import type { Delay, Table } from '../core/index.ts';
 import type { Timing } from '../core/timing.ts';
 import { fail, flatten } from './api/errors.ts';
 
-export interface TaskName {
+interface TaskName {
   node: string;
   type: string;
   id: string;

@@ -22,7 +22,7 @@ const CLASSES: Record<string, RegExp> = {
 };
 
 /** Throws unless the caller has one of these privileges on the VM. */
-export type VmCheck = (...anyOf: string[]) => void;
+type VmCheck = (...anyOf: string[]) => void;
 
 /** A VM that is being made has its future pool's grants. */
 export function checkOn(caller: Caller, vmid: string, pool?: string): VmCheck {

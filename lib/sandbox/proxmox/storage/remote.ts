@@ -8,7 +8,7 @@ import type { World } from '../world.ts';
 const MAX_REDIRECTS = 20;
 const SILENCE_MS = 60_000;
 
-export type Remote =
+type Remote =
   | { reached: true; status: number; reason: string; size?: number; type?: string; body: Readable }
   | { reached: false; cause: 'name' | 'connection' | 'certificate' };
 

@@ -43,7 +43,7 @@ export interface DiskOrder {
 }
 
 /** A line of the record from which tests learn whether a disk was replaced or lost. */
-export interface VolumeEvent {
+interface VolumeEvent {
   event: 'allocated' | 'detached' | 'freed';
   volid: string;
   vmid?: number;
