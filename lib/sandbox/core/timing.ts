@@ -21,6 +21,8 @@ const DELAYS = {
 
   /** The first part of etcdStart, during which etcd's directory is still empty. */
   etcdImagePull: [250, 4000],
+  /** From an accepted reboot, reset or upgrade until the API goes away. */
+  talosStop: [200, 8000],
   /** From the stop of a node's services until it restarts or powers off. */
   talosUnmount: [50, 2000],
   podTermination: [50, 3000],

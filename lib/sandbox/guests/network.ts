@@ -35,7 +35,7 @@ export class Network {
   }
 
   private async connect(socket: Duplex, host: string, port: number): Promise<void> {
-    if (host === '127.0.0.1' || host === 'localhost') return passThrough(socket, port);
+    if (['127.0.0.1', 'localhost'].includes(host) && port < 65_536) return passThrough(socket, port);
     const { targets, targetPort } = this.forwards.get(`${host}:${port}`) ?? { targets: [host], targetPort: port };
     for (const machine of targets.flatMap((target) => this.holders(target))) {
       const listener = this.listenerOf(machine, host, targetPort, targets.length > 1);

@@ -87,15 +87,18 @@ export function goDown(node: TalosNode, ending: Ending, event: string, drains = 
   node.record(event, { drained: isDrained(node) });
   node.remember({ ending, actorId });
   if (drains) drain(node);
-  node.begin('stopped', delay(node, 'guestShutdown'));
+  node.begin('stopped', delay(node, 'talosStop'));
   return actorId;
 }
 
 function stopped(node: TalosNode): void {
-  node.signals.emit('task', 'stopAllServices');
+  const { ending } = node.memory;
+  if (ending?.stage === 'rebooting' && ending.failure) node.signals.emit('failure', ending.failure);
+  // talosctl ends its wait for these two on this task. For the others it must lose the connection instead.
+  if (['resetting', 'shutting down'].includes(ending?.stage ?? '')) node.signals.emit('task', 'stopAllServices');
   node.signals.emit('closing');
   node.remember({ phase: 'stopped', due: {} });
-  node.begin('unmounted', delay(node, node.memory.ending?.stage === 'upgrading' ? 'talosInstall' : 'talosUnmount'));
+  node.begin('unmounted', delay(node, ending?.stage === 'upgrading' ? 'talosInstall' : 'talosUnmount'));
 }
 
 function upgrade(node: TalosNode, { image }: Extract<Ending, { stage: 'upgrading' }>): void {

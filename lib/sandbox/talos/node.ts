@@ -22,7 +22,7 @@ export type Step =
 
 /** Why a node is going down, and what it does then. */
 export type Ending =
-  | { stage: 'rebooting'; powerCycle: boolean }
+  | { stage: 'rebooting'; powerCycle: boolean; failure?: string }
   | { stage: 'shutting down' }
   | { stage: 'upgrading'; image: TalosMedium; powerCycle: boolean }
   | { stage: 'resetting'; reboot: boolean; labels: string[]; disks: string[] };
@@ -65,7 +65,7 @@ export interface Files {
 
 /** One boot of one machine. */
 export class TalosNode {
-  /** `closing` when the API goes away, and `task` with the name of one that starts. */
+  /** `closing` when the API goes away, `task` as one starts, and `failure` when a sequence fails. */
   readonly signals = new EventEmitter().setMaxListeners(0);
   private parsed?: MachineConfig;
 

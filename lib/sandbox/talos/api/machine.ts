@@ -57,8 +57,9 @@ function reset(node: TalosNode, { graceful, reboot, partitions, userDisks, mode 
   if (refusal) {
     // The request was accepted all the same. The failed sequence ends in a reboot, with nothing wiped.
     node.record('reset-failed', { reason: refusal });
-    node.remember({ ending: { stage: 'rebooting', powerCycle: false } });
-    node.signals.emit('failure', `failed to leave cluster: ${refusal}`);
+    node.remember({
+      ending: { stage: 'rebooting', powerCycle: false, failure: `failed to leave cluster: ${refusal}` },
+    });
   }
   return { actorId };
 }
