@@ -124,7 +124,7 @@ function assign(target: Target, value: Value, frame: Frame): void {
 function repeat(loop: Loop, over: Value, frame: Frame, output: Value[], depth: number): void {
   const frameFor = (item: Value): Frame => {
     const inner = frame.child();
-    spend(2);
+    spend(10);
     assign(loop.target, item, inner);
     return inner;
   };
@@ -153,9 +153,9 @@ function repeat(loop: Loop, over: Value, frame: Frame, output: Value[], depth: n
   }
 }
 
-function loopField(name: string, items: Value[], index: number, depth: number): Value | undefined {
-  const { length } = items;
-  const fields: Record<string, Value | undefined> = {
+/** Where a loop stands, by the names that `loop` and `ansible_loop` share. */
+export function loopPosition(index: number, length: number): Record<string, number | boolean> {
+  return {
     index: index + 1,
     index0: index,
     revindex: length - index,
@@ -163,6 +163,12 @@ function loopField(name: string, items: Value[], index: number, depth: number): 
     first: index === 0,
     last: index === length - 1,
     length,
+  };
+}
+
+function loopField(name: string, items: Value[], index: number, depth: number): Value | undefined {
+  const fields: Record<string, Value | undefined> = {
+    ...loopPosition(index, items.length),
     depth: depth + 1,
     depth0: depth,
     previtem: items[index - 1],
