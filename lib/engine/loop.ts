@@ -1,6 +1,7 @@
 import { IchorError } from '../common/errors.ts';
 import { asList, containsUnknown, isUnknown, type Vars } from '../common/values.ts';
 import type { IncludeStep, Loop, TaskStep } from '../playbook/types.ts';
+import { loopPosition } from '../template/index.ts';
 import { type Call, Deferral, flagSetting, withScope } from './call.ts';
 import { withParams } from './frame.ts';
 
@@ -23,18 +24,11 @@ async function itemsOf(call: Call<Looping>, { items, lookup }: Loop): Promise<un
 }
 
 function extendedVars(items: unknown[], index: number): Vars {
-  const { length } = items;
   return {
     allitems: items,
-    index: index + 1,
-    index0: index,
-    revindex: length - index,
-    revindex0: length - index - 1,
-    first: index === 0,
-    last: index === length - 1,
-    length,
+    ...loopPosition(index, items.length),
     ...(index > 0 && { previtem: items[index - 1] }),
-    ...(index < length - 1 && { nextitem: items[index + 1] }),
+    ...(index < items.length - 1 && { nextitem: items[index + 1] }),
   };
 }
 

@@ -7,7 +7,7 @@ type ShownChange = TaskEvent['changes'][number];
 
 const SIGNS = { create: '+', update: '~', delete: '-' } as const;
 const COLOURS = { create: 'green', update: 'yellow', delete: 'red' } as const;
-const LONG = 200;
+const LONG = 600;
 
 function inline(value: unknown, nested = false): string {
   if (value === undefined || value === null) return '(none)';

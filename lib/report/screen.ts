@@ -1,4 +1,4 @@
-import { isLive, type Paint, seconds, withoutControls } from './style.ts';
+import { isLive, type Paint, seconds, withoutControls, wrap } from './style.ts';
 
 interface Activity {
   host: string;
@@ -32,6 +32,11 @@ export class Screen {
   }
 
   print(text: string): void {
+    this.printAsIs(this.stream.isTTY ? wrap(text, (this.stream.columns || 80) - 1) : text);
+  }
+
+  /** For what users copy, such as a command. */
+  printAsIs(text: string): void {
     this.stream.write(`${this.#erasure()}${text}\n`);
   }
 

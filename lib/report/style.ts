@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import { Chalk, type ChalkInstance } from 'chalk';
 
 export type Paint = ChalkInstance;
@@ -19,6 +20,22 @@ export function withoutControls(text: string): string {
 
 export function indent(text: string, spaces: number): string {
   return text.replace(/^(?=.)/gm, ' '.repeat(spaces));
+}
+
+/** Breaks long lines between words, and indents what is carried over. Colours take no room. */
+export function wrap(text: string, width: number): string {
+  const wrapLine = (line: string): string => {
+    const margin = /^ */.exec(line)?.[0] ?? '';
+    const [first = '', ...words] = line.slice(margin.length).split(' ');
+    const rows = [margin + first];
+    for (const word of words) {
+      const joined = `${rows.at(-1)} ${word}`;
+      if (stripVTControlCharacters(joined).length > width) rows.push(`${margin}    ${word}`);
+      else rows[rows.length - 1] = joined;
+    }
+    return rows.join('\n');
+  };
+  return text.replace(/.+/g, (line) => (line.length > width ? wrapLine(line) : line));
 }
 
 export function seconds(ms: number): string {

@@ -117,8 +117,12 @@ export class TerminalReporter implements Reporter {
   #outcome(event: TaskEvent): void {
     const { status, host, item, reason, id } = event;
     const { diff, verbosity } = this.options;
+    // Changes to the fields of the task's own resource need no heading.
+    const obvious = event.changes.every(({ field, resource }) => field && resource === id)
+      ? event.changes[0]?.resource
+      : undefined;
     const details = [
-      ...formatChanges(event.changes, this.#paint, event.diff ?? diff, id),
+      ...formatChanges(event.changes, this.#paint, event.diff ?? diff, obvious),
       ...this.#failure(event),
       ...this.#output(event),
     ];
@@ -130,8 +134,7 @@ export class TerminalReporter implements Reporter {
     }
     const label =
       item === undefined ? '' : ` (item=${(typeof item === 'string' ? item : JSON.stringify(item)).slice(0, 80)})`;
-    const subject =
-      id !== undefined && event.changes.some(({ field, resource }) => field && resource === id) ? ` ${id}` : '';
+    const subject = obvious === undefined || obvious.endsWith(` ${host}`) ? '' : ` ${obvious}`;
     const remark = event.ignored ? ' (ignored)' : why ? ` (${why})` : '';
     const head = this.#paint[COLOURS[status]](`${status}: [${host}]`) + withoutControls(`${label}${subject}${remark}`);
     this.#screen.print([head, ...details.map((line) => indent(line, 2))].join('\n'));
@@ -177,6 +180,6 @@ export class TerminalReporter implements Reporter {
       });
       this.#screen.print(`${name.padEnd(width)} : ${cells.join(' ')}`);
     }
-    if (event.notes.length > 0) this.#screen.print(`\n${withoutControls(event.notes.join('\n'))}`);
+    if (event.notes.length > 0) this.#screen.printAsIs(`\n${withoutControls(event.notes.join('\n'))}`);
   }
 }
