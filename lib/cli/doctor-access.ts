@@ -8,6 +8,7 @@ import {
   ProxmoxError,
   type ProxmoxReader,
   readSettings,
+  requireHttps,
   requirePrivileges,
   tokenReader,
   version,
@@ -40,9 +41,17 @@ async function logIn(
   }
 }
 
-async function describeConnection(findings: Findings, pve: ProxmoxReader): Promise<void> {
+async function describeConnection(findings: Findings, pve: ProxmoxReader, plan: AccessPlan): Promise<void> {
   const { endpoint, ssh } = await readSettings(pve.ctx);
-  if (pve.exposesParams) return findings.add('ok', 'connection', `${ssh} runs pvesh`);
+  if (pve.exposesParams) {
+    findings.add('ok', 'connection', `${ssh} runs pvesh`);
+    if (!plan.makesToken) return;
+    try {
+      await requireHttps(pve.ctx, endpoint);
+    } catch (error) {
+      return findings.fail(topicOf(error), error);
+    }
+  }
   findings.add('ok', 'connection', `${new URL(endpoint.base).origin} answers`);
   if (endpoint.fingerprint) findings.add('ok', 'certificate', 'has the pinned fingerprint');
   else if (!endpoint.insecure) findings.add('ok', 'certificate', `is trusted by ${endpoint.caFile ?? 'this system'}`);
@@ -90,7 +99,7 @@ export async function checkAccess(
 
   for (const pve of [admin, given, token]) {
     if (!pve) continue;
-    await describeConnection(findings, pve);
+    await describeConnection(findings, pve, plan);
     findings.add('ok', 'login', `${pve.identity} is accepted`);
   }
   const everyday = token ?? (plan.makesToken ? admin : given);

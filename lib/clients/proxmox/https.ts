@@ -185,19 +185,32 @@ class Session implements Transport {
   }
 }
 
-function openServer(ctx: ReadContext, endpoint: Endpoint): Server {
-  const { fingerprint, caFile, insecure, proxy } = endpoint;
-  const ca = caFile === undefined ? undefined : ctx.readText(ctx.findFile(caFile));
-  return new Server(new HttpClient({ tls: { fingerprint, ca, insecure }, proxy, connections: IN_FLIGHT }), endpoint);
+function serverKey(endpoint: Endpoint): string {
+  return `proxmox ${JSON.stringify(endpoint)}`;
+}
+
+function serverAt(ctx: ReadContext, endpoint: Endpoint): Promise<Server> {
+  const open = (): Server => {
+    const { fingerprint, caFile, insecure, proxy } = endpoint;
+    const ca = caFile === undefined ? undefined : ctx.readText(ctx.findFile(caFile));
+    return new Server(new HttpClient({ tls: { fingerprint, ca, insecure }, proxy, connections: IN_FLIGHT }), endpoint);
+  };
+  return ctx.shared(serverKey(endpoint), open, ({ http }) => http.close());
 }
 
 export async function httpsTransport(ctx: ReadContext, endpoint: Endpoint, login: Login): Promise<Transport> {
-  const serverKey = `proxmox ${JSON.stringify(endpoint)}`;
-  const server = await ctx.shared(
-    serverKey,
-    () => openServer(ctx, endpoint),
-    ({ http }) => http.close(),
-  );
-  const key = `${serverKey} ${login.id} ${createHash('sha256').update(login.secret).digest('hex')}`;
+  const server = await serverAt(ctx, endpoint);
+  const key = `${serverKey(endpoint)} ${login.id} ${createHash('sha256').update(login.secret).digest('hex')}`;
   return ctx.shared(key, () => new Session(key, server, login));
+}
+
+/** Throws unless the API answers over HTTPS with a certificate that is trusted. It takes no login. */
+export async function requireHttps(ctx: ReadContext, endpoint: Endpoint): Promise<void> {
+  const server = await serverAt(ctx, endpoint);
+  await server
+    .send(ctx, { method: 'GET', path: '/access/ticket', params: {} }, 'anyone', {})
+    .catch((error: unknown) => {
+      // A refusal is an answer too.
+      if (!(error instanceof ProxmoxError) || error.transient) throw error;
+    });
 }

@@ -12,9 +12,10 @@ export {
   tokenReader,
 } from './connect.ts';
 export { ProxmoxError, ProxmoxTaskError } from './errors.ts';
-export { missingPrivileges, type Need, privilegesAt, requirePrivileges } from './privileges.ts';
+export { requireHttps } from './https.ts';
+export { missingPrivileges, type Need, requirePrivileges } from './privileges.ts';
 export { readSettings } from './settings.ts';
-export { listStorages, listVolumes, requireStorage, type Storage, type Volume } from './storage.ts';
+export { listStorages, listVolumes, requireStorage, type Storage } from './storage.ts';
 export { type FoundToken, findStoredToken, forgetToken, storeToken, tokenFileName } from './stored-token.ts';
 export { checkDestination, checksum, putOnStorage } from './transfer.ts';
 export { apiPath, looseFlag, looseNumber, looseText, type Params, splitWords, wordList } from './wire.ts';

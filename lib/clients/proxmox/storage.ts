@@ -22,7 +22,7 @@ const volumeList = z.array(z.object({ volid: z.string(), size: looseNumber.defau
 
 /** `available` is in bytes. */
 export type Storage = z.output<typeof storage>;
-export type Volume = z.output<typeof volumeList>[number];
+type Volume = z.output<typeof volumeList>[number];
 
 export function listStorages(pve: ProxmoxReader, node: string): Promise<Storage[]> {
   return pve.get(apiPath`/nodes/${node}/storage`, storageList);

@@ -24,13 +24,13 @@ export const checksum: z.ZodType<Checksum> = z.string().transform((text, check) 
   return z.NEVER;
 });
 
-export interface Destination {
+interface Destination {
   node: string;
   storage: string;
   content: 'iso' | 'import';
 }
 
-export interface Transfer extends Destination {
+interface Transfer extends Destination {
   /** Letters, digits and `._-` alone: Proxmox silently changes anything else. */
   filename: string;
   source: ({ url: string } | { path: string }) & { checksum?: Checksum };

@@ -5,6 +5,7 @@ import {
   missingPrivileges,
   type ProxmoxReader,
   readSettings,
+  requireHttps,
   tokenFileName,
   tokenReader,
 } from '../../../lib/clients/proxmox/index.ts';
@@ -81,7 +82,7 @@ async function secretStatus(ctx: ReadContext, state: TokenState, user: User, tok
 export async function observeToken(wanted: WantedToken, ctx: ReadContext): Promise<TokenState> {
   const id = tokenId(wanted.user, wanted.name);
   const { mark } = await ctx.cluster();
-  const { server } = await readSettings(ctx);
+  const { server, endpoint, ssh } = await readSettings(ctx);
   const stored = await findStoredToken(ctx, id);
   const location = (await ctx.secrets()).location(stored?.file ?? tokenFileName(id, wanted.use));
   const state: TokenState = { mark, server, location, stored, secret: 'lacking' };
@@ -97,6 +98,8 @@ export async function observeToken(wanted: WantedToken, ctx: ReadContext): Promi
   if (!ctx.removing) {
     refuseEnded(wanted, user, token);
     if (wanted.role !== undefined) await requireRole(pve, wanted.role);
+    // So far only SSH may have been tried, and the secret is about to be bound to this address.
+    if (ssh !== undefined && !stored?.secret) await requireHttps(ctx, endpoint);
   }
   const secret = user && token ? await secretStatus(ctx, state, user, token) : 'lacking';
   return { ...state, secret, seen: { user, token, grants: grantsOf(grants, wanted.user) } };

@@ -27,7 +27,7 @@ export function mustStay(ctx: ReadContext, resource: string, state: string, used
 
 const settingList = z.array(z.object({ key: z.string(), value: looseText.optional(), pending: looseText.optional() }));
 
-export interface StayingGuest {
+interface StayingGuest {
   label: string;
   /** Its settings, in force or pending. Unset if they cannot be read, as when its node is down. */
   values?: string[];

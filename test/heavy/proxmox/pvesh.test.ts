@@ -71,3 +71,11 @@ test('a node with another host key is sent nothing', async () => {
   assert.match((await lab.run(2, [], overSsh(makeKey(join(scratch(), 'other'))))).errors[0], /host key/);
   assert.equal(commands(), before);
 });
+
+test('no token is made while the certificate that it would be used with is not trusted', async () => {
+  const lab = project(sandbox, 'lab', [{ 'ensure-token': { user: 'early@pve', name: 'lab' } }]);
+  const { env, vars } = overSsh();
+  const options = { env, vars: { ...vars, proxmox_fingerprint: null, proxmox_ca_file: null } };
+  assert.match((await lab.readOnly(2, [], options)).errors[0], /proxmox_fingerprint/);
+  assert.match((await lab.readOnly(2, [], { ...options, command: 'doctor' })).stdout, /^problem +certificate/m);
+});
