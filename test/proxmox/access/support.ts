@@ -59,3 +59,19 @@ export async function handedToken(sandbox, name, privs = GUIDE_PRIVILEGES) {
     PM_API_TOKEN_SECRET: value,
   };
 }
+
+export function access(name, privileges = GUIDE_PRIVILEGES) {
+  const token = { user: `${name}@pve`, name: '{{ cluster_name }}', role: name, use: true };
+  return [
+    { 'ensure-role': { name, privileges }, tags: 'access' },
+    { 'ensure-token': token, tags: 'access', register: 'token' },
+  ];
+}
+
+export const pool = { 'ensure-pool': { name: '{{ cluster_name }}' } };
+
+/** Whether the sandbox takes a stored token, and gives it its role. */
+export async function works(sandbox, { token_id, secret }) {
+  const { body } = await sandbox.request('GET', '/access/permissions', {}, { token: `${token_id}=${secret}` });
+  return body?.data?.['/']?.['VM.Audit'] === 1;
+}

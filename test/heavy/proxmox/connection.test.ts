@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
+import { handedToken, NO_LOGIN, project } from '../../proxmox/access/support.ts';
 import { startSandbox } from '../../support/sandbox.ts';
-import { handedToken, NO_LOGIN, project } from './support.ts';
 
 const sandbox = await startSandbox({ after });
 const { url, fingerprint, username, password, ca_file } = sandbox.info.proxmox;
