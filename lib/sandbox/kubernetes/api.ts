@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { isMapping } from '../../common/values.ts';
 import type { KubeCluster, KubeNode } from './cluster.ts';
-import { DISCOVERY, nodeObject, podObject } from './objects.ts';
+import { DISCOVERY, nodeObject, nodeTable, podObject } from './objects.ts';
 
 export interface ApiRequest {
   method: string;
@@ -96,6 +96,8 @@ function patchNode(cluster: KubeCluster, node: KubeNode, request: ApiRequest): A
 function nodes(cluster: KubeCluster, request: ApiRequest, name: string | undefined): ApiReply {
   const show = (node: KubeNode) => nodeObject(node, cluster.data.revision);
   if (name === undefined) {
+    const wantsTable = `${request.headers.accept}`.includes('as=Table') && !/Selector=/.test(request.url.search);
+    if (wantsTable) return ok(nodeTable(cluster.data.nodes));
     return request.method === 'GET'
       ? list('NodeList', cluster.data.nodes.map(show), request.url, () => ({}))
       : NOT_ALLOWED;

@@ -1,5 +1,5 @@
 // The sandbox's nodes and pods as the Kubernetes API shows them.
-import type { KubeNode, Pod } from './cluster.ts';
+import { isReady, type KubeNode, type Pod } from './cluster.ts';
 
 function readyCondition({ silent, kubelet }: KubeNode): object {
   if (silent)
@@ -36,6 +36,17 @@ export function nodeObject(node: KubeNode, revision: number) {
       },
     },
   };
+}
+
+/** What `kubectl get nodes` prints. */
+export function nodeTable(nodes: KubeNode[]): object {
+  const rows = nodes.map((node) => {
+    const { name, controlPlane, version } = node.kubelet;
+    const status = (isReady(node) ? 'Ready' : 'NotReady') + (node.spec.unschedulable ? ',SchedulingDisabled' : '');
+    return { cells: [name, status, controlPlane ? 'control-plane' : '<none>', version], object: nodeObject(node, 0) };
+  });
+  const columnDefinitions = ['Name', 'Status', 'Roles', 'Version'].map((name) => ({ name, type: 'string' }));
+  return { kind: 'Table', apiVersion: 'meta.k8s.io/v1', columnDefinitions, rows };
 }
 
 export function podObject({ namespace, name, uid, owner, node, endsAt }: Pod) {

@@ -57,8 +57,10 @@ export class Etcd {
     return this.talos.configured().find((node) => node.read('talos.etcd')?.member === member.id && this.runsOn(node));
   }
 
+  /** etcd adds no member while a voter is down. A node's own namesake is no obstacle, since it removes that first. */
   joinableBy(node: TalosNode): EtcdCluster | undefined {
-    return this.relatedTo(node).find(({ leader }) => leader !== undefined);
+    const isNoObstacle = (member: Member) => member.hostname === node.hostname || this.nodeOf(member);
+    return this.relatedTo(node).find((cluster) => cluster.leader && votersOf(cluster).every(isNoObstacle));
   }
 
   /** Starts a cluster of one. As in Talos, nothing asks whether there already is one. */

@@ -109,7 +109,9 @@ export class Talos implements OperatingSystem {
     if (!node || node.memory.phase === 'halted') return false;
     node.record('power-button', { drained: isDrained(node) });
     node.signals.emit('closing');
-    node.remember({ phase: 'stopped', due: {} });
+    node.remember({ phase: 'stopped', due: {}, ending: { stage: 'shutting down' } });
+    // The caller cuts the power before this is due, unless the sandbox is restarted meanwhile.
+    node.begin('unmounted', delay(node, 'guestShutdown') + 1000);
     this.refresh();
     await this.platform.core.timing.wait('guestShutdown');
     return true;

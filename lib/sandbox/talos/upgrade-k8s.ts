@@ -2,6 +2,7 @@
 // sandbox a script stands in for that one command, and has the guests do what it would have done.
 import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
 import { minorOf } from './config.ts';
 import type { Talos } from './index.ts';
@@ -25,7 +26,8 @@ const [talosctl, ...args] = process.argv.slice(2);
 const usage = spawnSync(talosctl, [...args, '--help'], { encoding: 'utf8' });
 if (usage.status !== 0) fail(usage.stderr);
 const connection = { talosconfig: {}, context: {}, endpoints: { short: 'e' }, nodes: { short: 'n' } };
-const strings = Object.entries({ ...connection, to: {}, from: {} }).map(([name, more]) => [name, { type: 'string', ...more }]);
+const images = args.flatMap((word) => /^--([a-z-]+-image)/.exec(word)?.[1] ?? []).map((name) => [name, {}]);
+const strings = [...Object.entries({ ...connection, to: {}, from: {} }), ...images].map(([name, more]) => [name, { type: 'string', ...more }]);
 const { values } = parseArgs({ args, strict: false, options: Object.fromEntries(strings) });
 const flags = Object.keys(connection).flatMap((name) => (values[name] ? ['--' + name, values[name]] : []));
 const probe = spawnSync(talosctl, [...flags, 'read', '/proc/sys/kernel/random/boot_id'], { encoding: 'utf8' });
@@ -39,14 +41,26 @@ request(control + '/talos/upgrade-k8s', { method: 'POST' }, async (response) => 
   console.log(reply.join('\\n'));
 })
   .on('error', (error) => fail(error.message))
-  .end(JSON.stringify({ bootId: probe.stdout.trim(), to: values.to, from: values.from, dryRun }));
+  .end(JSON.stringify({ ...values, bootId: probe.stdout.trim(), dryRun }));
 `;
 
 const version = z
   .string()
   .regex(/^v?\d+\.\d+\.\d+$/)
   .transform((given) => given.replace(/^v?/, 'v'));
-const requestSchema = z.object({ bootId: z.string(), to: version, from: version.optional(), dryRun: z.boolean() });
+const repository = (name: string) => z.string().default(`registry.k8s.io/kube-${name}`);
+const requestSchema = z.object({
+  bootId: z.string(),
+  to: version,
+  from: version.optional(),
+  dryRun: z.boolean(),
+  'apiserver-image': repository('apiserver'),
+  'controller-manager-image': repository('controller-manager'),
+  'scheduler-image': repository('scheduler'),
+  'proxy-image': repository('proxy'),
+  'kubelet-image': z.string().default('ghcr.io/siderolabs/kubelet'),
+});
+type Request = z.output<typeof requestSchema>;
 
 function nodesOf(entry: TalosNode): TalosNode[] {
   if (!entry.isControlPlane) throw new Error('kubeconfig is only available on control plane nodes');
@@ -59,14 +73,25 @@ function nodesOf(entry: TalosNode): TalosNode[] {
   });
 }
 
-function retag(node: TalosNode, components: string, to: string): void {
-  const image = new RegExp(`(image: \\S*/(?:${components}):)v[\\d.]+`, 'g');
-  const config = node.settings.text.replace(image, `$1${to}`);
+/** The repositories come from the flags, so a mirror that they do not name is lost. */
+function setImages(node: TalosNode, request: Request): void {
+  const documents = parseAllDocuments(node.settings.text);
+  const main = documents.find((document) => document.has('machine'));
+  const set = (path: string[], name: string) => main?.setIn([...path, 'image'], `${name}:${request.to}`);
+  set(['machine', 'kubelet'], request['kubelet-image']);
+  if (node.isControlPlane) {
+    set(['cluster', 'apiServer'], request['apiserver-image']);
+    set(['cluster', 'controllerManager'], request['controller-manager-image']);
+    set(['cluster', 'scheduler'], request['scheduler-image']);
+    set(['cluster', 'proxy'], request['proxy-image']);
+  }
+  const config = documents.map((document) => document.toString({ indent: 4, lineWidth: 0 })).join('');
   node.remember({ config });
   node.write('talos.config', config);
 }
 
-function upgrade(entry: TalosNode, { to, from, dryRun }: z.output<typeof requestSchema>): string[] {
+function upgrade(entry: TalosNode, request: Request): string[] {
+  const { to, from, dryRun } = request;
   const nodes = nodesOf(entry);
   const controlPlanes = nodes.filter(({ isControlPlane }) => isControlPlane);
   const running = controlPlanes.map((node) => versionOf(node, node.settings.cluster.apiServer.image));
@@ -82,8 +107,7 @@ function upgrade(entry: TalosNode, { to, from, dryRun }: z.output<typeof request
   }
   const lines = [`automatically detected the lowest Kubernetes version ${lowest.slice(1)}`];
   if (dryRun) return [...lines, '> skipped in dry-run'];
-  for (const node of controlPlanes) retag(node, 'kube-(?:apiserver|controller-manager|scheduler|proxy)', to);
-  for (const node of nodes) retag(node, 'kubelet', to);
+  for (const node of nodes) setImages(node, request);
   entry.record('upgrade-k8s', { from: lowest, to });
   entry.talos.refresh();
   return [...lines, ...nodes.map(({ address }) => `< "${address}": successfully updated (simulated)`)];

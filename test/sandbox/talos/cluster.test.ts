@@ -97,6 +97,10 @@ test('members leave, are removed and rejoin; evictions are blocked, or hang on a
   assert.ok((await workloads('cp3'))[0].metadata.deletionTimestamp);
 
   await talos.refused(/unhealthy cluster/, cp2, 'etcd', 'leave');
+  await lab.control('/timing', { etcdImagePull: 0 });
+  await lab.boot(controlPlane('stranger', '198.18.0.14'), 'up');
+  assert.match((await talos.ok('198.18.0.14', 'service', 'etcd')).stdout, /Preparing/);
+  await lab.control('/guests/power-off', { guest: 'stranger' });
   await lab.boot(controlPlane('cp3', cp3, withVip), 'up');
   await lab.reaches('cp3', { stage: 'running', ready: true });
   assert.deepEqual([await membersOf(lab), await workloads('cp3')], [[['cp1', 'cp2', 'cp3']], []]);
@@ -197,7 +201,8 @@ test('the stand-in for upgrade-k8s refuses what the command refuses, and moves e
   assert.equal((await upgrade('--to', '1.35.2', '--talosconfig', file('contexts: {}'))).ok, false);
   assert.equal((await upgrade('--to', '1.35.2', '--dry-run')).ok, true);
   assert.deepEqual(await versions(), ['v1.34.1', 'v1.34.1']);
-  assert.equal((await upgrade('--to=1.35.2', '--with-docs=false')).ok, true);
+  assert.equal((await upgrade('--to=1.35.2', '--with-docs=false', '--proxy-image', 'mirror.example/proxy')).ok, true);
+  assert.match(await lab.control('/talos/config', { guest: 'cp1' }), /mirror.example\/proxy:v1.35.2[\s\S]*\n---\n/);
   assert.deepEqual(await versions(), ['v1.35.2', 'v1.35.2']);
   assert.equal((await lab.control('/talos/config', { guest: 'cp1' })).match(/:v1\.35\.2/g).length, 5);
   assert.match((await upgrade('--to', '1.36.0')).stderr, /too new to be used with Talos 1.12.1/);
