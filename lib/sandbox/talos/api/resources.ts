@@ -74,7 +74,10 @@ function etcdMembers(node: TalosNode): Specs {
   return { local: member && { memberID: hexId(member.id) } };
 }
 
+const DEFINITIONS = 'ResourceDefinitions.meta.cosi.dev';
+
 const KINDS: Record<string, Kind> = {
+  [DEFINITIONS]: { namespace: 'meta', aliases: ['rd'], specs: () => ({}) },
   'MachineConfigs.config.talos.dev': {
     namespace: 'config',
     aliases: ['mc', 'mcs'],
@@ -213,7 +216,7 @@ function definitions(query: Query): [string, object][] {
 }
 
 function find(node: TalosNode, query: Query): [string, object][] {
-  if (query.type === 'ResourceDefinitions.meta.cosi.dev') return definitions(query);
+  if (query.type === DEFINITIONS) return definitions(query);
   const kind = KINDS[query.type];
   if (kind?.secret && !node.config) throw new RpcError(status.PERMISSION_DENIED, 'not authorized');
   if (kind?.namespace !== query.namespace) return [];
