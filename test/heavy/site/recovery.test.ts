@@ -1,0 +1,60 @@
+import assert from 'node:assert/strict';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, test } from 'node:test';
+import { expectExit } from '../../support/ichor.ts';
+import { newSite } from '../../support/site.ts';
+
+const site = await newSite({ after });
+const snapshot = join(site.cwd, 'backups/etcd.db');
+const restore = (file, ...flags) =>
+  site.ichor(['run', 'restore.yaml', '-i', 'inventory/site', '-e', `snapshot=${file}`, ...flags]);
+const label = (value) => site.kubernetes('PATCH', '/api/v1/nodes/talos-02', { metadata: { labels: { era: value } } });
+const era = async () => (await site.kubernetes('GET', '/api/v1/nodes/talos-02')).metadata.labels.era;
+
+test('a build that is killed around its Talos writes is finished, with the same secrets and one bootstrap', async () => {
+  await site.killAt({ method: 'ApplyConfiguration', when: 'after' });
+  const bundle = readFileSync(join(site.secrets, 'talos-secrets.yaml'), 'utf8');
+  await site.sandbox.control('/timing', { etcdImagePull: 8000 });
+  await site.killAt({ method: 'Bootstrap', when: 'after' });
+  const { writes } = await site.converge();
+  await site.sandbox.control('/timing', { etcdImagePull: 250 });
+  assert.deepEqual(writes, []);
+  assert.equal(readFileSync(join(site.secrets, 'talos-secrets.yaml'), 'utf8'), bundle);
+  await site.assertWhole();
+});
+
+test('a snapshot is private, is not taken in a dry run, and replaces no file', async () => {
+  await label('saved');
+  const flags = ['--tags', 'etcd-snapshot', '-e', `snapshot=${snapshot}`];
+  await site.converge(...flags, '--check');
+  await site.converge(...flags);
+  assert.equal(statSync(snapshot).mode & 0o777, 0o600);
+  assert.match(expectExit(await site.run(...flags), 2).errors[0], /exists/);
+});
+
+test('a restore over a running etcd needs a whole snapshot and consent, and happens once', async () => {
+  await label('later');
+  const cut = join(site.cwd, 'cut.db');
+  writeFileSync(cut, readFileSync(snapshot).subarray(0, -100));
+  const refused = expectExit(await restore(cut, '--allow', 'destroy'), 2);
+  assert.match(refused.errors[0], /not a whole etcd snapshot/);
+  assert.deepEqual([refused.writes, expectExit(await restore(snapshot), 3).writes], [[], []]);
+
+  expectExit(await restore(snapshot, '--allow', 'destroy'), 0);
+  assert.equal(await era(), 'saved');
+  assert.equal((await site.history()).split, false);
+  await site.assertWhole();
+  assert.deepEqual(expectExit(await restore(snapshot, '--allow', 'destroy'), 0).writes, []);
+});
+
+test('a cluster whose machines were all lost is not silently started empty, and a restore brings it back', async () => {
+  for (const vmid of [100, 200, 300]) await site.deleteVm(vmid);
+  const run = expectExit(await site.run(), 2);
+  assert.match(run.errors[0], /had an etcd[\s\S]*restore.yaml/);
+  assert.ok(!run.writes.some(({ method }) => method === 'Bootstrap'));
+  expectExit(await restore(snapshot), 0);
+  assert.equal(await era(), 'saved');
+  await site.assertWhole();
+  await site.assertUnchanged();
+});
