@@ -1,8 +1,6 @@
 import * as z from 'zod';
 import { type Change, defineTask } from '../../lib/engine/contract/index.ts';
-import { wasBootstrapped } from './cluster/etcd.ts';
-import { nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
-import { connect, reachOurs } from './cluster/reach.ts';
+import { nodeDefaults, nodeParams } from './cluster/members.ts';
 import { printable } from './config/compare.ts';
 import { deliverFirst, deliverUpdate } from './config/deliver.ts';
 import { type ApplyParams, type NodeConfig, observeConfig } from './config/observe.ts';
@@ -65,16 +63,6 @@ export default defineTask<ApplyParams & GuardParams, NodeConfig>({
   async apply(params, { actual }, ctx) {
     if (actual.state === 'maintenance') await deliverFirst(ctx, params, actual.wanted);
     if (actual.state === 'configured') await deliverUpdate(ctx, params, actual);
-  },
-
-  async ready(params, actual, ctx) {
-    if (actual.state !== 'installing') return undefined;
-    const talos = await connect(ctx);
-    // A worker gets its certificate from a control plane, which behind a VIP it cannot reach before the bootstrap.
-    if (params.role === 'controlplane' || (await wasBootstrapped(talos, params.control_planes))) {
-      await reachOurs(talos, ownMember(params), params.timeout);
-    }
-    return undefined;
   },
 
   guard,

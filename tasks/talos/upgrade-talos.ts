@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { TalosWriter } from '../../lib/clients/talos/index.ts';
 import { type Change, defineTask, IchorError } from '../../lib/engine/contract/index.ts';
 import { nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
-import { connect, reachOurs, throughReboot } from './cluster/reach.ts';
+import { connect, eventually, reachOurs, throughReboot } from './cluster/reach.ts';
 import { describeInstaller, installer, refuseBadStep, refuseUnsupportedPair } from './cluster/versions.ts';
 import { componentsOf } from './config/components.ts';
 
@@ -42,7 +42,9 @@ export default defineTask({
 
   async observe(params, ctx): Promise<Image> {
     const { node } = await reachOurs(await connect(ctx), ownMember(params), params.timeout);
-    const [version, schematic] = await Promise.all([node.version(), node.schematic()]);
+    const [version, schematic] = await eventually(ctx, `the version of ${params.name}`, params.timeout, () =>
+      Promise.all([node.version(), node.schematic()]),
+    );
     const { version: wanted = version } = describeInstaller(params.installer);
     if (wanted !== version) {
       refuseBadStep('Talos', params.name, version, wanted);

@@ -128,19 +128,27 @@ export class TalosNode {
     return (await this.call(['read', '/proc/sys/kernel/random/boot_id'])).trim();
   }
 
-  /** The test that Talos itself makes before a bootstrap. It works without quorum. */
+  /** The test that Talos itself makes before a bootstrap. It works without quorum, and throws rather than guess. */
   async hasEtcdData(): Promise<boolean> {
+    const unsure = (why: string): TalosError => new TalosError(`ls on ${this.at.address}`, why);
+    // Early in a boot /var is not mounted, and looks empty. The container runtime starts after that.
+    if (!(await this.#service('cri')).running) throw unsure('its disk is not mounted yet');
     try {
-      return /\smember\s*$/m.test(await this.#read('ls', '/var/lib/etcd'));
+      const listing = await this.#read('ls', '/var/lib/etcd');
+      if (!/\s\.\s*$/m.test(listing)) throw unsure('the listing is incomplete');
+      return /\smember\s*$/m.test(listing);
     } catch (error) {
       if (error instanceof TalosError && error.reason.includes('no such file or directory')) return false;
       throw error;
     }
   }
 
+  #service(name: string): Promise<{ running: boolean; healthy: boolean }> {
+    return this.#getOne(z.object({ running: z.boolean(), healthy: z.boolean() }), 'services', name);
+  }
+
   async etcdIsHealthy(): Promise<boolean> {
-    const service = z.object({ running: z.boolean(), healthy: z.boolean() });
-    const { running, healthy } = await this.#getOne(service, 'services', 'etcd');
+    const { running, healthy } = await this.#service('etcd');
     return running && healthy;
   }
 

@@ -28,9 +28,11 @@ export class TalosError extends IchorError {
 
   constructor(what: string, stderr: string) {
     const reason = reasonIn(stderr);
-    super(`talosctl ${what}: ${reason}`);
+    const failure = FAILURES.find(([pattern]) => pattern.test(stderr))?.[1] ?? 'refused';
+    const hint = failure === 'unreachable' ? 'Run again: the next run finds out how far this one came.' : undefined;
+    super(`talosctl ${what}: ${reason}`, { hint });
     this.reason = reason;
-    this.failure = FAILURES.find(([pattern]) => pattern.test(stderr))?.[1] ?? 'refused';
+    this.failure = failure;
     this.code = /code = (\w+)/.exec(stderr)?.[1];
   }
 }

@@ -1,9 +1,17 @@
-import { type MachineConfig, TalosError, type TalosNode, TalosWriter } from '../../../lib/clients/talos/index.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  type MachineConfig,
+  type TalosClient,
+  TalosError,
+  type TalosNode,
+  TalosWriter,
+} from '../../../lib/clients/talos/index.ts';
 import type { WriteContext } from '../../../lib/engine/contract/index.ts';
 import { wasBootstrapped } from '../cluster/etcd.ts';
 import { accessThrough, forgetNode } from '../cluster/kubernetes.ts';
-import { ownMember, sameName } from '../cluster/members.ts';
+import { apiUrl, type Member, ownMember, sameName } from '../cluster/members.ts';
 import { connect, eventually, reach, reachOurs, runNotes, throughReboot } from '../cluster/reach.ts';
+import { readRecord } from '../cluster/record.ts';
 import { type ApplyParams, deliveries, type NodeConfig } from './observe.ts';
 
 /** A static address that only the config gives exists from the moment that it is applied. */
@@ -12,13 +20,49 @@ async function expectAtStaticAddress(ctx: WriteContext, params: ApplyParams): Pr
   if (address && params.ip && !internal) (await runNotes(ctx)).moved.set(address, params.ip.replace(/\/.*/, ''));
 }
 
+/** Control planes are given their configs at about the same time as workers, if in this run at all. */
+const PEER_DELIVERY_MS = 5000;
+
+/** A worker's API needs a certificate from a configured control plane. A VIP leads to none before the bootstrap. */
+async function canGetCertificate(ctx: WriteContext, endpointNode: Member | undefined): Promise<boolean> {
+  if (await readRecord(ctx)) return true;
+  if (endpointNode?.address === undefined) return false;
+  const { configured } = await runNotes(ctx);
+  const deadline = performance.now() + PEER_DELIVERY_MS;
+  while (!configured.has(endpointNode.address) && performance.now() < deadline) {
+    await sleep(100, undefined, { signal: ctx.signal });
+  }
+  return configured.has(endpointNode.address);
+}
+
 export async function deliverFirst(ctx: WriteContext, params: ApplyParams, config: MachineConfig): Promise<void> {
-  const member = ownMember(params);
-  const { node } = await reach(await connect(ctx), member, params.timeout);
+  const [talos, member, { configured }] = [await connect(ctx), ownMember(params), await runNotes(ctx)];
+  const { node } = await reach(talos, member, params.timeout);
   await new TalosWriter(ctx, node).applyConfig(config, 'auto');
-  (await runNotes(ctx)).configured.add(member.address ?? '');
-  (await deliveries(ctx)).set(params.name, 'installing');
+  configured.add(member.address ?? '');
   await expectAtStaticAddress(ctx, params);
+
+  const endpointNode = params.control_planes.find(({ address }) => address && apiUrl(address) === config.endpoint);
+  if (params.role === 'worker' && !(await canGetCertificate(ctx, endpointNode))) {
+    (await deliveries(ctx)).set(params.name, 'installing');
+    return;
+  }
+  await reachOurs(talos, member, params.timeout);
+  // If the endpoint comes back from its install with a new lease, the look that follows corrects this config.
+  if (endpointNode && configured.has(endpointNode.address ?? '')) await reachOurs(talos, endpointNode, params.timeout);
+}
+
+/** The kubelet registers under the new name, and would leave the old Node behind. */
+async function forgetFormerName(
+  ctx: WriteContext,
+  talos: TalosClient,
+  params: ApplyParams,
+  name: string,
+): Promise<void> {
+  if (!(await wasBootstrapped(talos, params.control_planes))) return;
+  await eventually(ctx, `the Node ${name} to be deleted`, params.timeout, async () =>
+    forgetNode(ctx, await accessThrough(talos, params.control_planes), name),
+  );
 }
 
 export async function deliverUpdate(
@@ -34,6 +78,9 @@ export async function deliverUpdate(
       await expectAtStaticAddress(ctx, params);
   };
 
+  if (running.hostname !== undefined && !sameName(running.hostname, wanted.hostname)) {
+    await forgetFormerName(ctx, talos, params, running.hostname);
+  }
   if (differences.some(({ effect }) => effect === 'reboot')) {
     await throughReboot(talos, member, params.timeout, (node) => send(node, 'auto'));
     (await deliveries(ctx)).delete(params.name);
@@ -44,13 +91,6 @@ export async function deliverUpdate(
       if (!(error instanceof TalosError && error.reason.includes('immediate mode'))) throw error;
       // This Talos reboots for more than we knew. The next look says so, and the engine asks for consent.
       (await deliveries(ctx)).set(params.name, 'needs a reboot');
-      return;
     }
   }
-  const { hostname: former } = running;
-  if (former === undefined || sameName(former, wanted.hostname)) return;
-  if (!(await wasBootstrapped(talos, params.control_planes))) return;
-  await eventually(ctx, `the Node ${former} to be deleted`, params.timeout, async () =>
-    forgetNode(ctx, await accessThrough(talos, params.control_planes), former),
-  );
 }

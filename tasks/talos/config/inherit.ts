@@ -12,9 +12,9 @@ type Params = ConfigParams & { control_planes: Member[] };
 async function defaultEndpoint(talos: TalosClient, members: Member[], own: string | undefined): Promise<string> {
   const places = await Promise.all(members.map((member) => addressOf(talos.ctx, member)));
   const urls = places.flatMap((at) => (at ? [apiUrl(at.address)] : []));
-  // It may be the address of one that is down.
+  // It may be the address of one that is down, or about to be rebuilt.
   const isGood = (url: string | undefined): url is string =>
-    url !== undefined && (urls.includes(url) || members.some(({ address, mayExist }) => !address && mayExist));
+    url !== undefined && (urls.includes(url) || urls.length < members.length);
   if (isGood(own)) return own;
   const peers = await firstAnswer(talos, members, async (node) => {
     const { endpoint } = await node.config();

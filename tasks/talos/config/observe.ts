@@ -6,7 +6,7 @@ import {
 } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
 import { type NodeParams, ownMember } from '../cluster/members.ts';
-import { connect, reach, talosVersion } from '../cluster/reach.ts';
+import { connect, eventually, reach, talosVersion } from '../cluster/reach.ts';
 import { refuseUnsupportedPair } from '../cluster/versions.ts';
 import { type Difference, differences, ENDPOINT } from './compare.ts';
 import { keepVersions } from './components.ts';
@@ -52,7 +52,7 @@ async function observeMaintenance(talos: TalosClient, params: ApplyParams, node:
 
 async function observeConfigured(talos: TalosClient, params: ApplyParams, node: TalosNode): Promise<NodeConfig> {
   const { ctx } = talos;
-  const running = await node.config();
+  const running = await eventually(ctx, `the config of ${params.name}`, params.timeout, () => node.config());
   const rendered = await renderConfig(talos, params, await inheritedFacts(talos, params, running));
   const wanted = keepVersions(ctx, rendered, running);
   const found = differences(running, wanted);
@@ -82,7 +82,7 @@ async function observeConfigured(talos: TalosClient, params: ApplyParams, node: 
 export async function observeConfig(params: ApplyParams, ctx: ReadContext): Promise<NodeConfig> {
   const pending = await deliveries(ctx);
   if (pending.get(params.name) === 'installing') {
-    // The API is down for the whole install, so there is nothing to read back yet.
+    // This worker's API stays down until the cluster is up, so there is nothing to read back yet.
     pending.delete(params.name);
     return { state: 'installing' };
   }

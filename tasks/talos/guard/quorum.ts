@@ -1,12 +1,18 @@
+import type { EtcdMember } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet } from '../../../lib/engine/contract/index.ts';
 import { type EtcdView, requireHealthy, viewEtcd } from '../cluster/etcd.ts';
-import { labelOf, sameName } from '../cluster/members.ts';
+import { labelOf, type Member, ownMember, sameName } from '../cluster/members.ts';
 import { eventually, probe } from '../cluster/reach.ts';
 import type { Situation } from './situation.ts';
 
 export interface Quorum extends EtcdView {
   /** The member on the machine that is going down, if it has one. */
   target: EtcdView['members'][number] | undefined;
+}
+
+/** A member keeps the name with which it joined, and its address follows the machine's. */
+function isOn({ name, address, internal }: Omit<Member, 'mayExist'>, member: EtcdMember): boolean {
+  return sameName(name, member.hostname) || (internal ?? address) === member.address;
 }
 
 /** The other control planes that are in maintenance mode, and so will not join until later in the run. */
@@ -49,7 +55,7 @@ async function allowsRemoval(situation: Situation, { members, target }: Quorum):
   }
   if (target?.healthy) {
     await requireOthersHealthy(situation, others);
-    const missing = situation.others.find(({ name }) => name && !others.some((one) => sameName(one.hostname, name)));
+    const missing = situation.others.find((machine) => !others.some((member) => isOn(machine, member)));
     if (outage.own && missing) {
       throw new IchorError(`${hostname} stays, since ${labelOf(missing)} is not in etcd yet`, {
         hint: 'Replace one control plane in a run.',
@@ -57,8 +63,7 @@ async function allowsRemoval(situation: Situation, { members, target }: Quorum):
     }
   }
   // A machine that has left the inventory may be a member under another name.
-  const isStray = ({ hostname }: Quorum['members'][number]): boolean =>
-    !params.control_planes.some(({ name }) => name === undefined || sameName(name, hostname));
+  const isStray = (member: EtcdMember): boolean => !params.control_planes.some((machine) => isOn(machine, member));
   const mayBeLost = !outage.own && !target && others.some((one) => one.healthy && isStray(one)) ? 1 : 0;
   const voters = others.filter(({ learner }) => !learner);
   if (voters.filter(({ healthy }) => healthy).length - mayBeLost <= voters.length / 2) {
@@ -69,9 +74,10 @@ async function allowsRemoval(situation: Situation, { members, target }: Quorum):
 /** Waits until etcd can spare the machine, and throws if waiting cannot help. */
 export function awaitQuorum(situation: Situation): Promise<Quorum> {
   const { ctx, talos, params, outage, hostname, controlPlanes } = situation;
+  const machine = { ...(outage.own && ownMember(params)), name: hostname };
   return eventually(ctx, `etcd to be able to spare ${hostname}`, params.timeout, async () => {
     const view = await viewEtcd(talos, controlPlanes);
-    const quorum = { ...view, target: view.members.find((member) => sameName(member.hostname, hostname)) };
+    const quorum = { ...view, target: view.members.find((member) => isOn(machine, member)) };
     await (outage.kind === 'remove' ? allowsRemoval : allowsRestart)(situation, quorum);
     return quorum;
   });
