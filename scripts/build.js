@@ -1,34 +1,50 @@
 // Bundles the source into dist/. With --types it also writes the declarations that users' tasks import.
-import { execFileSync } from 'node:child_process';
-import { readFileSync, rmSync } from 'node:fs';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
-const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 
-// Packages that most runs load are bundled, since Node is slow to resolve their many files.
-const bundled = ['zod', 'yaml', 'commander', 'chalk', 'p-retry', 'p-limit', 'fastest-levenshtein', 'undici', 'semver'];
+// These have native parts or data files, or must be the copy that users' tasks import. The rest is bundled.
+const external = ['esbuild', 'ssh2', 'zx', '@grpc/*', '@peculiar/x509', 'reflect-metadata'];
 
-rmSync(join(root, 'dist/chunks'), { recursive: true, force: true });
+const launcherImport = {
+  name: 'launcher-import',
+  setup: (plugin) =>
+    plugin.onLoad({ filter: /cli.import-module\.ts$/ }, () => ({ contents: 'export const importModule = __import;' })),
+};
+
+rmSync(join(root, 'dist/bytecode'), { recursive: true, force: true });
+// One script, whose parts are only evaluated when they are first imported. bin/ichor.js calls it.
 await build({
   absWorkingDir: root,
   entryPoints: { cli: 'lib/cli/main.ts' },
   outdir: 'dist',
-  chunkNames: 'chunks/[name]-[hash]',
   bundle: true,
-  splitting: true,
-  format: 'esm',
+  format: 'cjs',
   platform: 'node',
   target: 'node20',
-  external: Object.keys(dependencies).filter((name) => !bundled.includes(name)),
-  banner: {
-    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
-  },
+  external,
+  supported: { 'dynamic-import': false },
+  define: { 'import.meta.url': '__meta.url', 'import.meta.resolve': '__meta.resolve' },
+  banner: { js: '(function (require, __meta, __import) { "use strict";' },
+  footer: { js: '})' },
+  minifyWhitespace: true,
+  lineLimit: 400,
+  legalComments: 'external',
+  plugins: [launcherImport],
   logLevel: 'warning',
 });
+for (const args of [
+  ['validate', 'site.yaml'],
+  ['run', 'scripts/warm-up.yaml', '--check'],
+]) {
+  spawnSync(process.execPath, ['scripts/save-bytecode.js', ...args], { cwd: root, env: {}, timeout: 60_000 });
+}
+
 await build({
   absWorkingDir: root,
   entryPoints: { index: 'lib/index.ts' },

@@ -16,6 +16,7 @@ import type { Bundle } from '../clients/bundler.ts';
 import { InputError, messageOf, type Position, type Problem, problemsOf } from '../common/errors.ts';
 import { isMapping, type Vars } from '../common/values.ts';
 import type { Definition } from '../engine/contract/index.ts';
+import { importModule } from './import-module.ts';
 import { packageRoot } from './package-root.ts';
 
 const SOURCE_FILE = /(?<!\.d|\.test|\.spec)\.[cm]?[jt]s$/;
@@ -49,7 +50,7 @@ async function defaultExport(file: string, bundled: Bundle): Promise<unknown> {
   try {
     const module = join(folder, 'ichor-task.mjs');
     writeFileSync(module, bundled.code);
-    const { default: exported } = await import(pathToFileURL(module).href);
+    const { default: exported } = await importModule(pathToFileURL(module).href);
     return exported;
   } catch (error) {
     const message = `the task's file failed to load: ${messageOf(error)}`;
