@@ -6,6 +6,7 @@ export const builtinTasks: TaskIndex = {
   command: () => import('./command.ts'),
   copy: () => import('./copy.ts'),
   debug: () => import('./debug.ts'),
+  'ensure-ssh-key': () => import('./ensure-ssh-key.ts'),
   fail: () => import('./fail.ts'),
   file: () => import('./file.ts'),
   include_vars: () => import('./include-vars.ts'),

@@ -62,6 +62,8 @@ export interface HostOptions {
   become?: boolean;
   /** Where to act instead of on the task's target, whose `become` then does not apply. */
   at?: SshDestination | 'controller';
+  /** Another of the cluster's machines, which is logged in to as the target would be. */
+  sibling?: { name: string; host: string; machineId?: string };
 }
 
 async function sshTransport(ctx: ReadContext, destination: SshDestination): Promise<Transport> {
@@ -75,7 +77,7 @@ async function sshTransport(ctx: ReadContext, destination: SshDestination): Prom
   };
 }
 
-async function sessionOf(ctx: ReadContext, { become, at }: HostOptions): Promise<Session> {
+async function sessionOf(ctx: ReadContext, { become, at, sibling }: HostOptions): Promise<Session> {
   if (at === 'controller') {
     return { name: 'the controller', transport: await localTransport(ctx), environment: ctx.target.environment };
   }
@@ -84,6 +86,13 @@ async function sessionOf(ctx: ReadContext, { become, at }: HostOptions): Promise
     return { name: at.host, transport, become: become ? { user: 'root' } : undefined, environment: {} };
   }
   const { name, environment } = ctx.target;
+  if (sibling) {
+    const own = await targetDestination(ctx);
+    // Its key must be known by the name under which its own tasks know it.
+    const destination = { ...own, host: sibling.host, machineId: own.machineId && sibling.machineId };
+    const transport = await sshTransport(ctx, destination);
+    return { name: sibling.name, transport, become: await becomeOf(ctx, become), environment };
+  }
   const transport = await ((await isLocal(ctx))
     ? localTransport(ctx)
     : sshTransport(ctx, await targetDestination(ctx)));

@@ -5,10 +5,16 @@ import { KubernetesError, type KubernetesReader, type KubernetesWriter } from '.
 const CORDON_MARK = 'ichor/cordoned';
 
 const strings = z.record(z.string(), z.string()).default({});
+const taint = z.looseObject({ key: z.string(), value: z.string().optional(), effect: z.string() });
 const nodeSchema = z
   .object({
-    metadata: z.object({ name: z.string(), labels: strings, annotations: strings }),
-    spec: z.object({ unschedulable: z.boolean().default(false) }).prefault({}),
+    metadata: z.object({
+      name: z.string(),
+      resourceVersion: z.string().optional(),
+      labels: strings,
+      annotations: strings,
+    }),
+    spec: z.object({ unschedulable: z.boolean().default(false), taints: z.array(taint).default([]) }).prefault({}),
     status: z
       .object({
         conditions: z
@@ -23,7 +29,7 @@ const nodeSchema = z
     const ready = status.conditions.find(({ type }) => type === 'Ready');
     return {
       ...metadata,
-      unschedulable: spec.unschedulable,
+      ...spec,
       /** The note that `cordon` left, if ichor cordoned it. */
       cordonNote: metadata.annotations[CORDON_MARK],
       ready: ready?.status === 'True',

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { ReadContext, WriteContext } from '../../engine/contract/index.ts';
 import { SshConnection } from './connection.ts';
-import { forgetName, knownName } from './known-hosts.ts';
+import { forgetName } from './known-hosts.ts';
 import { type Hop, ownKnownHosts, routeTo, type SshDestination } from './route.ts';
 
 export type { SshConnection } from './connection.ts';
@@ -30,10 +30,11 @@ export async function sshConnection(ctx: ReadContext, destination: SshDestinatio
 }
 
 /**
- * Forgets the key of a machine that was made anew, in the file that `ssh_known_hosts_file` names. Without that
- * variable it does nothing: the user's own known_hosts is theirs to edit.
+ * Forgets a machine's key in the file that `ssh_known_hosts_file` names, and gives whether there is such a file.
+ * Without that variable it does nothing: the user's own known_hosts is theirs to edit.
  */
-export async function forgetHostKey(ctx: WriteContext, host: string, port = 22): Promise<void> {
+export async function forgetHostKey(ctx: WriteContext, destination: SshDestination): Promise<boolean> {
   const file = await ownKnownHosts(ctx);
-  if (file !== undefined) forgetName(file, knownName(host, port));
+  if (file !== undefined) forgetName(file, (await routeTo(ctx, destination)).knownAs);
+  return file !== undefined;
 }

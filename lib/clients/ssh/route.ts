@@ -27,6 +27,8 @@ export interface SshDestination {
    * file alone is asked about it.
    */
   rebuildable?: boolean;
+  /** New each time the machine is made. That file then keeps its key apart from those of the address's earlier holders. */
+  machineId?: string;
 }
 
 /** One login on the way to a host, with every default filled in. */
@@ -154,7 +156,8 @@ async function hopTo(ctx: ReadContext, destination: SshDestination, options: Ssh
   const [, agentVariable] = /^(?:\$|(?=SSH_AUTH_SOCK$))(\w+)$/.exec(agentSetting) ?? [];
   const keyFiles = paths('IdentityFile');
   const jump = jumpOf(options);
-  const { password, privateKey, passphrase, proxy } = destination;
+  const { password, privateKey, passphrase, proxy, machineId } = destination;
+  const incarnation = own !== undefined && machineId ? `/${machineId.toLowerCase()}` : '';
   return {
     host,
     port,
@@ -168,7 +171,7 @@ async function hopTo(ctx: ReadContext, destination: SshDestination, options: Ssh
     useKeys: options.flag('PubkeyAuthentication') ?? true,
     agent: (agentVariable ? ctx.env[agentVariable] : paths('IdentityAgent')[0]) || undefined,
     forwardAgent: options.flag('ForwardAgent') ?? false,
-    knownAs: options.get('HostKeyAlias')?.toLowerCase() ?? knownName(host, port),
+    knownAs: options.get('HostKeyAlias')?.toLowerCase() ?? knownName(host, port) + incarnation,
     knownHostsFiles: own === undefined ? usual : [own, ...(destination.rebuildable ? [] : usual)],
     hashKnownHosts: options.flag('HashKnownHosts') ?? false,
     checking: checkingOf(ctx, destination, options),

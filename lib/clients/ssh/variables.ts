@@ -33,6 +33,10 @@ const variables = z.object({
   ansible_ssh_timeout: numeric(z.int().min(1)).optional(),
   ansible_host_key_checking: flag.optional(),
   ansible_ssh_host_key_checking: flag.optional(),
+  ssh_machine_id: z
+    .string()
+    .regex(/^[\w.-]+$/, 'must be letters, digits, dots and hyphens, such as a UUID')
+    .optional(),
 });
 
 /** The task's target as the inventory describes it. As in Ansible, the `ansible_ssh_*` spelling wins. */
@@ -51,5 +55,6 @@ export async function targetDestination({ target }: ReadContext): Promise<SshDes
     hostKeyChecking: vars.ansible_ssh_host_key_checking ?? vars.ansible_host_key_checking,
     proxy: await guestProxy(target),
     rebuildable: true,
+    machineId: vars.ssh_machine_id,
   };
 }

@@ -1,0 +1,99 @@
+import { isDeepStrictEqual } from 'node:util';
+import { parse, stringify } from 'yaml';
+import { hostAndPort } from '../../../lib/clients/http/index.ts';
+import { asList, isMapping } from '../../../lib/common/values.ts';
+import type { Change, ReadContext, Vars } from '../../../lib/engine/contract/index.ts';
+import { type Params, roleOf, type Server } from './params.ts';
+import type { Distribution } from './table.ts';
+
+const HEADER = /^# Managed by ichor \((ichor-[^)\s]+)\)/;
+const SECRET_KEY = /(^|-)(token|password|secret-key|access-key)$|^(datastore-endpoint|vpn-auth)$/;
+/** A node that has joined has no use for these until it next starts, so they need no restart. */
+const JOINING_KEYS = ['server', 'node-taint'];
+
+export interface Config {
+  /** The cluster whose mark it bears. */
+  mark: string | undefined;
+  values: Vars;
+}
+
+/** A file that is not a mapping counts as empty, and so is written anew. */
+export function parseConfig(text: string): Config {
+  const mark = HEADER.exec(text)?.[1];
+  try {
+    const values: unknown = parse(text, { version: '1.1', logLevel: 'error' });
+    return { mark, values: isMapping(values) ? values : {} };
+  } catch {
+    return { mark, values: {} };
+  }
+}
+
+export function configText(mark: string, values: Vars): string {
+  const body = stringify(values, { version: '1.1', sortMapEntries: true, lineWidth: 0 });
+  return `# Managed by ichor (${mark}). The next run undoes any edit.\n${body}`;
+}
+
+export function redactSecrets(ctx: ReadContext, values: Vars): void {
+  for (const [key, value] of Object.entries(values)) if (value && SECRET_KEY.test(key)) ctx.redact(String(value));
+}
+
+/** All keys but the token and those that say how the node joins. */
+export function ownSettings(params: Params): Vars {
+  const { name, servers, api_address, config, taints } = params;
+  const own = servers.find((one) => one.name === name);
+  const names = own ? [own.address, own.internal, api_address, ...asList(config['tls-san'])] : [];
+  const values = {
+    ...config,
+    'node-name': name,
+    'tls-san': [...new Set(names.filter(Boolean))],
+    'node-taint': taints.filter(({ remove }) => !remove).map(taintText),
+  };
+  const isSet = (value: unknown): boolean => value !== null && !isDeepStrictEqual(value, []);
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => isSet(value)));
+}
+
+export function taintText({ key, value, effect }: { key: string; value?: string; effect: string }): string {
+  return `${key}${value ? `=${value}` : ''}:${effect}`;
+}
+
+export function joinUrl(table: Distribution, apiPort: number, { internal }: Server): string | undefined {
+  return internal && `https://${hostAndPort(internal, table.joinPort ?? apiPort)}`;
+}
+
+export function foundingKeys(table: Distribution, { config }: Params): Vars {
+  return config['datastore-endpoint'] ? {} : table.founding;
+}
+
+/** The keys by which a node has joined. They stay as they are while they still lead to the cluster. */
+export function keptJoiningKeys(table: Distribution, params: Params, present: Vars, apiPort: number): Vars {
+  const others = params.servers.filter(({ name }) => name !== params.name);
+  const urls = others.map((one) => joinUrl(table, apiPort, one));
+  const { server } = present;
+  if (server === undefined && roleOf(params) === 'server') {
+    // Another server can only join once SQLite has made way for etcd.
+    return present['cluster-init'] || others.length > 0 ? foundingKeys(table, params) : {};
+  }
+  if (urls.includes(undefined) || urls.includes(String(server))) return server === undefined ? {} : { server };
+  return urls[0] === undefined ? foundingKeys(table, params) : { server: urls[0] };
+}
+
+function shown(values: Vars): Vars {
+  const hide = ([key, value]: [string, unknown]) => [key, SECRET_KEY.test(key) ? '(redacted)' : value];
+  return Object.fromEntries(Object.entries(values).map(hide));
+}
+
+/** One change a key. The first carries the whole text's diff. */
+export function configChanges(base: Omit<Change, 'action'>, before: Vars, after: Vars): Change[] {
+  const [from, to] = [shown(before), shown(after)];
+  const keys = [...new Set([...Object.keys(before), ...Object.keys(after)])].sort();
+  const changes = keys
+    .filter((key) => !isDeepStrictEqual(before[key], after[key]))
+    .map((key): Change => {
+      const joining = JOINING_KEYS.includes(key) || (key === 'cluster-init' && before.server !== undefined);
+      const cost = joining ? { resource: base.resource, risk: 'safe' as const } : base;
+      return { action: 'update', ...cost, field: `config.${key}`, from: from[key], to: to[key] };
+    });
+  const text = (values: Vars): string => stringify(values, { version: '1.1', sortMapEntries: true, lineWidth: 0 });
+  if (changes[0]) changes[0].diff = { before: text(from), after: text(to) };
+  return changes;
+}

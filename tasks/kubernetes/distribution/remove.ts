@@ -1,0 +1,36 @@
+import { findKubeconfig, forgetNode, nodeNamed, rollCall, unlessNotYet, viewCluster } from './cluster.ts';
+import { evacuate } from './guard.ts';
+import { uninstall } from './host.ts';
+import { hostOf, type Job } from './install.ts';
+import { KUBECONFIG_FILE } from './kubeconfig.ts';
+import { type Observed, presentRole, tokenFile } from './observe.ts';
+import { roleOf } from './params.ts';
+
+async function leave(job: Job, { host }: Observed): Promise<void> {
+  const { ctx, table, params } = job;
+  const { name } = params;
+  const role = presentRole(host) ?? roleOf(params);
+  const kubeconfig = await findKubeconfig(job, host).catch(unlessNotYet);
+  const view = kubeconfig && (await viewCluster(job, kubeconfig, name).catch(unlessNotYet));
+  const isLast = view
+    ? !view.nodes.some((node) => node.controlPlane && node.name !== name)
+    : params.servers.length === 1;
+  const endsCluster = host.hasDatastore && isLast;
+
+  if (kubeconfig && view && nodeNamed(view, name) && !endsCluster) {
+    await evacuate(job, kubeconfig, name, 'remove');
+    // While it still runs, since a server that stops first takes its vote in etcd with it.
+    await forgetNode(job, kubeconfig, name);
+  } else if (kubeconfig && !view && !endsCluster) {
+    ctx.warn(`The cluster does not answer, so ${name} was not drained, and its Node is left.`);
+  }
+  await uninstall(await hostOf(job), job, role);
+  if (!endsCluster) return;
+  const secrets = await ctx.secrets();
+  for (const file of [KUBECONFIG_FILE, tokenFile(table)]) await secrets.moveAside(file);
+}
+
+/** Takes the node out of the cluster, one at a time, and erases it. The last server takes the cluster with it. */
+export async function remove(job: Job, observed: Observed): Promise<void> {
+  await (await rollCall(job)).inTurn(() => leave(job, observed));
+}

@@ -1,0 +1,43 @@
+import type { Distribution } from './table.ts';
+
+// The tarball is laid out for /usr/local, and brings its units and its uninstaller.
+const INSTALL = `
+if [ -e "$root/usr/bin/rke2" ]; then
+  echo 'RKE2 came from a package here, so only the package manager can change it' >&2; exit 1
+fi
+prefix=/usr/local
+mkdir -p "$root$prefix" 2>/dev/null || :
+if [ -e "$root/opt/rke2/bin/rke2" ] || [ ! -w "$root$prefix" ]; then prefix=/opt/rke2; fi
+mkdir -p "$root$prefix"
+tar -xzf "$file" --no-same-owner --no-overwrite-dir -C "$root$prefix"
+if [ "$prefix" != /usr/local ]; then
+  mkdir -p "$root/etc/systemd/system"
+  for unit in rke2-server rke2-agent; do
+    sed "s|/usr/local|$prefix|g" "$root$prefix/lib/systemd/system/$unit.service" > "$root/etc/systemd/system/$unit.service"
+  done
+  sed -i "s|/usr/local|$prefix|g" "$root$prefix/bin/rke2-uninstall.sh"
+fi
+`;
+
+const UNINSTALL = `
+for prefix in /usr/local /opt/rke2 /usr; do
+  if [ -x "$root$prefix/bin/rke2-uninstall.sh" ]; then exec "$root$prefix/bin/rke2-uninstall.sh"; fi
+done
+if [ -e "$root/var/lib/rancher/rke2" ]; then echo 'rke2-uninstall.sh is missing' >&2; exit 1; fi
+`;
+
+export const RKE2: Distribution = {
+  name: 'rke2',
+  title: 'RKE2',
+  exampleVersion: 'v1.35.7+rke2r1',
+  versionSuffix: 'rke2r',
+  releases: 'https://github.com/rancher/rke2/releases/download',
+  programFile: (architecture) => `rke2.linux-${architecture}.tar.gz`,
+  imagesFile: (architecture) => `rke2-images.linux-${architecture}.tar.zst`,
+  programPaths: ['/usr/local/bin/rke2', '/opt/rke2/bin/rke2', '/usr/bin/rke2'],
+  units: { server: 'rke2-server', agent: 'rke2-agent' },
+  joinPort: 9345,
+  founding: {},
+  installScript: () => INSTALL,
+  uninstallScript: () => UNINSTALL,
+};

@@ -1,0 +1,108 @@
+import { defineTask, NotYet, UNKNOWN } from '../../../lib/engine/contract/index.ts';
+import { apply } from './apply.ts';
+import { eventually, findKubeconfig, nodeNamed, rollCall, type Site, siteOf, viewCluster } from './cluster.ts';
+import { guardOf } from './guard.ts';
+import { KUBECONFIG_FILE, sayHowToUse } from './kubeconfig.ts';
+import { type Observed, observe } from './observe.ts';
+import { defaultsOf, type Params, paramsOf, roleOf } from './params.ts';
+import { idOf, plan, planRemoval } from './plan.ts';
+import { remove } from './remove.ts';
+import type { Distribution } from './table.ts';
+
+const NO_NETWORK = /NetworkPluginNotReady|cni plugin not initialized/;
+
+/** Lets the hosts that wait for this one stop waiting. */
+async function tellingFailure<T>(site: Site, work: Promise<T>): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    (await rollCall(site)).failed.add(site.params.name);
+    throw error;
+  }
+}
+
+/** Without a CNI no Node is Ready, and the playbook may be about to install one. */
+function awaitsOwnCni({ config }: Params, whyNotReady = ''): boolean {
+  const chosen = config['flannel-backend'] === 'none' || [config.cni].flat().includes('none');
+  return NO_NETWORK.test(whyNotReady) && chosen;
+}
+
+async function awaitReady(site: Site, observed: Observed): Promise<void> {
+  const { params } = site;
+  await eventually(site, `the Node ${params.name} to be Ready`, async () => {
+    const kubeconfig = await findKubeconfig(site, observed.host);
+    const view = kubeconfig && (await viewCluster(site, kubeconfig));
+    const node = view && nodeNamed(view, params.name);
+    if (node?.ready || (node && awaitsOwnCni(params, node.whyNotReady))) return;
+    // An agent is not told which CNI there is, but can see that the servers have none either.
+    const servers = view?.nodes.filter(({ controlPlane }) => controlPlane) ?? [];
+    const allWait = [node, ...servers].every((one) => NO_NETWORK.test(one?.whyNotReady ?? ''));
+    if (roleOf(params) === 'agent' && allWait) return;
+    throw new NotYet(node ? (node.whyNotReady ?? 'it gives no reason') : 'it has not registered');
+  });
+}
+
+export function defineDistribution(table: Distribution) {
+  const { name, title, exampleVersion } = table;
+  return defineTask<Params, Observed>({
+    name: `ensure-${name}`,
+    summary: `The host as a server or agent of a ${title} cluster, at an exact version, over SSH.`,
+    description:
+      'The first server starts the cluster, further servers join one at a time, and then the agents; list the hosts ' +
+      'in that order. The token and the kubeconfig are kept in the secrets folder. A new version or a change to ' +
+      'config.yaml is held until "--allow restart", and then made on one drained node at a time. The task also ' +
+      "guards any restart or removal of its hosts' machines. The controller must reach port 22 of every node and " +
+      `6443 of the servers; the nodes need ${table.joinPort ? `6443 and ${table.joinPort}` : '6443'} of the servers, ` +
+      'TCP 10250 and UDP 8472 of each other, and the servers 2379 to 2381 of each other.',
+    example: `- ensure-${name}:
+    version: ${exampleVersion}
+    servers:
+      - { name: server-0, address: 192.0.2.20 }
+    labels: { topology.kubernetes.io/zone: attic }
+  register: node`,
+    returns: {
+      name: "The Node's name.",
+      role: '`server` or `agent`.',
+      version: 'The version that is installed, or null.',
+      server: "The Kubernetes API's URL, or null.",
+      kubeconfig: 'Where the kubeconfig is kept.',
+    },
+    params: paramsOf(table),
+    defaultsFrom: defaultsOf(table),
+    lifetime: 'inside',
+    id: (params) => idOf(table, params),
+    guard: guardOf(table),
+
+    observe(params, ctx) {
+      const site = siteOf(table, params, ctx);
+      return tellingFailure(site, observe(site));
+    },
+
+    plan: (params, observed) => plan(table, params, observed),
+
+    apply(params, work, ctx) {
+      const job = siteOf(table, params, ctx);
+      return tellingFailure(job, apply(job, work));
+    },
+
+    async ready(params, observed, ctx, unapplied) {
+      const awaitsRestart = unapplied.some(({ field }) => field === 'service');
+      if (!observed.node?.ready && !awaitsRestart) await awaitReady(siteOf(table, params, ctx), observed);
+      if (observed.keeper) await sayHowToUse(ctx);
+      return undefined;
+    },
+
+    result: (params, { host, stored, kubeconfigPath }, unapplied) => ({
+      name: params.name,
+      role: roleOf(params),
+      version: unapplied.some(({ field }) => field === 'version') ? UNKNOWN : (host.version ?? null),
+      server: unapplied.some(({ resource }) => !stored || resource === KUBECONFIG_FILE)
+        ? UNKNOWN
+        : (stored?.server ?? null),
+      kubeconfig: kubeconfigPath,
+    }),
+
+    planRemoval: (params, observed) => planRemoval(table, params, observed),
+    remove: (params, { actual }, ctx) => remove(siteOf(table, params, ctx), actual),
+  });
+}

@@ -1,0 +1,4 @@
+import { RKE2 } from './distribution/rke2.ts';
+import { defineDistribution } from './distribution/task.ts';
+
+export default defineDistribution(RKE2);
