@@ -1,61 +1,72 @@
-// Bundles the source into dist/. With --types it also writes the declarations that users' tasks import.
+// Bundles the source into dist/. With --release it also writes the declarations that users' tasks import, and the
+// bytecode of a whole run, which takes a few seconds more.
 import { execFileSync, spawnSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
+const common = { absWorkingDir: root, outdir: 'dist', bundle: true, platform: 'node', logLevel: 'warning' };
 
-// These have native parts or data files, or must be the copy that users' tasks import. The rest is bundled.
-const external = ['esbuild', 'ssh2', 'zx', '@grpc/*', '@peculiar/x509', 'reflect-metadata'];
+// Apart, so that --help reads only the first, and a run on real machines never reads the last.
+const entryPoints = { cli: 'lib/cli/main.ts', commands: 'lib/cli/commands.ts', sandbox: 'lib/sandbox/index.ts' };
+// These have native parts or data files, are seldom needed, or must be the copy that users' tasks import.
+const external = ['esbuild', 'ssh2', 'zx', '@grpc/*', '@peculiar/x509', 'reflect-metadata', 'age-encryption'];
 
-const launcherImport = {
-  name: 'launcher-import',
-  setup: (plugin) =>
-    plugin.onLoad({ filter: /cli.import-module\.ts$/ }, () => ({ contents: 'export const importModule = __import;' })),
+/** Hands imports of other bundles, and of users' files, to bin/ichor.js. */
+const viaLauncher = {
+  name: 'via-launcher',
+  setup(plugin) {
+    plugin.onResolve({ filter: /^\..*\.ts$/ }, ({ kind, resolveDir, path }) => {
+      if (kind !== 'dynamic-import') return undefined;
+      const name = Object.keys(entryPoints).find((key) => join(root, entryPoints[key]) === join(resolveDir, path));
+      return name && { path: name, namespace: 'bundle' };
+    });
+    plugin.onLoad({ filter: /./, namespace: 'bundle' }, ({ path }) => ({
+      contents: `module.exports = launcher.load('${path}');`,
+    }));
+    plugin.onLoad({ filter: /cli.import-module\.ts$/ }, () => ({
+      contents: 'export const importModule = launcher.import;',
+    }));
+  },
 };
 
+/** A failure only makes starts slower, so it does not fail the build. */
+function warmUp(script, ...args) {
+  spawnSync(process.execPath, [script, ...args], { cwd: root, env: {}, timeout: 60_000 });
+}
+
 rmSync(join(root, 'dist/bytecode'), { recursive: true, force: true });
-// One script, whose parts are only evaluated when they are first imported. bin/ichor.js calls it.
+// Each is one function, whose parts are only evaluated when they are first imported.
 await build({
-  absWorkingDir: root,
-  entryPoints: { cli: 'lib/cli/main.ts' },
-  outdir: 'dist',
-  bundle: true,
-  format: 'cjs',
-  platform: 'node',
-  target: 'node20',
+  ...common,
+  entryPoints,
   external,
+  format: 'cjs',
+  target: 'node20',
   supported: { 'dynamic-import': false },
-  define: { 'import.meta.url': '__meta.url', 'import.meta.resolve': '__meta.resolve' },
-  banner: { js: '(function (require, __meta, __import) { "use strict";' },
+  define: { 'import.meta.url': 'launcher.meta.url', 'import.meta.resolve': 'launcher.meta.resolve' },
+  banner: { js: '(function (module, require, launcher) { "use strict";' },
   footer: { js: '})' },
   minifyWhitespace: true,
   lineLimit: 400,
   legalComments: 'external',
-  plugins: [launcherImport],
-  logLevel: 'warning',
+  plugins: [viaLauncher],
 });
-for (const args of [
-  ['validate', 'site.yaml'],
-  ['run', 'scripts/warm-up.yaml', '--check'],
-]) {
-  spawnSync(process.execPath, ['scripts/save-bytecode.js', ...args], { cwd: root, env: {}, timeout: 60_000 });
-}
+await build({ ...common, entryPoints: { index: 'lib/index.ts' }, format: 'esm', packages: 'external' });
+warmUp('scripts/save-bytecode.js', 'validate', 'site.yaml');
 
-await build({
-  absWorkingDir: root,
-  entryPoints: { index: 'lib/index.ts' },
-  outdir: 'dist',
-  bundle: true,
-  format: 'esm',
-  platform: 'node',
-  packages: 'external',
-});
+if (process.argv.includes('--release')) {
+  const folder = mkdtempSync(join(tmpdir(), 'ichor-build-'));
+  // The first run makes things, so that the second takes the paths of an unchanged re-run.
+  for (const script of ['bin/ichor.js', 'scripts/save-bytecode.js']) {
+    warmUp(script, 'run', 'scripts/warm-up.yaml', '--sandbox', '--sandbox-dir', folder);
+  }
+  rmSync(folder, { recursive: true, force: true });
 
-if (process.argv.includes('--types')) {
   const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
   execFileSync(process.execPath, [join(typescript, 'bin/tsc'), '-p', 'tsconfig.types.json'], {
     cwd: root,

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { DEFAULT_FORKS, DEFAULT_SANDBOX_DIR } from './defaults.ts';
 
 /** What every command that reads a project takes. */
 export interface ProjectFlags {
@@ -39,9 +40,6 @@ export interface RunFlags extends ProjectFlags, SelectionFlags, ConnectionFlags 
   listTags?: boolean;
   listHosts?: boolean;
 }
-
-export const DEFAULT_FORKS = 64;
-export const DEFAULT_SANDBOX_DIR = '.ichor/sandbox';
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 

@@ -1,7 +1,7 @@
 import { Argument, Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { DEFAULT_SANDBOX_DIR } from './defaults.ts';
 import {
-  DEFAULT_SANDBOX_DIR,
   positiveInteger,
   type RunFlags,
   withConnectionFlags,
@@ -9,6 +9,7 @@ import {
   withRunFlags,
   withSelectionFlags,
 } from './flags.ts';
+import { load } from './load.ts';
 import { playbookArgument, refuseSwallowedFlags } from './npm-flags.ts';
 
 /** The commands and their flags. Each command's code loads only when it runs. */
@@ -27,20 +28,20 @@ export function buildProgram(): Command {
       .action(async (_file: string, flags: RunFlags, command: Command) => {
         refuseSwallowedFlags(command, process.env);
         const file = playbookArgument(command);
-        process.exitCode = await (await import('./run.ts')).runCommand(file, flags, name === 'destroy');
+        process.exitCode = await (await load('run')).runCommand(file, flags, name === 'destroy');
       });
   }
 
   withSelectionFlags(withProjectFlags(program.command('validate')))
     .description('check all that can be checked without a network')
     .argument('<file>', 'the playbook')
-    .action(async (file, flags) => (await import('./validate.ts')).validateCommand(file, flags));
+    .action(async (file, flags) => (await load('validate')).validateCommand(file, flags));
 
   withConnectionFlags(withSelectionFlags(withProjectFlags(program.command('doctor'))))
     .description('check the Proxmox and the programs that a playbook needs')
     .argument('[file]', 'the playbook', 'site.yaml')
     .action(async (file, flags) => {
-      process.exitCode = await (await import('./doctor.ts')).doctorCommand(file, flags);
+      process.exitCode = await (await load('doctor')).doctorCommand(file, flags);
     });
 
   withProjectFlags(program.command('inventory'))
@@ -49,26 +50,26 @@ export function buildProgram(): Command {
     .option('--list', 'everything, as JSON')
     .addOption(new Option('--graph', 'the groups as a tree (default)').conflicts(['list', 'host']))
     .addOption(new Option('--host <name>', "one host's variables, as JSON").conflicts('list'))
-    .action(async (file, flags) => (await import('./inventory.ts')).inventoryCommand(file, flags));
+    .action(async (file, flags) => (await load('inventory')).inventoryCommand(file, flags));
 
   program
     .command('doc')
     .description('list the tasks, or describe one')
     .argument('[task]')
     .option('--markdown', 'write the whole reference as Markdown')
-    .action(async (task, flags) => (await import('./doc.ts')).docCommand(task, flags));
+    .action(async (task, flags) => (await load('doc')).docCommand(task, flags));
 
   program
     .command('schema')
     .description('write the JSON Schema of playbooks, for editors')
-    .action(async () => (await import('./schema.ts')).schemaCommand());
+    .action(async () => (await load('schema')).schemaCommand());
 
   program
     .command('init')
     .description('start a project from a shipped playbook')
     .argument('[dir]', 'where to put it', '.')
     .option('--playbook <name>', 'which one', 'site')
-    .action(async (directory, flags) => (await import('./init.ts')).initCommand(directory, flags.playbook));
+    .action(async (directory, flags) => (await load('init')).initCommand(directory, flags.playbook));
 
   program
     .command('sandbox')
@@ -78,7 +79,7 @@ export function buildProgram(): Command {
     .option('--nodes <n>', 'how many Proxmox nodes', positiveInteger)
     .addOption(new Option('--timing <timing>', 'how long things take').choices(['instant', 'realistic']))
     .action(async ({ sandboxDir, pve, nodes, timing }) => {
-      const { serveSandbox } = await import('./sandbox.ts');
+      const { serveSandbox } = await load('sandbox');
       await serveSandbox({ directory: sandboxDir, pve: pve && (pve === '8' ? 8 : 9), nodes, timing });
     });
 

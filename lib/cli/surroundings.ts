@@ -4,7 +4,8 @@ import { IchorError, messageOf } from '../common/errors.ts';
 import type { RunOptions } from '../engine/options.ts';
 import { ageIdentities } from '../secrets/age.ts';
 import { Folder } from '../secrets/folder.ts';
-import { type ConnectionFlags, DEFAULT_SANDBOX_DIR } from './flags.ts';
+import { DEFAULT_SANDBOX_DIR } from './defaults.ts';
+import type { ConnectionFlags } from './flags.ts';
 import { redactor, SECRET_VARIABLES } from './redactor.ts';
 import { shell } from './shell.ts';
 

@@ -29,7 +29,7 @@ export function scratch(files = {}) {
 }
 
 /** The environment without the developer's own credentials, and without what npm adds. */
-function cleanEnv() {
+export function cleanEnv() {
   const personal = /^(PM_|PROXMOX_|OS_|CLOUDSTACK_|ANSIBLE_|npm_|KUBECONFIG|TALOSCONFIG|SSH_AUTH_SOCK|NODE_TEST)/;
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !personal.test(name)));
 }

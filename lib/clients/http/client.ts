@@ -96,19 +96,18 @@ export class HttpClient {
   #pool(url: URL): Promise<Dispatcher> {
     const pool =
       this.#pools.get(url.origin) ??
-      import('./pool.ts').then(
-        ({ Pool }) =>
-          new Pool(url.origin, {
-            connections: this.settings.connections ?? 8,
-            keepAliveTimeout: IDLE_MS,
-            keepAliveMaxTimeout: IDLE_MS,
-            connect: (_options, done): void => {
-              this.#connect(url).then(
-                (socket) => done(null, socket),
-                (error: Error) => done(error, null),
-              );
-            },
-          }),
+      import('./pool.ts').then(({ openPool }) =>
+        openPool(url.origin, {
+          connections: this.settings.connections ?? 8,
+          keepAliveTimeout: IDLE_MS,
+          keepAliveMaxTimeout: IDLE_MS,
+          connect: (_options, done): void => {
+            this.#connect(url).then(
+              (socket) => done(null, socket),
+              (error: Error) => done(error, null),
+            );
+          },
+        }),
       );
     this.#pools.set(url.origin, pool);
     return pool;

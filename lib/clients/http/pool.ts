@@ -1,7 +1,8 @@
-// Kept apart so that undici loads when the first request is made.
-import { setFlagsFromString } from 'node:v8';
+// Only the pool, since undici's index also loads fetch, WebSocket and more, which takes a fifth of a short run.
+import type { Dispatcher, Pool as PoolType } from 'undici';
+import request from 'undici/lib/api/api-request.js';
+import Pool from 'undici/lib/dispatcher/pool.js';
 
-// undici parses HTTP in WebAssembly. Optimising that costs more than a run's few requests gain, and delays the exit.
-setFlagsFromString('--liftoff-only');
-
-export { Pool } from 'undici';
+export function openPool(origin: string, options: PoolType.Options): Dispatcher {
+  return Object.assign(new Pool(origin, options), { request });
+}

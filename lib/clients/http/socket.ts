@@ -1,4 +1,4 @@
-import { connect, isIPv6, type Socket } from 'node:net';
+import { connect, type Socket } from 'node:net';
 import * as z from 'zod';
 import { errorCode, messageOf } from '../../common/errors.ts';
 import type { ReadContext } from '../../engine/contract/index.ts';
@@ -23,7 +23,7 @@ const REASONS: Record<string, string> = {
 };
 
 export function hostAndPort(host: string, port: number): string {
-  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  return `${host.includes(':') ? `[${host}]` : host}:${port}`;
 }
 
 /** A URL's host without the brackets of an IPv6 address, and its port. */

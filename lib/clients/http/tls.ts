@@ -35,7 +35,9 @@ export async function secure(socket: Socket, host: string, trust: Trust): Promis
   const { connect } = await import('node:tls');
   const name = trust.servername ?? host;
   return new Promise((resolve, reject) => {
-    const { ca, cert, key } = trust;
+    const { cert, key } = trust;
+    // Node takes longer to load its own CAs than a re-run takes to make all its requests.
+    const ca = trust.fingerprint !== undefined || trust.insecure ? [] : trust.ca;
     // The verdict is ours, so that a refusal can show the fingerprint and a pin can stand in for a CA.
     const tls = connect({
       socket,

@@ -47,7 +47,9 @@ export function labelOf(vm: Vm): string {
 
 export function slotsOf(config: object, kind: RegExp): string[] {
   const slots = Object.keys(config).filter((key) => kind.test(key));
-  return slots.sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
+  // Not localeCompare, whose tables take longer to load than a whole plan takes.
+  const padded = (slot: string): string => slot.replace(/\d+$/, (index) => index.padStart(4, '0'));
+  return slots.sort((a, b) => (padded(a) < padded(b) ? -1 : 1));
 }
 
 export function parseDrive(text: string): Properties {
@@ -84,7 +86,7 @@ export function cloudInitSlot(config: Readonly<Record<string, string | null>>): 
 
 /** Whether Proxmox made the volume as a disk of this VM. Any other was attached by something else. */
 export function isOwnVolume(volume: string | undefined, vmid: number): boolean {
-  return new RegExp(`[:/](vm|base)-${vmid}-(disk-\\d+|cloudinit)(\\.\\w+)?$`).test(volume ?? '');
+  return /[:/](?:vm|base)-(\d+)-(?:disk-\d+|cloudinit)(?:\.\w+)?$/.exec(volume ?? '')?.[1] === String(vmid);
 }
 
 export function tagsOf(config: Config): string[] {

@@ -1,0 +1,12 @@
+/** Each command's code, which is evaluated only when it runs. */
+export const commands = {
+  doc: () => import('./doc.ts'),
+  doctor: () => import('./doctor.ts'),
+  fatal: () => import('./fatal.ts'),
+  init: () => import('./init.ts'),
+  inventory: () => import('./inventory.ts'),
+  run: () => import('./run.ts'),
+  sandbox: () => import('./sandbox.ts'),
+  schema: () => import('./schema.ts'),
+  validate: () => import('./validate.ts'),
+};
