@@ -170,6 +170,23 @@ class Sandbox {
     };
   }
 
+  /** Holds the call that the rule names, once the run that `start` begins has come to it. Gives the run and the fault. */
+  async holdAt(rule, start) {
+    const fault = await this.fault({ action: 'hold', ...rule });
+    const run = start();
+    const ended = await Promise.race([fault.hit().then(() => undefined), run.done]);
+    assert.ok(!ended, `the run ended before that call: ${ended?.errors} ${ended?.stderr}`);
+    return { ...run, fault };
+  }
+
+  /** Kills the run that `start` begins at the call that the rule names, before or after the sandbox acts on it. */
+  async killAt(rule, start) {
+    const { child, done, fault } = await this.holdAt(rule, start);
+    child.kill('SIGKILL');
+    await done;
+    await fault.remove();
+  }
+
   /** Every disk that was `allocated`, `detached` or `freed`, in order. */
   volumeEvents() {
     return this.control('/proxmox/volume-events');

@@ -73,15 +73,8 @@ export class Site {
   }
 
   /** Runs site.yaml, and kills it at the call that the fault's rule names, before or after the sandbox acts on it. */
-  async killAt(rule, ...flags) {
-    const fault = await this.sandbox.fault({ action: 'hold', ...rule });
-    const { child, done } = this.start(['run', 'site.yaml', ...flags]);
-    const ended = done.then((run) => assert.fail(`the run ended before that call: ${run.errors}`));
-    await Promise.race([fault.hit(), ended]);
-    ended.catch(() => {});
-    child.kill('SIGKILL');
-    await done;
-    await fault.remove();
+  killAt(rule, ...flags) {
+    return this.sandbox.killAt(rule, () => this.start(['run', 'site.yaml', ...flags]));
   }
 
   async assertUnchanged() {

@@ -13,16 +13,7 @@ function cluster(name) {
   ]);
 }
 
-/** Kills the run at its nth write, and asserts that it came that far. */
-async function killAt(nth, when, start) {
-  const fault = await sandbox.fault({ write: true, nth, when, action: 'hold' });
-  const run = start();
-  const struck = await Promise.race([fault.hit(), run.done.then(() => undefined)]);
-  run.child.kill('SIGKILL');
-  await run.done;
-  await fault.remove();
-  assert.ok(struck, `the run ended before write ${nth}`);
-}
+const killAt = (nth, when, start) => sandbox.killAt({ write: true, nth, when }, start);
 
 async function leftovers(name) {
   const paths = ['/access/roles', '/access/users', '/access/acl'];

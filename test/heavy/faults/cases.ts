@@ -1,0 +1,122 @@
+import assert from 'node:assert/strict';
+import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expectExit, scratch } from '../../support/ichor.ts';
+import { newSite } from '../../support/site.ts';
+
+const BUNDLE = 'talos-secrets.yaml';
+const MISHAPS = {
+  'killed before': { when: 'before', action: 'hold' },
+  'killed after': { when: 'after', action: 'hold' },
+  'loses the reply to': { when: 'after', action: 'drop' },
+};
+
+const vmNames = async ({ sandbox }) => (await sandbox.api('GET', '/nodes/pve/qemu')).map(({ name }) => name).sort();
+
+/** Every Talos bundle in the secrets folder, also those that were moved aside. */
+function bundlesOf({ secrets }) {
+  const files = existsSync(secrets) ? readdirSync(secrets, { recursive: true }) : [];
+  return files.filter((file) => file.endsWith(BUNDLE)).map((file) => readFileSync(join(secrets, file), 'utf8'));
+}
+
+async function assertSettled(site, { bootstraps, removed }) {
+  assert.deepEqual(await vmNames(site), Object.keys(site.controlplane).sort());
+  assert.equal((await site.history()).bootstraps.length, bootstraps);
+  await site.assertUnharmed({ removed });
+  await site.assertWhole();
+  await site.assertUnchanged();
+}
+
+/** `args` is the command that meets the fault, and is then run again. `after` names a job whose outcome it starts from. */
+const JOBS = {
+  build: {
+    args: ['run', 'site.yaml'],
+    verify: (site) => assertSettled(site, { bootstraps: 1 }),
+  },
+  prune: {
+    after: 'build',
+    edit: (site) => delete site.controlplane['talos-03'],
+    args: ['run', 'site.yaml', '--allow', 'destroy=talos-03'],
+    verify: (site) => assertSettled(site, { bootstraps: 0, removed: [300] }),
+  },
+  destroy: {
+    after: 'build',
+    args: ['destroy', 'site.yaml', '--allow', 'destroy'],
+    async verify(site) {
+      const lists = await Promise.all(['roles', 'users', 'acl'].map((of) => site.sandbox.api('GET', `/access/${of}`)));
+      const access = lists.flat().filter((row) => /ichor/i.test(JSON.stringify(row)));
+      assert.deepEqual([await vmNames(site), await site.sandbox.control('/proxmox/volumes'), access], [[], [], []]);
+      assert.ok(!existsSync(join(site.secrets, BUNDLE)), 'the secrets were not moved aside');
+    },
+  },
+};
+
+export const JOB_NAMES = Object.keys(JOBS);
+
+/** Runs `work` on the project as the job finds it, in a sandbox of its own. */
+async function withSite(job, work) {
+  const directory = join(scratch(), 'sandbox');
+  if (job.after) cpSync((await undisturbed(job.after)).directory, directory, { recursive: true });
+  const site = await newSite({ after() {} }, { sandbox: { directory } });
+  try {
+    await site.forgetHistory();
+    job.edit?.(site);
+    return await work(site);
+  } finally {
+    await site.sandbox.stop();
+  }
+}
+
+const outcomes = new Map();
+
+/** The writes of a job that nothing disturbs, and the sandbox's folder as it leaves it. */
+function undisturbed(name) {
+  const work = async (site) => {
+    const { writes } = expectExit(await site.ichor(JOBS[name].args), 0);
+    return { writes, directory: site.sandbox.directory };
+  };
+  if (!outcomes.has(name)) outcomes.set(name, withSite(JOBS[name], work));
+  return outcomes.get(name);
+}
+
+const labelOf = ({ service, method, path }) => `${service} ${method} ${path.replace('/api2/json', '')}`;
+const countOf = (write, writes) => writes.filter((other) => labelOf(other) === labelOf(write)).length;
+
+async function loseReply(site, job, rule, write, usual) {
+  const fault = await site.sandbox.fault(rule);
+  const run = await site.ichor(job.args);
+  assert.equal((await fault.struck()).length, 1, `the run ended before that call: ${run.errors}`);
+  if (run.code !== 0) {
+    expectExit(run, 2);
+    assert.match(run.errors[0], /run (it )?again/i, 'the error gives no next step');
+  }
+  // A schematic is stored under its own hash, so it may be sent again.
+  if (write.service !== 'factory') assert.ok(countOf(write, run.writes) <= usual, 'the write was repeated');
+}
+
+/** One case for each write of the job and each mishap. Hosts work side by side, so a write goes by its path, not its turn. */
+export async function casesOf(name) {
+  const job = JOBS[name];
+  const { writes } = await undisturbed(name);
+  const cases = writes.flatMap((write, index) =>
+    Object.entries(MISHAPS).map(([mishap, how]) => {
+      const { service, method } = write;
+      const nth = countOf(write, writes.slice(0, index + 1));
+      const rule = { service, method, path: `^${write.path.replace(/\W/g, '\\$&')}$`, write: true, nth, ...how };
+      const work = async (site) => {
+        if (how.action === 'hold') await site.sandbox.killAt(rule, () => site.start(job.args));
+        else await loseReply(site, job, rule, write, countOf(write, writes));
+        const [bundle] = bundlesOf(site);
+        if (service === 'talos') assert.ok(bundle, 'a node was given secrets that were not stored');
+
+        assert.equal(expectExit(await site.ichor(job.args), 0).recap.deferred, 0);
+        const kept = bundlesOf(site);
+        assert.ok(kept.length === 1 && kept[0] === (bundle ?? kept[0]), 'the Talos secrets were lost or made again');
+        await job.verify(site);
+      };
+      return { title: `${name} ${mishap} ${labelOf(write)} (${nth})`, run: () => withSite(job, work) };
+    }),
+  );
+  // A seed then picks the same cases each time.
+  return cases.sort((one, other) => one.title.localeCompare(other.title, 'en'));
+}
