@@ -1,3 +1,4 @@
+export { checksumOf, publishedChecksum } from './checksums.ts';
 export { HttpClient, type HttpRequest, type HttpResponse, type HttpSettings } from './client.ts';
 export { type Checksum, download, internet, shownUrl, withProgress } from './download.ts';
 export { TransportError, UntrustedCertificate } from './errors.ts';

@@ -1,9 +1,9 @@
-import { chmod, copyFile, mkdir, mkdtemp, readFile, rename, rm } from 'node:fs/promises';
+import { chmod, copyFile, mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { errorCode } from '../../common/errors.ts';
 import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
 import { whileInstalling } from '../http/fence.ts';
-import { download } from '../http/index.ts';
+import { download, publishedChecksum } from '../http/index.ts';
 import { runProgram } from '../process.ts';
 
 /** A program's official build for this machine. */
@@ -82,16 +82,11 @@ export function installFromConda(
 
 export function installRelease(ctx: ReadContext, name: string, release: Release, cache: string): Promise<string> {
   return intoCache(cache, release.version, name, async (scratch) => {
-    const fileName = release.url.split('/').at(-1);
-    const [sums, file] = [join(scratch, 'checksums'), join(scratch, 'download')];
+    const file = join(scratch, 'download');
     const { signal, progress, trace } = ctx;
     const outward = { signal, progress, trace, env: installEnv(ctx.env), shared: sharedApart(ctx) };
     await whileInstalling(async () => {
-      await download(outward, release.checksumsUrl, sums);
-      const lines = (await readFile(sums, 'utf8')).split('\n').map((line) => line.trim().split(/\s+\*?/));
-      const value = lines.find(([, listed]) => listed === fileName)?.[0];
-      if (value === undefined) throw new IchorError(`${release.checksumsUrl} has no checksum for ${fileName}`);
-      await download(outward, release.url, file, { algorithm: 'sha256', value });
+      await download(outward, release.url, file, await publishedChecksum(outward, release.checksumsUrl, release.url));
     });
     if (release.member === undefined) return file;
     await mustRun(ctx, ['tar', '-xzf', file, '-C', scratch, release.member]);

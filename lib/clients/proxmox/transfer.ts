@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { messageOf } from '../../common/errors.ts';
 import { IchorError } from '../../engine/contract/index.ts';
-import { type Checksum, download, shownUrl } from '../http/index.ts';
+import { type Checksum, checksumOf, download, shownUrl } from '../http/index.ts';
 import type { ProxmoxReader, ProxmoxWriter } from './client.ts';
 import { ProxmoxTaskError } from './errors.ts';
 import { missingPrivileges, requirePrivileges } from './privileges.ts';
@@ -13,13 +13,12 @@ import { requireStorage, type Storage } from './storage.ts';
 import { apiPath, type Params } from './wire.ts';
 
 const TRANSFER_MS = 2 * 3_600_000;
-const HEX_DIGITS: Record<string, number> = { md5: 32, sha1: 40, sha224: 56, sha256: 64, sha384: 96, sha512: 128 };
 
 /** `sha256:HEX`, or bare hex, whose length tells the algorithm. */
 export const checksum: z.ZodType<Checksum> = z.string().transform((text, check) => {
   const [, named, value = ''] = /^(?:(\w+):)?([\da-f]+)$/.exec(text.trim().toLowerCase()) ?? [];
-  const algorithm = Object.keys(HEX_DIGITS).find((name) => HEX_DIGITS[name] === value.length);
-  if (algorithm && (named === undefined || named === algorithm)) return { algorithm, value };
+  const sum = checksumOf(value);
+  if (sum && (named === undefined || named === sum.algorithm)) return sum;
   check.addIssue({ code: 'custom', message: `"${text}" is not a checksum: write sha256: and 64 hex digits` });
   return z.NEVER;
 });

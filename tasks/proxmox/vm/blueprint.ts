@@ -22,7 +22,7 @@ export function creationConfig(params: VmParams, owner: Owner): Config {
   const config: Record<string, string> = {};
   for (const setting of declaredSettings(params)) {
     const text = textOf(setting);
-    if (text !== null) config[setting.key] = text;
+    if (typeof text === 'string') config[setting.key] = text;
   }
   for (const [slot, disk] of declared(params.disks, DRIVE_SLOT)) {
     const value = newDrive(slot, disk);

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import * as z from 'zod';
-import { flag, oneOrMany } from '../../../lib/engine/contract/index.ts';
+import { flag, isUnknown, oneOrMany, orUnknown, UNKNOWN } from '../../../lib/engine/contract/index.ts';
 import { field, storageName } from './device-params.ts';
 import { parseProperties } from './properties.ts';
 
@@ -31,10 +31,10 @@ export function keyLines(text: string): string[] {
   return lines.filter((line) => line !== '' && !line.startsWith('#'));
 }
 
-const publicKeys = oneOrMany(z.string())
-  .transform((texts) => texts.flatMap(keyLines))
+const publicKeys = oneOrMany(orUnknown(z.string()))
+  .transform((texts) => (texts.every((text) => typeof text === 'string') ? texts.flatMap(keyLines) : UNKNOWN))
   .refine(
-    (keys) => keys.every((key) => /(^|\s)(ssh|ecdsa|sk)-\S+ AAAA[\w+/]{20,}=*(\s|$)/.test(key)),
+    (keys) => isUnknown(keys) || keys.every((key) => /(^|\s)(ssh|ecdsa|sk)-\S+ AAAA[\w+/]{20,}=*(\s|$)/.test(key)),
     'give the text of public keys, like "ssh-ed25519 AAAA... name", not a path or a private key',
   );
 

@@ -60,8 +60,8 @@ export async function observeVm(params: VmParams, ctx: ReadContext): Promise<Obs
   if (params.vmid && !ctx.removing) await claimId(pve, params.vmid, params.name);
   const found = await findVm(pve, { ...params, owner, kind: 'vm' });
   if (ctx.removing) return { owner, found, node: found?.vm.node ?? null, address: null };
-  if (!ctx.check && containsUnknown([params.disks, found ? null : params.clone])) {
-    throw new NotYet('its ISO, image or template is not known yet');
+  if (!ctx.check && containsUnknown([params.disks, params.cloud_init, found ? null : params.clone])) {
+    throw new NotYet('its ISO, image, template or SSH key is not known yet');
   }
 
   if (!found) {

@@ -43,6 +43,8 @@ export interface Stamp {
   stage?: 'unfinished';
   /** The file that a template was made from. */
   image?: string;
+  /** A hash of the URL from which that file came. */
+  origin?: string;
 }
 
 /** An HTML comment, which Proxmox's notes panel does not show. */

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { isUnknown, type Unknown } from '../../../lib/engine/contract/index.ts';
 import { keyLines } from './cloud-init-params.ts';
 import { type Comparison, type Edit, shown } from './edit.ts';
 import { type Config, hotplugs } from './model.ts';
@@ -19,7 +20,7 @@ export interface Setting {
   field: string;
   under?: string;
   /** Whole text, or properties to merge into those that are there. Null deletes the key. */
-  value: string | Record<string, string | null> | null;
+  value: string | Record<string, string | null> | null | Unknown;
 }
 
 const OWN_PARAMETERS = [
@@ -90,11 +91,11 @@ const ALWAYS_LIVE = /^(onboot|protection|startup|shares|cpulimit|cpuunits|hooksc
 const familyOf = (key: string): string => key.replace(/\d+$/, '');
 const bareOf = (key: string): string => BARE_PROPERTY[familyOf(key)] ?? '';
 
-type Declared = VmParams['options'][string] | undefined;
+type Declared = VmParams['options'][string] | Unknown | undefined;
 
 function settingOf(key: string, declared: Declared, field: string, under?: string): Setting[] {
   if (declared === undefined) return [];
-  if (declared === null) return [{ key, field, under, value: null }];
+  if (declared === null || isUnknown(declared)) return [{ key, field, under, value: declared }];
   const bare = bareOf(key);
   const text =
     typeof declared === 'object' ? printProperties(patched({}, wireProperties(declared)), bare) : wireText(declared);
@@ -103,8 +104,10 @@ function settingOf(key: string, declared: Declared, field: string, under?: strin
 
 function cloudInitSettings({ cloud_init }: VmParams): Setting[] {
   const { user, password, ssh_keys, nameserver, searchdomain, upgrade, storage: _, ...ipconfigs } = cloud_init ?? {};
-  const joined = (list: string[] | null | undefined, join: (list: string[]) => string): Declared =>
-    list?.length ? join(list) : list && null;
+  const joined = (list: string[] | Unknown | null | undefined, join: (list: string[]) => string): Declared => {
+    if (!Array.isArray(list)) return list;
+    return list.length > 0 ? join(list) : null;
+  };
   const entries: [key: string, field: string, declared: Declared][] = [
     ['ciuser', 'user', user],
     ['cipassword', 'password', password],
@@ -133,8 +136,8 @@ export function declaredSettings(params: VmParams): Setting[] {
 }
 
 /** The text to write for a setting, over what is there. */
-export function textOf({ key, value }: Setting, present?: string): string | null {
-  if (value === null || typeof value === 'string') return value;
+export function textOf({ key, value }: Setting, present?: string): string | null | Unknown {
+  if (value === null || typeof value !== 'object') return value;
   const bare = bareOf(key);
   const base = parseProperties(present ?? (key === 'agent' ? '1' : ''), bare);
   return printProperties(patched(base, value), bare);
@@ -190,8 +193,8 @@ function fingerprint(line: string): string {
   return `SHA256:${hash.slice(0, 12)} ${comment}`.trim();
 }
 
-export function shownSetting(key: string, text: string | null | undefined): unknown {
-  if (text === null || text === undefined) return null;
+export function shownSetting(key: string, text: string | Unknown | null | undefined): unknown {
+  if (typeof text !== 'string') return text ?? null;
   if (key === 'cipassword') return '(hidden)';
   return key === 'sshkeys' ? decodeKeys(text).map(fingerprint) : shown(key, text);
 }
@@ -201,7 +204,9 @@ export function settingEdits({ params, vm }: Comparison): Edit[] {
     const { key, field, under } = setting;
     const present = vm.config[key];
     const value = textOf(setting, present);
-    if (isSame(key, present, value)) return [];
+    if (!isUnknown(value) && isSame(key, present, value)) return [];
+    // Only a dry run gets here with an unknown, and it takes no step.
+    const text = isUnknown(value) ? '' : value;
     const from = shownSetting(key, present ?? DEFAULTS[key]);
     return [
       {
@@ -211,8 +216,8 @@ export function settingEdits({ params, vm }: Comparison): Edit[] {
         from,
         to: shownSetting(key, value),
         note: CLOUD_INIT_KEY.test(key) ? 'the guest sees it when Proxmox next starts the VM' : undefined,
-        live: isLive(key, value, vm),
-        step: { kind: 'set', key, value },
+        live: isLive(key, text, vm),
+        step: { kind: 'set', key, value: text },
       },
     ];
   });

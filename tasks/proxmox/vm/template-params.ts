@@ -6,17 +6,19 @@ import { presence } from '../../../lib/engine/contract/index.ts';
 import { bridgeName, storageName } from './device-params.ts';
 import { nodeName, options, poolName, type VmParams, vmId, vmName, vmParams } from './params.ts';
 
+const webUrl = z.url({ protocol: /^https?$/ });
+
 export const templateParams = z
   .strictObject({
     name: vmName.describe("The template's name."),
     vmid: vmId.nullish().describe('Its id. Without one it is found by name, and made with the next free id.'),
     node: nodeName.nullish().describe('Where it is made. Default: `proxmox_node`.'),
     state: presence,
-    url: z
-      .url({ protocol: /^https?$/ })
-      .optional()
-      .describe('An uncompressed disk image.'),
+    url: webUrl.optional().describe('An uncompressed disk image.'),
     checksum: checksum.optional().describe('The checksum of that file, as `sha256:HEX`.'),
+    checksum_url: webUrl
+      .optional()
+      .describe('Instead of `checksum`: a list like SHA256SUMS that names the file. Only read at creation.'),
     format: z
       .enum(['qcow2', 'raw', 'vmdk'])
       .optional()
@@ -31,11 +33,12 @@ export const templateParams = z
     pool: poolName.nullish().describe('The pool that it belongs to.'),
     options: options.default({}).describe("Other keys of Proxmox's VM configuration, such as `agent: true`."),
   })
-  .superRefine(({ state, url, checksum: sum, talos, storage, format }, check) => {
+  .superRefine(({ state, url, checksum: sum, checksum_url, talos, storage, format }, check) => {
     const refuse = (name: string, message: string): void => check.addIssue({ code: 'custom', path: [name], message });
     if (state === 'absent') return;
     if ((url === undefined) === (talos === undefined)) refuse('url', 'give either url or talos');
-    if (talos && (sum || format)) refuse('talos', 'takes neither checksum nor format');
+    if (sum && checksum_url) refuse('checksum_url', 'give either checksum or checksum_url');
+    if (talos && (sum || checksum_url || format)) refuse('talos', 'takes neither checksum nor format');
     if (talos?.secureboot) refuse('talos', 'a Secure Boot image needs its keys enrolled, so install it from its ISO');
     if (storage === undefined) refuse('storage', 'is required, such as local-lvm');
     if (url !== undefined && /\.(gz|xz|bz2|zst|lzo|zip|tar|iso|ova)([?#]|$)/i.test(url)) {

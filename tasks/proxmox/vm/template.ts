@@ -1,5 +1,4 @@
-import { createHash } from 'node:crypto';
-import { checkImage, describeImage, publishSchematic } from '../../../lib/clients/factory/index.ts';
+import { checkImage, publishSchematic } from '../../../lib/clients/factory/index.ts';
 import {
   checkDestination,
   chooseNode,
@@ -18,19 +17,13 @@ import { type Found, findVm, listVms } from './find.ts';
 import { claimId } from './ids.ts';
 import { DRIVE_SLOT, labelOf, type Owner, parseDrive, slotsOf, type Vm } from './model.ts';
 import { checkUpdate } from './observe.ts';
-import { describedAs, markedTags, printStamp, stampOf } from './ownership.ts';
+import { describedAs, markedTags, printStamp } from './ownership.ts';
 import { checkValues, requirePool } from './preflight.ts';
 import { vmPath } from './read.ts';
 import { allocating, runState } from './run-state.ts';
 import { storagesOf } from './source.ts';
+import { type Image, imageOf, requireSameImage, withListedChecksum } from './template-image.ts';
 import { asNewVm, asVm, type TemplateParams } from './template-params.ts';
-
-interface Image {
-  url: string;
-  /** Differs whenever the content does, as far as the parameters tell. */
-  filename: string;
-  installer?: string;
-}
 
 export interface ObservedTemplate {
   owner: Owner;
@@ -39,28 +32,6 @@ export interface ObservedTemplate {
   image?: Image;
   /** Linked clones that stay depend on its disks. */
   inUse?: boolean;
-}
-
-async function imageOf({ url = '', checksum, format, talos }: TemplateParams, ctx: ReadContext): Promise<Image> {
-  if (talos) {
-    const image = await describeImage(ctx, talos);
-    return { url: image.url('qcow2'), filename: image.fileName('qcow2'), installer: image.installer };
-  }
-  const [, stem = '', ending] = /([^/]*?)(?:\.(qcow2|raw|vmdk|img))?$/.exec(new URL(url).pathname) ?? [];
-  const hash = checksum?.value ?? createHash('sha256').update(url).digest('hex');
-  const name =
-    stem
-      .replace(/[^\w.-]/g, '_')
-      .replace(/^\W+/, '')
-      .slice(0, 80) || 'image';
-  const kind = format ?? (ending === 'raw' || ending === 'vmdk' ? ending : 'qcow2');
-  return { url, filename: `${name}-${hash.slice(0, 12)}.${kind}` };
-}
-
-/** With a checksum, the same image may come from a mirror that names it otherwise. */
-function isSameImage(params: TemplateParams, made: string, wanted: string): boolean {
-  const hashOf = (filename: string): string | undefined => /-(\w{12})\.\w+$/.exec(filename)?.[1];
-  return made === wanted || (params.checksum !== undefined && hashOf(made) === hashOf(wanted));
 }
 
 async function checkCreation(pve: ProxmoxReader, params: TemplateParams, owner: Owner, node: string): Promise<void> {
@@ -100,8 +71,9 @@ export async function observeTemplate(params: TemplateParams, ctx: ReadContext):
   const pve = await proxmoxReader(ctx);
   if (vmid && !ctx.removing) await claimId(pve, vmid, name);
   const found = await findVm(pve, { ...params, owner, kind: 'template' });
-  if (ctx.removing)
+  if (ctx.removing) {
     return { owner, found, node: found?.vm.node ?? null, inUse: found && (await isInUse(pve, found.vm)) };
+  }
 
   const image = await imageOf(params, ctx);
   if (found?.vm.config.template !== '1') {
@@ -110,14 +82,9 @@ export async function observeTemplate(params: TemplateParams, ctx: ReadContext):
   if (!found) {
     const node = await chooseNode(pve, params.node ?? (await ctx.vars.get('proxmox_node'))?.toString());
     await checkCreation(pve, params, owner, node);
-    return { owner, found, node, image };
+    return { owner, found, node, image: await withListedChecksum(params, image, ctx) };
   }
-  const made = stampOf(found.vm)?.image;
-  if (made !== undefined && !isSameImage(params, made, image.filename)) {
-    throw new IchorError(`${labelOf(found.vm)} was made from ${made}, not ${image.filename}`, {
-      hint: "A template's disk is never replaced. Give the new image's template another name and vmid.",
-    });
-  }
+  await requireSameImage(params, found.vm, image, ctx);
   await checkUpdate(pve, { params: asVm(params), owner, vm: found.vm, fresh: false });
   return { owner, found, node: found.vm.node, image };
 }
@@ -135,18 +102,18 @@ export async function createTemplate(
 ): Promise<void> {
   const { owner, node, image } = seen;
   if (node === null || image === undefined) throw new Error('a template was observed for removal, and then created');
-  const { url, filename } = image;
+  const { url, filename, checksum, origin } = image;
   const storage = params.image_storage;
   const volume = `${storage}:import/${filename}`;
   await (await runState(pve)).inTurn(`image ${node} ${volume}`, 1, async () => {
     if ((await listVolumes(pve, node, storage, 'import')).some(({ volid }) => volid === volume)) return;
     if (params.talos) await publishSchematic(pve.ctx, params.talos);
-    await putOnStorage(pve, { node, storage, content: 'import', filename, source: { url, checksum: params.checksum } });
+    await putOnStorage(pve, { node, storage, content: 'import', filename, source: { url, checksum } });
   });
 
   const config = creationConfig(asNewVm(params, volume), owner);
   const vmid = await withId(pve, { ...params, owner, kind: 'template' }, (id) => {
-    const stamp = printStamp({ cluster: owner.name, kind: 'template', vmid: id, image: filename });
+    const stamp = printStamp({ cluster: owner.name, kind: 'template', vmid: id, image: filename, origin });
     const mark = {
       name: params.name,
       tags: markedTags([], owner),

@@ -170,7 +170,9 @@ export class Update {
   async apply(changes: readonly Change[]): Promise<void> {
     const among = (some: readonly Change[]): Choice => {
       const fields = new Set(some.map(({ field }) => field));
-      return ({ field }) => fields.has(field);
+      const added = some.filter(({ action }) => action === 'create').map(({ field }) => field);
+      // A device that was already pending appears when the VM stops, and may then need more.
+      return ({ field, step }) => fields.has(field) || (step.kind !== 'revert' && added.includes(step.key));
     };
     const restarts = changes.filter(({ risk }) => risk === 'restart');
     const isSafe = among(changes.filter(({ risk }) => risk === 'safe'));
