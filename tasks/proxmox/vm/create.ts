@@ -75,7 +75,7 @@ export async function withId(
 ): Promise<number> {
   const { name, vmid: given } = sought;
   for (let tries = 1; ; tries += 1) {
-    const vmid = given ?? (await allocateId(pve, name));
+    const vmid = given ?? (await allocateId(pve, name, sought.kind));
     try {
       await make(vmid);
       return vmid;

@@ -1,8 +1,11 @@
 import { listGuests, looseNumber, ProxmoxError, type ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
 import { IchorError } from '../../../lib/engine/contract/index.ts';
+import type { Kind } from './ownership.ts';
 import { runState } from './run-state.ts';
 
 const LOWEST_ID = 100;
+/** By custom, and so that a template does not take the id that a later task wants for a VM. */
+const FIRST_TEMPLATE_ID = 9000;
 
 /** Proxmox answers this truly even for a VM that the caller may not see. */
 export async function isFree(pve: ProxmoxReader, vmid: number): Promise<boolean> {
@@ -25,9 +28,10 @@ export async function claimId(pve: ProxmoxReader, vmid: number, name: string): P
 }
 
 /** A free id that no other host of this run has or wants. Proxmox's `nextid` alone reserves nothing. */
-export async function allocateId(pve: ProxmoxReader, name: string): Promise<number> {
+export async function allocateId(pve: ProxmoxReader, name: string, kind: Kind): Promise<number> {
   const { claims } = await runState(pve);
-  for (let vmid = await pve.get('/cluster/nextid', looseNumber); ; vmid += 1) {
+  const first = kind === 'template' ? FIRST_TEMPLATE_ID : await pve.get('/cluster/nextid', looseNumber);
+  for (let vmid = first; ; vmid += 1) {
     if (claims.has(vmid)) continue;
     claims.set(vmid, name);
     if (await isFree(pve, vmid)) return vmid;
