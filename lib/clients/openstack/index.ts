@@ -1,0 +1,12 @@
+export {
+  type Collection,
+  itemPath,
+  type OpenStackReader,
+  type OpenStackWriter,
+  openstackReader,
+  openstackWriter,
+  type Query,
+} from './api.ts';
+export * from './collections.ts';
+export { ignoring, OpenStackError } from './errors.ts';
+export { type Demand, releaseQuota, reserveQuota } from './quota.ts';
