@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import type { ProxmoxReader } from '../../lib/clients/proxmox/index.ts';
 import { flag, IchorError, oneOrMany, presence } from '../../lib/engine/contract/index.ts';
+import { parseComment } from '../shared/marked-comment.ts';
+import { mustStay } from '../shared/must-stay.ts';
 import { defineAccessTask } from './access/define.ts';
 import { isForeseen } from './access/foreseen.ts';
 import { auditor } from './access/logins.ts';
-import { parseComment } from './access/marked-comment.ts';
 import {
   deletion,
   findGrant,
@@ -19,7 +20,6 @@ import {
 import { aclPath, groupName, roleName, userName } from './access/params.ts';
 import { noteDepartingGrants, requireRole } from './access/sharing.ts';
 import { idsOf, requireGroups } from './access/users.ts';
-import { mustStay } from './shared/in-use.ts';
 
 const params = z
   .strictObject({

@@ -1,13 +1,13 @@
 import * as z from 'zod';
 import { apiPath, splitWords } from '../../lib/clients/proxmox/index.ts';
 import { type Change, IchorError, presence, type ReadContext } from '../../lib/engine/contract/index.ts';
+import { mustStay } from '../shared/must-stay.ts';
 import { defineAccessTask } from './access/define.ts';
 import { anyReader, auditor } from './access/logins.ts';
 import { deletion, grantResource, listGrants, listRoles, planFields, roleResource } from './access/objects.ts';
 import { roleName } from './access/params.ts';
 import { grantable } from './access/privilege-names.ts';
 import { departingGrants } from './access/sharing.ts';
-import { mustStay } from './shared/in-use.ts';
 
 const privilegeList = z
   .union([z.array(z.string()), z.string()])

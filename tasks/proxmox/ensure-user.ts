@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { adminReader, apiPath } from '../../lib/clients/proxmox/index.ts';
 import { flag, IchorError, oneOrMany, presence, type ReadContext } from '../../lib/engine/contract/index.ts';
+import { mustStay } from '../shared/must-stay.ts';
 import { defineAccessTask } from './access/define.ts';
 import { auditor } from './access/logins.ts';
 import {
@@ -17,7 +18,6 @@ import {
 import { expiry, groupName, line, userName } from './access/params.ts';
 import { noteDepartingGrants } from './access/sharing.ts';
 import { grantsOf, idsOf, requireGroups, TO_MODIFY_USERS, toAllocateUser } from './access/users.ts';
-import { mustStay } from './shared/in-use.ts';
 
 const params = z
   .strictObject({

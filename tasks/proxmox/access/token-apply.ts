@@ -8,7 +8,7 @@ import {
   storeToken,
 } from '../../../lib/clients/proxmox/index.ts';
 import { type Change, IchorError, type Work } from '../../../lib/engine/contract/index.ts';
-import { formatComment, parseComment } from './marked-comment.ts';
+import { formatComment, parseComment } from '../../shared/marked-comment.ts';
 import { findGrant, grantResource, userResource, writeGrant } from './objects.ts';
 import { isSeparated, resourceOf, wantedGrants } from './token-plan.ts';
 import { TOKEN_HOLDER, type TokenState, type WantedToken } from './token-state.ts';

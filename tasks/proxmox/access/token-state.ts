@@ -10,8 +10,8 @@ import {
   tokenReader,
 } from '../../../lib/clients/proxmox/index.ts';
 import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { parseComment } from '../../shared/marked-comment.ts';
 import { auditor, findAuditor } from './logins.ts';
-import { parseComment } from './marked-comment.ts';
 import { type Grant, listGrants, listRoles, listUsers, type Token, type User } from './objects.ts';
 import { hasExpired } from './params.ts';
 import { requireRole } from './sharing.ts';

@@ -9,7 +9,8 @@ import {
   requirePrivileges,
 } from '../../../lib/clients/proxmox/index.ts';
 import type { WriteContext } from '../../../lib/engine/contract/index.ts';
-import { mustStay, stayingGuests } from '../shared/in-use.ts';
+import { mustStay } from '../../shared/must-stay.ts';
+import { stayingGuests } from '../shared/in-use.ts';
 import { type IsoParams, volumeId } from './params.ts';
 
 /** It also allows deleting any disk on the storage, so a run's token is better off without it. */

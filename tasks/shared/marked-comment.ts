@@ -1,4 +1,4 @@
-import { type Change, IchorError } from '../../../lib/engine/contract/index.ts';
+import { type Change, IchorError } from '../../lib/engine/contract/index.ts';
 
 /** A comment with the ownership mark at its end: `text [ichor-demo]`, or for a token `text [ichor-demo 1a2b3c4d]`. */
 export interface MarkedComment {
