@@ -93,6 +93,7 @@ export async function contextsFor(call: Call<Step>, purpose: Purpose = {}): Prom
     target,
     check,
     removing,
+    resultOnly: call.observing !== undefined,
     leaving,
     env: options.env,
     get $() {

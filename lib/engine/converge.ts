@@ -22,6 +22,8 @@ export interface ConvergeOptions {
   unguarded?: boolean;
   /** The only changes that may be made, by key. */
   only?: ReadonlySet<string>;
+  /** The ids of what a dry run would have removed by now. */
+  leaving?: ReadonlySet<string>;
 }
 
 export function wantsAbsent({ definition, params }: Resolved): boolean {
@@ -138,7 +140,7 @@ function unverified({ id }: Resolved, remaining: readonly Change[]): IchorError 
 
 export async function converge(task: Resolved, options: ConvergeOptions = {}): Promise<Outcome> {
   const { call, definition, params } = task;
-  const contexts = await contextsFor(call, { removing: options.remove || wantsAbsent(task) });
+  const contexts = await contextsFor(call, { removing: options.remove || wantsAbsent(task), leaving: options.leaving });
   const seen = await look(task, contexts.read);
   const { actual, changes } = seen;
   if (contexts.check) {

@@ -90,11 +90,13 @@ export async function prune(
     if (run.options.selection.limit === undefined) run.managed.push(...(await findUnwanted(call, only)));
     return { changes, held };
   }
+  const leaving = new Set<string>();
   for (const task of (await findUnwanted(call, only)).reverse()) {
     // What a machine that stays may still use, such as its port, stays too.
     if (held.length > 0 && !task.definition.machine) continue;
-    const outcome = await converge(task, { remove: true });
+    const outcome = await converge(task, { remove: true, leaving });
     if (outcome.status === 'failed') throw outcome.error;
+    if (outcome.status === 'changed') leaving.add(task.id);
     changes.push(...outcome.changes);
     held.push(...outcome.held);
   }

@@ -41,7 +41,9 @@ export interface ReadContext {
   readonly check: boolean;
   /** Whether the task is being observed for removal. */
   readonly removing: boolean;
-  /** While `destroy` lists its work: the ids of what will be gone by the time this task's turn comes. */
+  /** Whether the task is left out, and observed only because its result is read. Nothing will be made of its plan. */
+  readonly resultOnly: boolean;
+  /** While `destroy` or a dry run's `prune` lists its work: the ids of what will be gone by the time this task's turn comes. */
   readonly leaving: ReadonlySet<string>;
   /** The controller's environment. */
   readonly env: Readonly<Record<string, string | undefined>>;
