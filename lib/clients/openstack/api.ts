@@ -24,7 +24,12 @@ const PAGE_SIZE = '500';
 const links = z.array(z.object({ rel: z.string(), href: z.string() })).nullish();
 
 function within<T>(key: string | undefined, schema: z.ZodType<T>): z.ZodType<T> {
-  return key === undefined ? schema : z.looseObject({}).transform((whole) => whole[key]).pipe(schema);
+  return key === undefined
+    ? schema
+    : z
+        .looseObject({})
+        .transform((whole) => whole[key])
+        .pipe(schema);
 }
 
 export function itemPath({ path }: Collection<unknown>, id: string, ...rest: string[]): string {
@@ -43,7 +48,9 @@ export class OpenStackReader {
   async get<T>(service: Service, path: string, schema: z.ZodType<T>, query: Query = {}): Promise<T> {
     const search = new URLSearchParams(query).toString().replaceAll('+', '%20');
     const target = search ? `${path}?${search}` : path;
-    const reply = await this.ctx.cached(`openstack ${this.key} ${service} ${target}`, () => this.call(service, target, {}));
+    const reply = await this.ctx.cached(`openstack ${this.key} ${service} ${target}`, () =>
+      this.call(service, target, {}),
+    );
     return parseReply(reply, schema);
   }
 
@@ -90,7 +97,8 @@ export class OpenStackReader {
     };
     const token = await session.token(ctx);
     let reply = await attempt(token);
-    if (reply.status === 401 && typeof request.body !== 'object') reply = await attempt(await session.token(ctx, token));
+    if (reply.status === 401 && typeof request.body !== 'object')
+      reply = await attempt(await session.token(ctx, token));
     if (reply.status >= 300) throw new OpenStackError(service, `${method} ${target.replace(/\?.*/, '')}`, reply);
     return reply;
   }

@@ -21,7 +21,12 @@ function locate(ctx: Files, stem: string, variable?: string): string | undefined
     throw new IchorError(`${variable} names ${named}, which does not exist`, { hint: 'Correct it, or unset it.' });
   }
   const { XDG_CONFIG_HOME: configHome } = ctx.env;
-  const folders = ['.', ...(configHome ? [join(configHome, 'openstack')] : []), '~/.config/openstack', '/etc/openstack'];
+  const folders = [
+    '.',
+    ...(configHome ? [join(configHome, 'openstack')] : []),
+    '~/.config/openstack',
+    '/etc/openstack',
+  ];
   return folders
     .flatMap((folder) => ['yaml', 'yml', 'json'].map((ending) => homePath(ctx, join(folder, `${stem}.${ending}`))))
     .find((path) => existsSync(path));
@@ -36,9 +41,12 @@ function section(ctx: Files, file: string | undefined, name: string): Vars {
   const [problem] = [...document.errors, ...document.warnings];
   // The parser's own words may quote a password.
   const refusal = (what: string, offset?: number): IchorError =>
-    new IchorError(`${file} is not valid YAML${offset === undefined ? '' : ` at line ${lineCounter.linePos(offset).line}`}: ${what}`, {
-      hint: 'Indent with spaces, give each key once, and put passwords in quotes.',
-    });
+    new IchorError(
+      `${file} is not valid YAML${offset === undefined ? '' : ` at line ${lineCounter.linePos(offset).line}`}: ${what}`,
+      {
+        hint: 'Indent with spaces, give each key once, and put passwords in quotes.',
+      },
+    );
   if (problem) throw refusal(problem.code.toLowerCase().replaceAll('_', ' '), problem.pos[0]);
   let whole: unknown;
   try {
@@ -70,9 +78,13 @@ export interface CloudEntry {
 
 /** One cloud of clouds.yaml, over its profile and under secure.yaml. With no name, the only cloud that there is. */
 export function cloudFromFiles(ctx: Files, wanted: string | undefined): CloudEntry {
-  const [file, secureFile] = [locate(ctx, 'clouds', 'OS_CLIENT_CONFIG_FILE'), locate(ctx, 'secure', 'OS_CLIENT_SECURE_FILE')];
+  const [file, secureFile] = [
+    locate(ctx, 'clouds', 'OS_CLIENT_CONFIG_FILE'),
+    locate(ctx, 'secure', 'OS_CLIENT_SECURE_FILE'),
+  ];
   if (file === undefined) {
-    const cause = wanted === undefined ? 'there is no OpenStack login' : `there is no clouds.yaml with the cloud "${wanted}"`;
+    const cause =
+      wanted === undefined ? 'there is no OpenStack login' : `there is no clouds.yaml with the cloud "${wanted}"`;
     throw new IchorError(cause, {
       hint: "Put your cloud's clouds.yaml here or in ~/.config/openstack, or source its openrc file and unset OS_CLOUD.",
     });

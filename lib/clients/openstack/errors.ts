@@ -37,12 +37,15 @@ function reasonOf({ text, statusText }: HttpResponse): string {
 }
 
 function hintFor(service: Service | 'identity', status: number, reason: string): string | undefined {
-  if (/quota/i.test(reason)) return "Remove what the project no longer needs, or ask the cloud's operator for more quota.";
+  if (/quota/i.test(reason))
+    return "Remove what the project no longer needs, or ask the cloud's operator for more quota.";
   if (status === 401) return 'Check the user, password, project and domains, or the application credential.';
   if (status === 403 && service === 'load-balancer') return 'The user needs the role load-balancer_member.';
   if (status === 403) return "The cloud's policy does not let this user do that.";
   if (status === 406) return `ichor needs the compute API ${MICROVERSION}, which came with OpenStack Train.`;
-  return status >= 500 && status !== 501 ? 'Run again: what was done is kept. If it lasts, tell the operator.' : undefined;
+  return status >= 500 && status !== 501
+    ? 'Run again: what was done is kept. If it lasts, tell the operator.'
+    : undefined;
 }
 
 /** An answer that is not a success. */

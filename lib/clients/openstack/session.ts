@@ -67,7 +67,8 @@ export class Session {
     const retries = typeof request.body === 'object' ? 0 : 3;
     const attempt = async (count: number): Promise<HttpResponse> => {
       const reply = await this.#http.request(url, { timeoutMs: 120_000, ...request, signal: ctx.signal });
-      if (count > retries || !PASSING_TROUBLE.includes(reply.status) || !(repeatable || reply.status === 429)) return reply;
+      if (count > retries || !PASSING_TROUBLE.includes(reply.status) || !(repeatable || reply.status === 429))
+        return reply;
       throw new TransportError(`${reply.status} ${reply.statusText}`, false);
     };
     try {
@@ -82,7 +83,9 @@ export class Session {
         throw new IchorError(error.message, { hint: `Give its CA's file as cacert in ${this.settings.source}.` });
       }
       if (!(error instanceof TransportError)) throw error;
-      const hint = error.maybeSent ? 'Run again: what was done is found, and not made twice.' : `Check the network, and ${this.settings.source}.`;
+      const hint = error.maybeSent
+        ? 'Run again: what was done is found, and not made twice.'
+        : `Check the network, and ${this.settings.source}.`;
       throw new IchorError(error.message, { hint, cause: error });
     }
   }

@@ -5,7 +5,6 @@ import { flag, IchorError, type ReadContext, type Vars } from '../../engine/cont
 import type { Trust } from '../http/index.ts';
 import { type CloudEntry, cloudFromFiles, homePath } from './clouds-file.ts';
 
-
 export type Service = 'compute' | 'network' | 'image' | 'load-balancer';
 
 export interface Settings {
@@ -81,7 +80,9 @@ function parseEntry(ctx: ReadContext, { source, values }: CloudEntry): Cloud {
   const problems = parsed.error.issues.map(({ path: [key], message }) =>
     String(key) in flat ? `${String(key)} ${message}` : `${String(key)} is missing`,
   );
-  throw new IchorError(`in ${source}, ${problems.join(' and ')}`, { hint: 'Compare it with the file that your cloud offers for download.' });
+  throw new IchorError(`in ${source}, ${problems.join(' and ')}`, {
+    hint: 'Compare it with the file that your cloud offers for download.',
+  });
 }
 
 function authOf(cloud: Cloud, source: string): Vars {
