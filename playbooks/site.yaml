@@ -106,6 +106,11 @@
     - name: kubeconfig and talosconfig
       ensure-kubeconfig: {}
 
+    # A new control plane cannot join while a dead one is still a member.
+    - name: Dead members of etcd that left the inventory
+      tags: [prune]
+      ensure-etcd-members: {}
+
     - name: Kubernetes API
       wait-talos: { level: api }
 

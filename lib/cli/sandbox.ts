@@ -34,7 +34,6 @@ export async function serveSandbox({ directory, ...options }: SandboxOptions & {
   const interrupted = new Promise((stop) => process.once('SIGINT', stop).once('SIGTERM', stop));
   const { description, close } = await start(folder, options);
   const { url, version, nodes } = description.proxmox as { url: string; version: number; nodes: string[] };
-  const choice = nodes.length > 1 ? ` -e proxmox_node=${nodes[0]}` : '';
   const lines = [
     'This is a simulation. No virtual machine runs, and nothing leaves this computer.',
     '',
@@ -43,7 +42,7 @@ export async function serveSandbox({ directory, ...options }: SandboxOptions & {
     `  Login         ${join(directory, 'sandbox.json')}`,
     `  Requests      ${join(directory, 'requests.jsonl')}`,
     '',
-    `In another terminal: ichor run site.yaml --sandbox --sandbox-dir ${directory}${choice}`,
+    `In another terminal: ichor run site.yaml --sandbox --sandbox-dir ${directory}`,
     'Ctrl-C stops it. Its state stays in the folder.',
   ];
   process.stdout.write(`${lines.join('\n')}\n`);

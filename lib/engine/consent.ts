@@ -44,9 +44,13 @@ export class Consent {
 
   constructor(private readonly options: RunOptions) {}
 
+  #needsName(change: Change): boolean {
+    return (deletesMachine(change) || change.byName === true) && !this.options.destroy;
+  }
+
   allows(change: Change): boolean {
     if (change.risk === 'safe' || this.#answers.get(changeKey(change))) return true;
-    const needsName = deletesMachine(change) && !this.options.destroy;
+    const needsName = this.#needsName(change);
     return this.options.allow.some(
       ({ risk, machine }) => risk === change.risk && (machine === undefined ? !needsName : machine === change.machine),
     );
@@ -62,12 +66,14 @@ export class Consent {
 
   flagFor(changes: readonly Change[]): string {
     const word = (change: Change): string =>
-      deletesMachine(change) && !this.options.destroy ? `destroy=${change.machine}` : change.risk;
+      this.#needsName(change) ? `${change.risk}=${change.machine}` : change.risk;
     return `--allow ${[...new Set(changes.filter((change) => !this.allows(change)).map(word))].join(',')}`;
   }
 
   async decide({ call, id }: Resolved, changes: readonly Change[]): Promise<Verdict> {
     const { plan } = this.options;
+    const reason = changes.find(({ obstacle }) => obstacle)?.obstacle;
+    if (reason !== undefined) return { approved: [], held: [...changes], reason };
     if (!plan) await this.ask(changes, (open) => `${open.map(describe).join('\n')}\nGo ahead? [y/N] `);
     const deferred = plan && (call.frame.unforeseen || planDeferred(plan, writtenIdentity(call)));
     const permits = (change: Change): boolean =>

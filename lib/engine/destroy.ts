@@ -5,6 +5,7 @@ import { type Change, changeKey, deletesMachine } from './contract/change.ts';
 import type { TaskDefinition } from './contract/task.ts';
 import { converge, look } from './converge.ts';
 import { outcomeOfError, resolveTask } from './invoke.ts';
+import { knownTasks } from './known-tasks.ts';
 import { provide, registerOnDemand } from './left-out.ts';
 import { expandLoop } from './loop.ts';
 import { listMarked } from './prune.ts';
@@ -149,14 +150,11 @@ export async function removeManaged(run: Run): Promise<boolean> {
   options.emit({ event: 'removals', changes });
 
   if (!(await consented(run, changes))) {
-    const reason = `needs ${run.consent.flagFor(changes)}`;
-    for (const { task, changes: held } of removals) {
-      if (held.length > 0) await reportOutcome(task.call, outcomeOf('held', { held, reason, id: task.id }));
-    }
+    await reportHeld(removals, `needs ${run.consent.flagFor(changes)}`);
     return true;
   }
 
-  for (const stage of teardown.stages) {
+  for (const [index, stage] of teardown.stages.entries()) {
     if (options.signal.aborted) return true;
     const outcomes = await Promise.all(
       stage.map((removal) =>
@@ -174,17 +172,41 @@ export async function removeManaged(run: Run): Promise<boolean> {
     );
     // What stays may need all that was made before it.
     if (outcomes.includes('failed')) return false;
-    if (outcomes.includes('held')) return true;
+    if (outcomes.includes('held')) {
+      await leaveRest(run, teardown, index);
+      return true;
+    }
   }
 
-  if (teardown.whole && !options.check) await retireSecrets(run);
+  if (teardown.whole && !options.check) await retireSecrets(run, removals);
   return true;
 }
 
-async function retireSecrets(run: Run): Promise<void> {
+async function reportHeld(removals: readonly Removal[], reason: string): Promise<void> {
+  for (const { task, changes: held } of removals) {
+    if (held.length > 0) await reportOutcome(task.call, outcomeOf('held', { held, reason, id: task.id }));
+  }
+}
+
+/** Says what stays from the stage that was held on. If that is only credentials, the cluster itself is gone. */
+async function leaveRest(run: Run, { stages, whole }: Teardown, held: number): Promise<void> {
+  await reportHeld(stages.slice(held + 1).flat(), 'what was held before it may need it');
+  const left = stages.slice(held).flat();
+  if (!whole || left.some(({ task }) => task.definition.lifetime !== 'credential')) return;
+  const resources = new Set(left.flatMap(({ changes }) => changes.map(({ resource }) => resource)));
+  run.notes.add(`No machine remains. Still there: ${[...resources].join(', ')}.`);
+  await retireSecrets(run, stages.slice(0, held).flat());
+}
+
+async function retireSecrets(run: Run, done: readonly Removal[]): Promise<void> {
+  // A credential that was held, or that tags left out, still works, and its secret cannot be read back.
+  const gone = new Set(done.map(({ task }) => task.call.step));
+  const keep = (await knownTasks(run)).flatMap(({ step, definition }) =>
+    gone.has(step) ? [] : (definition.secretFiles ?? []),
+  );
   const machines = run.managed.filter(({ definition }) => definition.machine);
   for (const cluster of new Set(await Promise.all(machines.map(({ call }) => clusterName(call))))) {
-    const place = cluster === undefined ? undefined : await run.secrets(cluster).retire();
+    const place = cluster === undefined ? undefined : await run.secrets(cluster).retire(keep);
     if (place !== undefined) run.notes.add(`The secrets of ${cluster} were moved to ${place}`);
   }
 }

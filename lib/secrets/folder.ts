@@ -79,11 +79,10 @@ export class Folder implements SecretsFolder {
     await this.#inTurn(() => this.#move(this.#formsOf(name)));
   }
 
-  async retire(): Promise<string | undefined> {
+  async retire(keep: readonly RegExp[] = []): Promise<string | undefined> {
     await this.lock();
-    return this.#move(
-      (await this.#entries()).filter((name) => name !== ASIDE).map((name) => join(this.directory, name)),
-    );
+    const going = (await this.#entries()).filter((name) => name !== ASIDE && !keep.some((kept) => kept.test(name)));
+    return this.#move(going.map((name) => join(this.directory, name)));
   }
 
   async lock(): Promise<void> {

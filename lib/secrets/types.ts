@@ -22,6 +22,6 @@ export interface SecretsFolder extends SecretsWriter {
   /** Encrypts every secret, now and from now on, to exactly these age recipients. */
   encryptTo(recipients: readonly string[]): Promise<void>;
   unlock(): Promise<void>;
-  /** Moves every secret aside and says where to, or gives undefined if there were none. */
-  retire(): Promise<string | undefined>;
+  /** Moves every secret aside but those to `keep`, and says where to, or gives undefined if there were none. */
+  retire(keep?: readonly RegExp[]): Promise<string | undefined>;
 }

@@ -63,6 +63,7 @@ export default defineAccessTask<WantedToken, Actual>({
   params,
   id: resourceOf,
   needs,
+  secretFiles: /^proxmox-token/,
 
   async observe(wanted, ctx) {
     const state = await observeToken(wanted, ctx);

@@ -25,7 +25,7 @@ function plan({ recover_from: snapshot }: BootstrapParams, actual: Etcd): Change
   }
   const wiped = actual.state === 'to start' ? actual.wipe.map(labelOf) : [];
   if (wiped.length === 0) return [{ action: 'create', resource: 'etcd', to: snapshot ?? undefined, risk: 'safe' }];
-  const note = `wipes etcd on ${wiped.join(', ')}, which reboot together`;
+  const note = `wipes /var of ${wiped.join(', ')}, with etcd and any volumes on the OS disk, and reboots them together`;
   return [
     { action: 'update', resource: 'etcd', field: 'data', from: 'as it is now', to: snapshot, risk: 'destroy', note },
   ];

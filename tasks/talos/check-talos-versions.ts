@@ -1,15 +1,15 @@
 import * as z from 'zod';
 import {
+  generateBundle,
   openTalos,
-  parseTalosconfig,
   readBundle,
-  TALOSCONFIG_FILE,
+  storedEndpoints,
   type TalosClient,
 } from '../../lib/clients/talos/index.ts';
 import { defineTask, IchorError, type ReadContext } from '../../lib/engine/contract/index.ts';
 import { nodeParams, sameName } from './cluster/members.ts';
 import { connect, talosVersion, unlessSilent } from './cluster/reach.ts';
-import { refuseBadStep, refuseUnsupportedPair, version } from './cluster/versions.ts';
+import { contractOf, refuseBadStep, refuseUnsupportedPair, version } from './cluster/versions.ts';
 import { componentsOf } from './config/components.ts';
 
 /** A version that was mistyped has no talosctl, and should be refused for what it is. */
@@ -44,8 +44,12 @@ export default defineTask({
     const wanted = await talosVersion(ctx);
     refuseUnsupportedPair(wanted, kubernetes);
     const bundle = await readBundle(ctx);
-    if (!bundle) return wanted;
-    const endpoints = parseTalosconfig(ctx, await (await ctx.secrets()).read(TALOSCONFIG_FILE))?.endpoints ?? [];
+    if (!bundle) {
+      // A missing talosctl shows before any machine is made, and the keys are worked out while the machines boot.
+      generateBundle((await connect(ctx)).talosctl, contractOf(wanted)).catch(() => undefined);
+      return wanted;
+    }
+    const endpoints = await storedEndpoints(ctx);
     const talos = await connectWithAnyTalosctl(ctx, bundle.contract);
     const check = async (address: string): Promise<void> => {
       const node = talos.node({ address });

@@ -1,9 +1,11 @@
 import * as z from 'zod';
-import { validateConfig } from '../../lib/clients/talos/index.ts';
+import { storedEndpoints, validateConfig } from '../../lib/clients/talos/index.ts';
 import { defineTask, UNKNOWN } from '../../lib/engine/contract/index.ts';
 import { nodeParams } from './cluster/members.ts';
 import { connect, talosVersion } from './cluster/reach.ts';
+import { readRecord } from './cluster/record.ts';
 import { refuseUnsupportedPair } from './cluster/versions.ts';
+import { inheritedFacts } from './config/inherit.ts';
 import { configDefaults, configParams } from './config/params.ts';
 import { awaitsMac } from './config/patches.ts';
 import { chosenEndpoint, renderConfig } from './config/render.ts';
@@ -12,7 +14,8 @@ export default defineTask({
   name: 'talos-config',
   summary: "A node's machine config as text, for a platform that hands it over as user data.",
   description:
-    'It asks no node and changes nothing. Talos reads user data at the first boot only, so follow it with ' +
+    'It changes nothing. Once the cluster runs, the text has the version of Kubernetes that it runs. Talos reads ' +
+    'user data at the first boot only, so follow it with ' +
     "`apply-talos-config` and the same parameters. The text holds the cluster's keys, and is redacted from all output.",
   example: `- talos-config:
     role: worker
@@ -31,7 +34,11 @@ export default defineTask({
   async observe(params, ctx) {
     refuseUnsupportedPair(await talosVersion(ctx), params.kubernetes_version);
     const talos = await connect(ctx);
-    const facts = { endpoint: chosenEndpoint(params) ?? '', kubernetesVersion: params.kubernetes_version };
+    const controlPlanes = ((await readRecord(ctx)) ? await storedEndpoints(ctx) : []).map((address) => ({
+      address,
+      mayExist: true,
+    }));
+    const facts = await inheritedFacts(talos, { ...params, control_planes: controlPlanes }, undefined);
     const config = await renderConfig(talos, params, facts);
     ctx.redact(config.text);
     await validateConfig(talos.talosctl, config, Boolean(params.install_disk));

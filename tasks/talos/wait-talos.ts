@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type KubernetesNode, kubernetesWriter, uncordon } from '../../lib/clients/kubernetes/index.ts';
+import type { TalosClient } from '../../lib/clients/talos/index.ts';
 import { defineTask, NotYet } from '../../lib/engine/contract/index.ts';
 import { wasBootstrapped } from './cluster/etcd.ts';
 import {
@@ -10,8 +11,9 @@ import {
   requireReadyNode,
   requireReadyStatus,
 } from './cluster/kubernetes.ts';
-import { nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
+import { type Member, nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
 import { answering, connect, eventually, reachOurs } from './cluster/reach.ts';
+import { findStrays } from './cluster/strays.ts';
 
 const params = z.strictObject({
   ...nodeParams,
@@ -22,6 +24,17 @@ const params = z.strictObject({
       '`talos`: the node is up with its config. `api`: Kubernetes answers too. `ready`: the Node is Ready too.',
     ),
 });
+
+async function refuseHopelessWait(talos: TalosClient, name: string, controlPlanes: Member[]): Promise<void> {
+  // If etcd cannot be asked yet, the wait itself will tell.
+  const strays = await findStrays(talos, controlPlanes).catch((error: unknown) => {
+    if (!(error instanceof NotYet)) throw error;
+  });
+  if (!strays?.waiting.includes(name) || strays.down.length === 0) return;
+  throw new NotYet(`${name} cannot join etcd while its member ${strays.down.join(', ')} is down`, {
+    hint: `Let ensure-etcd-members remove it, with --allow destroy=${strays.down.join(',')}.`,
+  });
+}
 
 export default defineTask({
   name: 'wait-talos',
@@ -45,8 +58,9 @@ export default defineTask({
     if (level !== 'talos' && !(await wasBootstrapped(talos, controlPlanes))) {
       throw new NotYet('etcd has not been started', { hint: 'Run bootstrap first.' });
     }
-    await reachOurs(talos, member, timeout);
+    const { status } = await reachOurs(talos, member, timeout);
     if (level === 'talos') return undefined;
+    if (status.stage === 'booting') await refuseHopelessWait(talos, params.name, controlPlanes);
 
     const access = await eventually(ctx, 'the Kubernetes API', timeout, async () => {
       const kubeconfig = await kubeconfigOf(talos, controlPlanes);

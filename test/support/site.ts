@@ -58,10 +58,10 @@ export class Site {
 
   /** Gives a way to run site.yaml on the sandbox as on a real node: by connection variables, which `vars` override. */
   withoutSandboxFlag(vars) {
-    return (flags, env) => {
+    return (flags, env, command = 'run') => {
       this.save();
       writeFiles(this.cwd, { 'connection.yaml': { ...this.sandbox.vars, ...vars } });
-      return ichor(['run', 'site.yaml', '--json', '-e', '@connection.yaml', ...flags], { cwd: this.cwd, env });
+      return ichor([command, 'site.yaml', '--json', '-e', '@connection.yaml', ...flags], { cwd: this.cwd, env });
     };
   }
 

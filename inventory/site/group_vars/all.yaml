@@ -6,7 +6,8 @@ cluster_name: homelab
 # proxmox_username: root@pam
 # proxmox_password: "{{ lookup('env', 'PVE_ROOT_PASSWORD') }}"
 # proxmox_fingerprint: The first run prints it, if the certificate is self-signed.
-# proxmox_node: pve
+# Where VMs are made. It may stay unset if there is only one node.
+proxmox_node: "{{ lookup('env', 'PROXMOX_NODE') or none }}"
 
 talos_version: v1.12.1
 kubernetes_version: v1.35.0

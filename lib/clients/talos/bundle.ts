@@ -3,6 +3,7 @@ import { parse, stringify } from 'yaml';
 import * as z from 'zod';
 import { someLeaf } from '../../common/values.ts';
 import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import type { ProgramResult } from '../process.ts';
 import type { Talosctl } from './talosctl.ts';
 
 export const BUNDLE_FILE = 'talos-secrets.yaml';
@@ -56,10 +57,17 @@ export async function readBundle(ctx: ReadContext): Promise<Bundle | undefined> 
   return ctx.shared(`talos bundle ${text}`, () => parseBundle(ctx, text, secrets.location(BUNDLE_FILE)));
 }
 
+/** Makes a new bundle, once a run, and stores nothing. Its RSA key takes seconds, so it may be begun ahead of need. */
 export async function generateBundle(talosctl: Talosctl, contract: string): Promise<Bundle> {
+  const { ctx } = talosctl;
   const args = ['gen', 'secrets', '--talos-version', contract, '-o', '-'];
-  const { stdout } = await talosctl.run(args, { timeoutMs: 300_000 });
-  return parseBundle(talosctl.ctx, withContract(stdout, contract), 'what talosctl generated');
+  const begin = (): { stop: AbortController; output: Promise<ProgramResult> } => {
+    const stop = new AbortController();
+    return { stop, output: talosctl.run(args, { timeoutMs: 300_000, signal: stop.signal }) };
+  };
+  const key = `new talos bundle ${(await ctx.cluster()).name} ${contract}`;
+  const { output } = await ctx.shared(key, begin, ({ stop }) => stop.abort());
+  return parseBundle(ctx, withContract((await output).stdout, contract), 'what talosctl generated');
 }
 
 /** The path of a private copy of a secret, made once a run. */
@@ -101,6 +109,11 @@ export function parseTalosconfig(ctx: ReadContext, text: string | undefined): Cr
   if (text === undefined || !context) return undefined;
   ctx.redact(context.key);
   return { text, ca: context.ca, ...lifeOf(context.crt), endpoints: context.endpoints };
+}
+
+/** Where the control planes were at the end of the last run, for tasks that come before the machines. */
+export async function storedEndpoints(ctx: ReadContext): Promise<string[]> {
+  return parseTalosconfig(ctx, await (await ctx.secrets()).read(TALOSCONFIG_FILE))?.endpoints ?? [];
 }
 
 const kubeconfigSchema = z.object({

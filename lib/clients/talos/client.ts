@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
 import { type Bundle, readBundle, talosconfigFor } from './bundle.ts';
+import { whyClosed } from './knock.ts';
 import { type MachineStatus, type NodeAddress, TalosNode } from './node.ts';
 import { openTalosctl, type Talosctl, TalosError } from './talosctl.ts';
 
@@ -34,6 +35,17 @@ export class TalosClient {
   }
 
   async probe(at: NodeAddress): Promise<Probe> {
+    // An install takes minutes, for which no talosctl need be started.
+    const silent = await this.ctx.shared('silent talos nodes', () => new Set<string>());
+    const closed = silent.has(at.address) ? await whyClosed(this.ctx, at.address) : undefined;
+    if (closed !== undefined) return { state: 'unreachable', reason: closed };
+    const found = await this.#ask(at);
+    if (found.state === 'unreachable') silent.add(at.address);
+    else silent.delete(at.address);
+    return found;
+  }
+
+  async #ask(at: NodeAddress): Promise<Probe> {
     if (this.talosconfig === undefined) return this.#probeInsecurely(at);
     const node = this.node(at);
     try {

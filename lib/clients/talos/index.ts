@@ -7,6 +7,7 @@ export {
   parseIssuedKubeconfig,
   parseTalosconfig,
   readBundle,
+  storedEndpoints,
   TALOSCONFIG_FILE,
 } from './bundle.ts';
 export { openTalos, type Probe, type TalosClient } from './client.ts';

@@ -135,7 +135,7 @@ export class TalosNode {
     if (!(await this.#service('cri')).running) throw unsure('its disk is not mounted yet');
     try {
       const listing = await this.#read('ls', '/var/lib/etcd');
-      if (!/\s\.\s*$/m.test(listing)) throw unsure('the listing is incomplete');
+      if (!/(^|\s)\.\s*$/m.test(listing)) throw unsure('the listing is incomplete');
       return /\smember\s*$/m.test(listing);
     } catch (error) {
       if (error instanceof TalosError && error.reason.includes('no such file or directory')) return false;

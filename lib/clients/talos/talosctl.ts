@@ -51,6 +51,8 @@ export interface CallOptions {
   node?: string;
   /** A program that is run in talosctl's place, with talosctl's command line as its arguments. */
   wrapper?: string;
+  /** Ends a call that may outlive its task. */
+  signal?: AbortSignal;
 }
 
 export interface Talosctl {
@@ -67,12 +69,15 @@ export async function openTalosctl(ctx: ReadContext, talosVersion: string): Prom
   const env = { https_proxy: proxy, HTTPS_PROXY: proxy, no_proxy: undefined, NO_PROXY: undefined };
   return {
     ctx,
-    async run(args, { timeoutMs = DEFAULT_TIMEOUT_MS, node, wrapper } = {}) {
+    async run(args, { timeoutMs = DEFAULT_TIMEOUT_MS, node, wrapper, signal } = {}) {
       const command = args.slice(0, ['get', 'gen', 'etcd'].includes(args[0] ?? '') ? 2 : 1).join(' ');
       const what = node === undefined ? command : `${command} on ${node}`;
       const argv = [...(wrapper ? [wrapper] : []), path, ...args];
+      const caller: ReadContext = signal
+        ? Object.create(ctx, { signal: { value: AbortSignal.any([ctx.signal, signal]) } })
+        : ctx;
       const result = await inTurn(() =>
-        ctx.trace('talosctl', what, () => runProgram(ctx, argv, { timeoutMs, env })),
+        ctx.trace('talosctl', what, () => runProgram(caller, argv, { timeoutMs, env })),
       ).catch((error: unknown) => {
         if (!(error instanceof ProgramTimeout)) throw error;
         throw new TalosError(what, `it did not finish within ${Math.round(timeoutMs / 1000)} s`);

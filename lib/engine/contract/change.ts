@@ -13,6 +13,10 @@ export interface Change {
   machine?: string;
   /** The machine is stopped rather than restarted. */
   staysDown?: boolean;
+  /** Consent must name `machine`, as it must to delete one. */
+  byName?: boolean;
+  /** Why this run cannot make the change, whatever is allowed. It is held. */
+  obstacle?: string;
   /** A few words for the reader, such as when the guest will see the change. */
   note?: string;
   /** Long text before and after, without secrets, for `--diff`. */

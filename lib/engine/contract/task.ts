@@ -71,6 +71,8 @@ export interface TaskSpec<Params, Actual> extends Described<Params> {
   machine?(params: Params): string;
   /** Destroy skips what lives `inside` machines that are going, and keeps a `credential` while any machine remains. */
   lifetime?: 'inside' | 'credential';
+  /** The names of a credential's files in the secrets folder. Destroy leaves them there if it leaves the credential. */
+  secretFiles?: RegExp;
 }
 
 /** An action's result, which `register` gets. */

@@ -96,6 +96,7 @@ export async function startProxmox(core: Core, options: ProxmoxOptions): Promise
   const nodes = world.nodes.keys();
   core.announce({
     description: { proxmox: { url, fingerprint, username: ROOT, password, ca_file: caFile, version: major, nodes } },
+    env: { PROXMOX_NODE: nodes[0] ?? '' },
     overrides: {
       proxmox_url: url,
       proxmox_username: ROOT,

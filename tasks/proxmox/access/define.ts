@@ -73,6 +73,10 @@ export function defineAccessTask<Params, Actual>(spec: AccessSpec<Params, Actual
         const error = adminNeeded(`changing ${id}`, why);
         // With the stored token alone, a dry run can still show drift, and destroy can still remove the machines.
         if (!(ctx.check || ctx.removing) || !(await runToken(ctx))) throw error;
+        if (ctx.removing) {
+          const reason = `it takes an admin login, but ${why}; run this again with one`;
+          return { actual, changes: changes.map((change) => ({ ...change, obstacle: reason })) };
+        }
         ctx.warn(error.message);
       }
       return { actual, changes: ctx.check && !ctx.removing ? await listOnce(ctx, id, changes) : changes };

@@ -85,7 +85,9 @@ export async function observeEtcd(params: BootstrapParams, ctx: ReadContext): Pr
   }
   if (!snapshot && !params.start_afresh && (record?.state === 'done' || record?.snapshot)) {
     throw new IchorError('this cluster had an etcd, but no control plane has its data any more', {
-      hint: 'Restore a snapshot with restore.yaml, or start an empty cluster with -e talos_start_afresh=true.',
+      hint:
+        'If the control planes that have it left the inventory, put them back. Otherwise restore a snapshot with ' +
+        'restore.yaml, or start an empty cluster with -e talos_start_afresh=true.',
     });
   }
 

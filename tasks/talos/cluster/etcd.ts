@@ -8,8 +8,8 @@ import {
   TalosWriter,
 } from '../../../lib/clients/talos/index.ts';
 import { NotYet, type WriteContext } from '../../../lib/engine/contract/index.ts';
-import type { Member } from './members.ts';
-import { foreignNode, probe, unlessSilent } from './reach.ts';
+import { type Member, sameName } from './members.ts';
+import { foreignNode, isUp, probe, unlessSilent } from './reach.ts';
 import { readRecord } from './record.ts';
 
 export interface Surveyed {
@@ -38,6 +38,11 @@ export async function wasBootstrapped(talos: TalosClient, members: readonly Memb
   return (await surveyControlPlanes(talos, members)).some(({ hasData }) => hasData);
 }
 
+/** A member keeps the name with which it joined, and its address follows the machine's. */
+export function isOn({ name, address, internal }: Omit<Member, 'mayExist'>, member: EtcdMember): boolean {
+  return sameName(name, member.hostname) || (internal ?? address) === member.address;
+}
+
 export interface EtcdView {
   /** A control plane whose etcd is healthy. */
   via: TalosNode;
@@ -54,7 +59,7 @@ export async function viewEtcdIfHealthy(
 ): Promise<EtcdView | undefined> {
   for (const controlPlane of controlPlanes) {
     const found = await probe(talos, controlPlane);
-    if (found.state !== 'ours' || found.status.stage !== 'running') continue;
+    if (found.state !== 'ours' || !isUp(found.status)) continue;
     const via = found.node;
     const listed = (await via.etcdIsHealthy().catch(unlessSilent)) && (await via.etcdMembers().catch(unlessSilent));
     if (!listed) continue;
@@ -63,7 +68,7 @@ export async function viewEtcdIfHealthy(
       if (address === (via.at.internal ?? via.at.address)) return true;
       const peer = via.forwardTo(address);
       // One that has been told to reboot has a healthy etcd for a little longer.
-      return (await peer.status()).stage === 'running' && peer.etcdIsHealthy();
+      return isUp(await peer.status()) && peer.etcdIsHealthy();
     };
     const health = await Promise.all(listed.map((member) => isHealthy(member).catch(unlessSilent)));
     return { via, members: listed.map((member, index) => ({ ...member, healthy: health[index] === true })) };
@@ -83,7 +88,7 @@ export function requireHealthy(members: EtcdView['members']): void {
   const unhealthy = members.filter(({ healthy }) => !healthy).map(({ hostname, address }) => hostname || address);
   if (unhealthy.length === 0) return;
   throw new NotYet(`etcd is not healthy on ${unhealthy.join(', ')}`, {
-    hint: 'Mend that control plane first: start it, rebuild it with --replace, or remove it.',
+    hint: 'Mend that control plane first: start it, rebuild it with --replace, or take it out of the inventory.',
   });
 }
 

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { locateAgain } from '../../../lib/clients/locator.ts';
 import {
   BUNDLE_FILE,
+  type MachineStatus,
   type NodeAddress,
   openTalos,
   type Probe,
@@ -22,10 +23,12 @@ interface RunNotes {
   moved: Map<string, string>;
   /** The addresses that were given their first config. */
   configured: Set<string>;
+  /** For each silent address, when its platform may next be asked about it, and the pause after that. */
+  leaseChecks: Map<string, { due: number; pauseMs: number }>;
 }
 
 export function runNotes(ctx: ReadContext): Promise<RunNotes> {
-  return ctx.shared('talos run notes', () => ({ moved: new Map(), configured: new Set() }));
+  return ctx.shared('talos run notes', () => ({ moved: new Map(), configured: new Set(), leaseChecks: new Map() }));
 }
 
 export async function talosVersion(ctx: ReadContext): Promise<string> {
@@ -57,6 +60,20 @@ async function hasMoved(ctx: ReadContext, member: Member): Promise<boolean> {
   return true;
 }
 
+const MAX_LEASE_PAUSE_MS = 10_000;
+
+/** The platform may take seconds to say that a node's agent is silent too, so no wait stands still for its answer. */
+async function watchLease(ctx: ReadContext, member: Member): Promise<void> {
+  const { leaseChecks } = await runNotes(ctx);
+  const key = member.address ?? '';
+  const { due, pauseMs } = leaseChecks.get(key) ?? { due: 0, pauseMs: 250 };
+  if (performance.now() < due) return;
+  leaseChecks.set(key, { due: Number.POSITIVE_INFINITY, pauseMs });
+  const rest = (): unknown =>
+    leaseChecks.set(key, { due: performance.now() + pauseMs, pauseMs: Math.min(2 * pauseMs, MAX_LEASE_PAUSE_MS) });
+  hasMoved(ctx, member).then(rest, rest);
+}
+
 export async function foreignNode(talos: TalosClient, member: Member): Promise<IchorError> {
   const bundle = (await talos.ctx.secrets()).location(BUNDLE_FILE);
   const who = member.name ? `${member.name} at ${member.address}` : `the node at ${member.address}`;
@@ -74,6 +91,8 @@ export function asNotYet(error: unknown): never {
   throw error instanceof TalosError ? new NotYet(error.reason) : error;
 }
 
+const POLL_MS = 500;
+
 /** Tries once with the reads that hosts share, and then waits, unless this is a dry run. */
 export async function eventually<T>(
   ctx: ReadContext,
@@ -87,19 +106,27 @@ export async function eventually<T>(
     return await once();
   } catch (error) {
     if (!(error instanceof NotYet) || ctx.check) throw error;
-    return ctx.waitFor(what, once, { timeoutMs: timeoutSeconds * 1000, hint });
+    return ctx.waitFor(what, once, { timeoutMs: timeoutSeconds * 1000, maxIntervalMs: POLL_MS, hint });
   }
+}
+
+/** Neither on its way down nor installing. One that waits for an extension stays `booting`, with all else running. */
+export function isUp({ stage }: MachineStatus): boolean {
+  return stage === 'booting' || stage === 'running';
 }
 
 /** One look at a node that should be up. Throws NotYet while it is off, installing or on its way down. */
 export async function answering(talos: TalosClient, member: Member): Promise<Answering> {
   const found = await probe(talos, member);
-  if (found.state === 'unreachable' || found.state === 'foreign') {
+  if (found.state === 'foreign') {
     if (await hasMoved(talos.ctx, member)) throw new NotYet('its address has changed');
-    if (found.state === 'foreign') throw await foreignNode(talos, member);
+    throw await foreignNode(talos, member);
+  }
+  if (found.state === 'unreachable') {
+    await watchLease(talos.ctx, member);
     throw new NotYet(`${labelOf(member)} does not answer: ${found.reason}`);
   }
-  if (found.state === 'ours' && !['booting', 'running'].includes(found.status.stage)) {
+  if (found.state === 'ours' && !isUp(found.status)) {
     throw new NotYet(`${labelOf(member)} is ${found.status.stage}`);
   }
   if (found.state === 'maintenance' && (await runNotes(talos.ctx)).configured.has(member.address ?? '')) {

@@ -20,7 +20,7 @@ export function chosenEndpoint({ endpoint, vip }: ConfigParams): string | undefi
 /** The cluster's bundle. A dry run of a new cluster gets one that is thrown away, so that it can check the patches. */
 async function bundleFor({ ctx, bundle, talosctl }: TalosClient, contract: string): Promise<Bundle> {
   if (bundle) return bundle;
-  if (ctx.check) return ctx.shared('talos trial bundle', () => generateBundle(talosctl, contract));
+  if (ctx.check) return generateBundle(talosctl, contract);
   throw new NotYet('the cluster has no Talos secrets yet', { hint: 'Run ensure-talos-secrets first.' });
 }
 

@@ -43,8 +43,10 @@ async function isAlive({ found }: Situation, via: TalosNode, node: KubernetesNod
   );
 }
 
-async function refuseToRemoveEndpoint({ hostname, outage }: Situation, { via, target }: Quorum): Promise<void> {
+async function refuseToRemoveEndpoint({ hostname, outage, others }: Situation, { via, target }: Quorum): Promise<void> {
   if (outage.own || !target || (await via.config()).endpoint !== apiUrl(target.address)) return;
+  // Its successor has its address.
+  if (others.some(({ address }) => address === target.address)) return;
   throw new IchorError(`the other nodes still have ${hostname} as their Kubernetes endpoint`, {
     hint: 'Run the whole playbook, which moves the endpoint first.',
   });

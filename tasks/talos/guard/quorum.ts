@@ -1,18 +1,13 @@
 import type { EtcdMember } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet } from '../../../lib/engine/contract/index.ts';
-import { type EtcdView, requireHealthy, viewEtcd } from '../cluster/etcd.ts';
-import { labelOf, type Member, ownMember, sameName } from '../cluster/members.ts';
+import { type EtcdView, isOn, requireHealthy, viewEtcd } from '../cluster/etcd.ts';
+import { labelOf, ownMember, sameName } from '../cluster/members.ts';
 import { eventually, probe } from '../cluster/reach.ts';
 import type { Situation } from './situation.ts';
 
 export interface Quorum extends EtcdView {
   /** The member on the machine that is going down, if it has one. */
   target: EtcdView['members'][number] | undefined;
-}
-
-/** A member keeps the name with which it joined, and its address follows the machine's. */
-function isOn({ name, address, internal }: Omit<Member, 'mayExist'>, member: EtcdMember): boolean {
-  return sameName(name, member.hostname) || (internal ?? address) === member.address;
 }
 
 /** The other control planes that are in maintenance mode, and so will not join until later in the run. */

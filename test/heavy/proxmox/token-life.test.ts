@@ -60,7 +60,8 @@ test('two clusters share role and user until the last is destroyed', async () =>
   await one.run(0);
   assert.equal((await two.run(0)).changes.length, 3);
 
-  assert.deepEqual(listed((await one.destroy(2, { vars: NO_LOGIN })).changes), ['delete pool one']);
+  const { changes } = await one.destroy(3, { vars: NO_LOGIN });
+  assert.deepEqual(listed(changes.filter(({ held }) => !held)), ['delete pool one']);
   assert.deepEqual(listed((await one.destroy(0)).changes), ['delete token Shared@pve!one']);
   assert.ok(!existsSync(one.tokenFile));
   assert.ok(await works(sandbox, two.stored()));

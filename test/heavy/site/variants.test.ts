@@ -13,7 +13,7 @@ test('static addresses, a VLAN, a VIP, patches, a data mount, a GPU and three Pr
       talos_patches: label('zone', 'all'),
     },
     controlplane: {
-      'talos-01': { vmid: 100, ip: '192.0.2.11/24', proxmox_node: 'pve' },
+      'talos-01': { vmid: 100, ip: '192.0.2.11/24' },
       'talos-02': { vmid: 200, ip: '192.0.2.12/24', proxmox_node: 'pve2' },
       'talos-03': { vmid: 300, ip: '192.0.2.13/24', proxmox_node: 'pve3' },
     },
