@@ -8,12 +8,15 @@ export interface Members {
   groups: Readonly<Record<string, string[]>>;
 }
 
+// Node's test takes milliseconds to compile, so it is kept for what could pass it.
+const isAddress = (term: string): boolean => /:.*:/.test(term) && isIPv6(term.replace(/^[!&]/, ''));
+
 /** The terms of a pattern, which commas or colons separate. */
 export function patternTerms(pattern: string): string[] {
   return pattern
     .split(',')
     .map((part) => part.trim())
-    .flatMap((part) => (isIPv6(part.replace(/^[!&]/, '')) ? [part] : (part.match(/(?:\[[^\]]*\]|[^\s:])+/g) ?? [])));
+    .flatMap((part) => (isAddress(part) ? [part] : (part.match(/(?:\[[^\]]*\]|[^\s:])+/g) ?? [])));
 }
 
 function globSource(glob: string): string {

@@ -59,8 +59,15 @@ export function schematicText({ extensions, kernel_args }: TalosImage): string {
   return stringify({ customization }, { indent: 4, lineWidth: 0, singleQuote: true });
 }
 
+/** Every host asks for its id several times, and writing YAML is slow. */
+const knownIds = new Map<string, string>();
+
 export function schematicId(image: TalosImage): string {
-  return image.schematic ?? createHash('sha256').update(schematicText(image)).digest('hex');
+  if (image.schematic !== undefined) return image.schematic;
+  const key = JSON.stringify(image);
+  const id = knownIds.get(key) ?? createHash('sha256').update(schematicText(image)).digest('hex');
+  knownIds.set(key, id);
+  return id;
 }
 
 const secureBootSuffix = (image: TalosImage): string => (image.secureboot ? '-secureboot' : '');

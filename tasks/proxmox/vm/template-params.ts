@@ -11,7 +11,9 @@ const webUrl = z.url({ protocol: /^https?$/ });
 export const templateParams = z
   .strictObject({
     name: vmName.describe("The template's name."),
-    vmid: vmId.nullish().describe('Its id. Without one it is found by name, and made with the first free id from 9000.'),
+    vmid: vmId
+      .nullish()
+      .describe('Its id. Without one it is found by name, and made with the first free id from 9000.'),
     node: nodeName.nullish().describe('Where it is made. Default: `proxmox_node`.'),
     state: presence,
     url: webUrl.optional().describe('An uncompressed disk image.'),
