@@ -1,6 +1,9 @@
 import type { TaskIndex } from '../../lib/engine/contract/index.ts';
 
 export const kubernetesTasks: TaskIndex = {
+  'ensure-helm-release': () => import('./ensure-helm-release.ts'),
   'ensure-k3s': () => import('./ensure-k3s.ts'),
+  'ensure-manifest': () => import('./ensure-manifest.ts'),
   'ensure-rke2': () => import('./ensure-rke2.ts'),
+  'kubernetes-info': () => import('./kubernetes-info.ts'),
 };

@@ -6,6 +6,11 @@ export function quote(word: string): string {
   return `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
+/** Like `quote`, but only where needed: for commands that people read. */
+export function quoteIfNeeded(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : quote(word);
+}
+
 /** A shell script in which each value stays one word, and each list as many words as it has. */
 export function sh(parts: TemplateStringsArray, ...values: (string | number | readonly string[])[]): string {
   const quoted = values.map((value) => (typeof value === 'object' ? value.map(quote).join(' ') : quote(String(value))));

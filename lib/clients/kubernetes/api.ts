@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
 import { guestProxy, HttpClient, TransportError } from '../http/index.ts';
@@ -28,6 +29,8 @@ export interface Body {
 }
 
 const TIMEOUT_MS = 30_000;
+/** How often a read is repeated for a busy server that asks for that. */
+const BUSY_RETRIES = 20;
 const statusSchema = z.object({ message: z.string() });
 
 function parseJson(text: string): unknown {
@@ -57,6 +60,11 @@ export class KubernetesReader {
     throw new IchorError(`Kubernetes gave an unexpected answer for ${path}: ${z.prettifyError(parsed.error)}`);
   }
 
+  /** Like `get`, but asks once for all tasks until one of them acts. */
+  discover<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
+    return this.ctx.cached(`kubernetes ${this.credentials.server} ${path}`, () => this.get(path, schema));
+  }
+
   /** Throws NotYet unless the API server says that it is ready. */
   async requireReady(): Promise<void> {
     await this.send('GET', '/readyz');
@@ -67,7 +75,7 @@ export class KubernetesReader {
     return this.send(method, `${path}${path.includes('?') ? '&' : '?'}dryRun=All`, body);
   }
 
-  protected async send(method: string, path: string, body?: Body): Promise<unknown> {
+  protected async send(method: string, path: string, body?: Body, retries = BUSY_RETRIES): Promise<unknown> {
     const { server, token } = this.credentials;
     const headers = {
       accept: 'application/json',
@@ -81,13 +89,18 @@ export class KubernetesReader {
       timeoutMs: TIMEOUT_MS,
       signal: this.ctx.signal,
     };
-    const { status, text } = await this.ctx
+    const { status, text, ...reply } = await this.ctx
       .trace('kubernetes', `${method} ${path}`, () => this.http.request(server.replace(/\/$/, '') + path, request))
       .catch((error: unknown) => {
         throw error instanceof TransportError
           ? new NotYet(`the Kubernetes API does not answer: ${error.message}`)
           : error;
       });
+    const pause = Number(reply.headers['retry-after']);
+    if (status === 429 && method === 'GET' && pause >= 0 && retries > 0) {
+      await sleep(Math.min(pause, 10) * 1000, undefined, { signal: this.ctx.signal });
+      return this.send(method, path, body, retries - 1);
+    }
     const data = parseJson(text);
     if (status < 300) return data;
     const message = statusSchema.safeParse(data).data?.message ?? text.trim().split('\n').at(-1);

@@ -7,5 +7,19 @@ export {
   kubernetesWriter,
 } from './api.ts';
 export { drain } from './drain.ts';
-export { parseKubeconfig } from './kubeconfig.ts';
+export { parseKubeconfig, writeKubeconfig } from './kubeconfig.ts';
+export { parseDocuments, parseObjects } from './manifests.ts';
 export { cordon, deleteNode, getNode, type KubernetesNode, listNodes, patchNode, uncordon } from './nodes.ts';
+export {
+  applyObject,
+  deleteObject,
+  getObject,
+  type KubeObject,
+  labelOf,
+  listObjects,
+  locate,
+  objectSchema,
+  type Place,
+  previewApply,
+  readSecret,
+} from './objects.ts';

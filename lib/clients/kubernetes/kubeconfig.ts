@@ -76,3 +76,24 @@ export function parseKubeconfig(text: string, contextName?: string): Credentials
     },
   };
 }
+
+/** A kubeconfig that holds these credentials and nothing else, for another program. */
+export function writeKubeconfig({ server, tls, token, proxy }: Credentials): string {
+  const encoded = (text: string | undefined): string | undefined => text && Buffer.from(text).toString('base64');
+  const cluster = {
+    server,
+    'certificate-authority-data': encoded(tls.ca),
+    'insecure-skip-tls-verify': tls.insecure,
+    'tls-server-name': tls.servername,
+    'proxy-url': proxy,
+  };
+  const user = { token, 'client-certificate-data': encoded(tls.cert), 'client-key-data': encoded(tls.key) };
+  return JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': 'ichor',
+    contexts: [{ name: 'ichor', context: { cluster: 'ichor', user: 'ichor' } }],
+    clusters: [{ name: 'ichor', cluster }],
+    users: [{ name: 'ichor', user }],
+  });
+}

@@ -1,0 +1,119 @@
+import {
+  type Chart,
+  type ChartSource,
+  digestOf,
+  fetchChart,
+  previewUpgrade,
+  type Release,
+  readRelease,
+  type Upgrade,
+} from '../../../lib/clients/helm/index.ts';
+import { type KubeObject, parseDocuments, parseObjects } from '../../../lib/clients/kubernetes/index.ts';
+import { messageOf } from '../../../lib/common/errors.ts';
+import { type Change, IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { type Cluster, isOurs, OWNER_KEY, reachCluster } from '../support/cluster.ts';
+import { secretsIn, Veil } from '../support/secrecy.ts';
+import { compareReleases, DIGEST_KEY, droppedObjects, valueChanges } from './compare.ts';
+import { findDrift } from './drift.ts';
+import { refuseIfStuck } from './explain.ts';
+import { namespaceChanges } from './namespace.ts';
+import type { Params } from './params.ts';
+import { chartNameOf, fitsVersion, sourceOf, valuesOf } from './wanted.ts';
+
+export interface Observed {
+  cluster: Cluster;
+  mark: string;
+  installed: Release | undefined;
+  ours: boolean;
+  veil: Veil;
+  namespace: Change[];
+  /** What Helm is to do, if anything, and what that changes. */
+  work?: Upgrade;
+  changes: Change[];
+}
+
+export function objectsOf(manifest: string): KubeObject[] {
+  const source = "the release's manifest";
+  // An object with a generated name cannot be found again.
+  const isNamed = (document: unknown): boolean => !/"metadata":\{[^{}]*"generateName"/.test(JSON.stringify(document));
+  return parseObjects(parseDocuments(manifest, source).filter(isNamed), source);
+}
+
+async function openChart(
+  ctx: ReadContext,
+  params: Params,
+  source: ChartSource,
+  installed: Release | undefined,
+): Promise<Chart> {
+  const chart = await fetchChart(ctx, source);
+  if (!fitsVersion(chart.version, params.version)) {
+    throw new IchorError(
+      `the chart ${params.chart ?? params.name} has version ${chart.version}, not ${params.version}`,
+    );
+  }
+  if (!installed || installed.chart.name === chart.name) return chart;
+  throw new IchorError(`the release ${params.name} is of the chart ${installed.chart.name}, not ${chart.name}`, {
+    hint: 'Give the release another name, or remove it with `state: absent` first.',
+  });
+}
+
+/** A dry run may lack what earlier tasks would have made, such as a CRD. */
+async function render(ctx: ReadContext, work: Upgrade, veil: Veil): Promise<KubeObject[] | undefined> {
+  try {
+    return objectsOf(await previewUpgrade(ctx, work));
+  } catch (error) {
+    if (!ctx.check || !(error instanceof IchorError)) throw veil.scrub(error);
+    ctx.warn(`The upgrade may fail, or drop objects that are not listed: ${messageOf(veil.scrub(error))}`);
+    return undefined;
+  }
+}
+
+export async function observeRelease(params: Params, ctx: ReadContext): Promise<Observed> {
+  const { name, namespace } = params;
+  const values = ctx.removing ? {} : valuesOf(params, ctx);
+  const cluster = await reachCluster(params, ctx);
+  const { mark } = await ctx.cluster();
+  const installed = await readRelease(cluster.api, namespace, name);
+  const ours = isOurs(`the release ${name}`, [installed?.labels[OWNER_KEY] ?? []].flat(), mark);
+  const veil = new Veil().add(params.secret_values);
+  const seen: Observed = { cluster, mark, installed, ours, veil, namespace: [], changes: [] };
+  if (ctx.removing) return seen;
+  if (installed) refuseIfStuck(installed, params, cluster.location);
+
+  seen.namespace = await namespaceChanges(cluster.api, params);
+  const objects = installed ? objectsOf(installed.manifest) : [];
+  veil.add(secretsIn(objects)).cover([values, installed?.values]);
+  const source = sourceOf(params, installed, ctx);
+  const digest = 'path' in source ? await digestOf(source.path) : '';
+  const isSameChart =
+    installed !== undefined &&
+    fitsVersion(installed.chart.version, params.version) &&
+    (digest ? installed.labels[DIGEST_KEY] === digest : installed.chart.name === chartNameOf(source));
+  const chart = isSameChart ? installed.chart : await openChart(ctx, params, source, installed);
+  const drift = installed?.status === 'deployed' ? await findDrift(cluster.api, params, objects, veil) : [];
+  const changes = [
+    ...compareReleases(params, installed, { chart, digest, ours }),
+    ...drift.flatMap((each) => each.changes),
+  ];
+  if (changes.length === 0 && valueChanges(params, installed, values, veil).length === 0) return seen;
+
+  const work: Upgrade = {
+    ...{
+      name,
+      namespace,
+      values,
+      installed,
+      access: cluster.access,
+      wait: params.wait,
+      timeoutSeconds: params.timeout,
+    },
+    ...{ skipCrds: params.skip_crds, rollBack: params.rollback_on_failure },
+    chart: await openChart(ctx, params, source, installed),
+    labels: { [OWNER_KEY]: mark, ...(digest && { [DIGEST_KEY]: digest }) },
+  };
+  // What is not installed is not rendered: its chart may need the CRDs of another that is not installed either.
+  const rendered = installed && (await render(ctx, work, veil));
+  veil.add(secretsIn(rendered ?? []));
+  const dropped = rendered ? droppedObjects(objects, rendered, namespace) : [];
+  return { ...seen, work, changes: [...changes, ...valueChanges(params, installed, values, veil), ...dropped] };
+}
