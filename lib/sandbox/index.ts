@@ -6,6 +6,7 @@ import type { TimingName } from './core/timing.ts';
 import { startFactory } from './factory/index.ts';
 import { mediumOf } from './factory/medium.ts';
 import { startGuests } from './guests/index.ts';
+import { startMirror } from './linux/mirror.ts';
 import { type ProxmoxOptions, startProxmox } from './proxmox/index.ts';
 
 export interface SandboxOptions extends Pick<ProxmoxOptions, 'pve' | 'nodes'> {
@@ -21,6 +22,7 @@ export interface Sandbox {
 async function startServices(core: Core, { pve, nodes }: SandboxOptions): Promise<void> {
   await startDeadEnd(core);
   await startFactory(core);
+  await startMirror(core);
   const guests = await startGuests(core);
   await startProxmox(core, { pve, nodes, guests, mediumOf });
   // Simulated machines must never land in the user's own file.

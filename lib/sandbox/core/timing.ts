@@ -28,6 +28,8 @@ const DELAYS = {
   podTermination: [50, 3000],
   guestShutdown: [0, 8000],
   linuxBoot: [0, 20_000],
+  /** From the start of the k3s or RKE2 service until it is part of its cluster. */
+  k3sStart: [30, 15_000],
 
   /** How long a read, and a write, keep one of Proxmox's three workers. */
   apiRead: [0, 4],

@@ -1,5 +1,6 @@
 import type { Core } from '../core/index.ts';
 import { Kubernetes } from '../kubernetes/index.ts';
+import { Linux } from '../linux/index.ts';
 import { Talos } from '../talos/index.ts';
 import type { Guests } from '../types.ts';
 import { serveControl } from './control.ts';
@@ -21,6 +22,7 @@ export async function startGuests(core: Core): Promise<Guests> {
   machines.addSystem('talos', new Talos(platform));
 
   const network = new Network(machines, slice.table('forwards'));
+  machines.addSystem('linux', new Linux(platform, network));
   serveControl(platform, network);
   const proxy = { guest_proxy: `http://127.0.0.1:${await core.listen('guest-proxy', network.proxy())}` };
   core.announce({ description: proxy, overrides: proxy });

@@ -34,17 +34,23 @@ export class Network {
     });
   }
 
-  private async connect(socket: Duplex, host: string, port: number): Promise<void> {
-    if (['127.0.0.1', 'localhost'].includes(host) && port < 65_536) return passThrough(socket, port);
+  /** The guest that would take a connection to this address. */
+  find(host: string, port: number): { machine: Machine; listener: Listener } | undefined {
     const { targets, targetPort } = this.forwards.get(`${host}:${port}`) ?? { targets: [host], targetPort: port };
     for (const machine of targets.flatMap((target) => this.holders(target))) {
       const listener = this.listenerOf(machine, host, targetPort, targets.length > 1);
-      if (!listener) continue;
-      this.machines.attach(machine, socket);
-      await new Promise((resolve) => socket.write(ESTABLISHED, resolve));
-      return listener(socket);
+      if (listener) return { machine, listener };
     }
-    socket.end(REFUSED);
+    return undefined;
+  }
+
+  private async connect(socket: Duplex, host: string, port: number): Promise<void> {
+    if (['127.0.0.1', 'localhost'].includes(host) && port < 65_536) return passThrough(socket, port);
+    const found = this.find(host, port);
+    if (!found) return void socket.end(REFUSED);
+    this.machines.attach(found.machine, socket);
+    await new Promise((resolve) => socket.write(ESTABLISHED, resolve));
+    return found.listener(socket);
   }
 
   private listenerOf(machine: Machine, host: string, port: number, healthChecked: boolean): Listener | undefined {

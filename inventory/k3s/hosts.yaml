@@ -1,0 +1,17 @@
+# Widen a range to add nodes, and narrow it to remove them. A host's address is its group's `ip_base` plus the number
+# that ends its name, so no other host's address moves. Any variable of group_vars/ can be set here too.
+servers:
+  vars: { ip_base: 192.0.2.20/24 }
+  hosts:
+    kubernetes-master-[0:0]:
+
+agents:
+  children:
+    workers:
+      vars: { ip_base: 192.0.2.30/24 }
+      hosts:
+        kubernetes-node-[0:1]:
+    storage:
+      vars: { ip_base: 192.0.2.40/24 }
+      hosts:
+        storage-node-[0:0]:

@@ -1,0 +1,243 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { type Identity, makeCertificate, type Table } from '../../core/index.ts';
+import { type Listener, withoutPrefix } from '../../guests/system.ts';
+import { isOnAnyDisk } from '../files.ts';
+import type { LinuxGuest } from '../guest.ts';
+import type { Linux } from '../index.ts';
+import { type Daemon, daemonOf, datastoreOf, nodePassword, secretOf, writeServerFiles } from './daemon.ts';
+import { register, reportOf } from './kubelet.ts';
+
+/** What a cluster's datastore holds, apart from Kubernetes's objects. */
+interface Cluster {
+  id: string;
+  distribution: string;
+  token: string;
+  authority: Identity;
+  admin: Identity;
+  /** False for SQLite, which no second server can join. */
+  etcd: boolean;
+  /** The servers' Nodes. */
+  members: string[];
+  passwords: Record<string, string>;
+  /** Those of `SHARED_SETTINGS`. */
+  settings: unknown[];
+  /** How many members were down when last seen, so that each loss is recorded once. */
+  down: number;
+}
+
+interface Running {
+  guest: LinuxGuest;
+  daemon: Daemon;
+}
+
+const RKE2_JOIN_PORT = 9345;
+const SHARED_SETTINGS = ['cluster-cidr', 'service-cidr', 'cluster-dns', 'cluster-domain', 'flannel-backend'];
+const sharedSettings = ({ settings }: Daemon): unknown[] => SHARED_SETTINGS.map((key) => settings[key] ?? null);
+const usesEtcd = ({ distribution, settings }: Daemon): boolean =>
+  distribution === 'rke2' || Boolean(settings['cluster-init']);
+const joinPortOf = ({ distribution, settings }: Daemon): number =>
+  distribution === 'rke2' ? RKE2_JOIN_PORT : settings['https-listen-port'];
+
+/** The k3s and RKE2 clusters: who starts one, who may join, and when etcd has quorum. */
+export class Clusters {
+  private readonly founding = new WeakSet<Daemon>();
+
+  constructor(
+    private readonly linux: Linux,
+    private readonly rows: Table<Cluster>,
+  ) {}
+
+  launch(guest: LinuxGuest, unit: string, command: string[]): void {
+    const daemon = daemonOf(guest.files, guest.hostname, unit, command);
+    if (!daemon) return;
+    guest.memory.daemon = daemon;
+    guest.record('service-start', { unit, version: daemon.version });
+    this.advance();
+  }
+
+  end(guest: LinuxGuest): void {
+    guest.record('service-stop', { unit: guest.memory.daemon?.unit, drained: this.isDrained(guest) });
+    guest.memory.daemon = undefined;
+    this.advance();
+  }
+
+  isDrained({ memory: { daemon } }: LinuxGuest): boolean {
+    if (!daemon?.cluster) return false;
+    const objects = this.linux.platform.kubernetes.cluster(daemon.cluster);
+    return Boolean(objects.node(daemon.node)?.spec.unschedulable) && objects.workloadsOn(daemon.node).length === 0;
+  }
+
+  /** Lets every process take the steps that it now can. */
+  advance(): void {
+    for (const cluster of this.rows.values()) this.forgetDeleted(cluster);
+    const starting = this.running().filter(({ daemon }) => !daemon.cluster);
+    for (const running of starting.sort((a, b) => b.daemon.role.localeCompare(a.daemon.role))) {
+      const refusal = running.daemon.fatal ?? this.start(running);
+      if (refusal) running.guest.log(running.daemon.unit, `level=fatal msg="${refusal}"`);
+    }
+    for (const cluster of this.rows.values()) this.watch(cluster);
+  }
+
+  listener(guest: LinuxGuest, port: number): Listener | undefined {
+    const { daemon } = guest.memory;
+    const cluster = this.rows.get(daemon?.cluster ?? '');
+    if (!cluster || daemon?.role !== 'server') return undefined;
+    if (port !== daemon.settings['https-listen-port'] && port !== joinPortOf(daemon)) return undefined;
+    const own = guest.addresses.map(({ cidr }) => withoutPrefix(cidr));
+    return this.linux.platform.kubernetes.listener({
+      clusterId: cluster.id,
+      authority: cluster.authority,
+      names: [...own, ...daemon.settings['tls-san'], daemon.node, 'localhost', '127.0.0.1'],
+      version: daemon.version,
+      isAvailable: () => {
+        this.forgetDeleted(cluster);
+        return this.hasQuorum(cluster) && cluster.members.includes(daemon.node);
+      },
+    });
+  }
+
+  describe(): object[] {
+    this.advance();
+    return this.rows.values().map((cluster) => {
+      const { id, distribution, etcd, members } = cluster;
+      return { id, distribution, etcd, members, up: this.membersUp(cluster), quorum: this.hasQuorum(cluster) };
+    });
+  }
+
+  private running(cluster?: Cluster): Running[] {
+    return this.linux.running().flatMap((guest) => {
+      const { daemon } = guest.memory;
+      return daemon && (!cluster || daemon.cluster === cluster.id) ? [{ guest, daemon }] : [];
+    });
+  }
+
+  private membersUp(cluster: Cluster): string[] {
+    const running = this.running(cluster);
+    return cluster.members.filter((name) => running.some(({ daemon }) => daemon.node === name));
+  }
+
+  private hasQuorum(cluster: Cluster): boolean {
+    return this.membersUp(cluster).length > cluster.members.length / 2;
+  }
+
+  /** Gives why it cannot, if there is more to that than time. */
+  private start(running: Running): string | undefined {
+    const { guest, daemon } = running;
+    const { timing } = this.linux.platform.core;
+    if (!this.linux.isDue(daemon.startedAt + timing.ms('k3sStart'))) return undefined;
+    const own = daemon.role === 'server' && this.rows.get(guest.files.find(datastoreOf(daemon))?.content ?? '');
+    if (own) return this.resume(running, own);
+    if (daemon.settings.server) return this.join(running, new URL(daemon.settings.server));
+    if (daemon.role === 'agent') return '--server is required';
+    if (!this.founding.has(daemon)) void this.found(running);
+    return undefined;
+  }
+
+  private async found(running: Running): Promise<void> {
+    const { guest, daemon } = running;
+    this.founding.add(daemon);
+    const { distribution, node, settings } = daemon;
+    const authority = await makeCertificate({ subject: `CN=${distribution}-server-ca`, authority: true });
+    const notAfter = new Date(Date.now() + 365 * 86_400_000);
+    const admin = await makeCertificate({ subject: 'CN=system:admin, O=system:masters', issuer: authority, notAfter });
+    if (!this.running().some((other) => other.daemon === daemon)) return void this.founding.delete(daemon);
+    const token = secretOf(settings.token) || randomBytes(16).toString('hex');
+    const isSecond = this.rows.values().some((other) => other.token === token && this.membersUp(other).length > 0);
+    guest.record('bootstrap');
+    if (isSecond) guest.record('split');
+    const fresh = { id: randomUUID(), members: [node], passwords: {}, down: 0, settings: sharedSettings(daemon) };
+    this.enter(running, { ...fresh, distribution, token, authority, admin, etcd: usesEtcd(daemon) });
+    this.advance();
+  }
+
+  private resume(running: Running, cluster: Cluster): string | undefined {
+    const { node, settings } = running.daemon;
+    if (settings.token && secretOf(settings.token) !== cluster.token) {
+      return 'bootstrap data already found and encrypted with different token';
+    }
+    if (!cluster.members.includes(node) && cluster.etcd) return 'this node has been removed from the etcd cluster';
+    cluster.etcd ||= usesEtcd(running.daemon);
+    return this.enter(running, cluster);
+  }
+
+  private join(running: Running, url: URL): string | undefined {
+    const { guest, daemon } = running;
+    const found = this.linux.network.find(url.hostname, Number(url.port));
+    const server = found && this.linux.guestOn(found.machine);
+    // An agent that has been part of the cluster remembers all its servers.
+    const known = this.rows.values().find(({ passwords }) => passwords[daemon.node] === nodePassword(guest.files));
+    const through = server?.isWell ? server.memory.daemon : undefined;
+    const cluster = through && joinPortOf(through) === Number(url.port) ? this.rows.get(through.cluster ?? '') : known;
+    if (!cluster || !this.hasQuorum(cluster)) return `failed to get CA certs: ${url.host}: connection refused`;
+    if (secretOf(daemon.settings.token) !== cluster.token) return 'failed to validate token: not authorized';
+    return daemon.role === 'server' ? this.joinEtcd(running, cluster) : this.enter(running, cluster);
+  }
+
+  private joinEtcd(running: Running, cluster: Cluster): string | undefined {
+    const { guest, daemon } = running;
+    if (!cluster.etcd) return 'etcd disabled: the server was not started with --cluster-init';
+    if (!isDeepStrictEqual(sharedSettings(daemon), cluster.settings)) {
+      return 'critical configuration value mismatch between servers';
+    }
+    if (cluster.members.includes(daemon.node))
+      return 'duplicate node name found, please use a unique name for this node';
+    if (this.membersUp(cluster).length < cluster.members.length) return 'etcdserver: unhealthy cluster';
+    const joining = this.running().filter((one) => one.daemon.role === 'server' && !one.daemon.cluster);
+    guest.record('etcd-join', { alone: joining.length === 1 });
+    return this.enter(running, cluster);
+  }
+
+  private enter({ guest, daemon }: Running, cluster: Cluster): string | undefined {
+    const password = nodePassword(guest.files);
+    if ((cluster.passwords[daemon.node] ?? password) !== password) {
+      return 'Node password rejected, duplicate hostname or contents of /etc/rancher/node/password may not match';
+    }
+    cluster.passwords[daemon.node] = password;
+    if (daemon.role === 'server') {
+      cluster.members = [...new Set([...cluster.members, daemon.node])];
+      writeServerFiles(guest.files, daemon, cluster);
+    }
+    Object.assign(daemon, { cluster: cluster.id, joinedAt: Date.now() });
+    this.rows.set(cluster.id, cluster);
+    guest.save();
+    const objects = this.linux.platform.kubernetes.cluster(cluster.id);
+    register(objects, reportOf(guest, daemon, false), daemon, daemon.role === 'server' && cluster.etcd);
+    return undefined;
+  }
+
+  /** Deleting a Node forgets its password, and takes a server out of etcd unless it is the last. */
+  private forgetDeleted(cluster: Cluster): void {
+    const { kubernetes, history } = this.linux.platform;
+    const objects = kubernetes.cluster(cluster.id);
+    for (const name of Object.keys(cluster.passwords).filter((one) => !objects.node(one))) {
+      delete cluster.passwords[name];
+      if (cluster.members.includes(name) && cluster.members.length > 1) {
+        cluster.members = cluster.members.filter((member) => member !== name);
+        history.record('etcd-leave', name);
+      }
+      this.rows.set(cluster.id, cluster);
+    }
+  }
+
+  /** Passes on the kubelets' reports, notes outages, and drops a cluster whose last disk is gone. */
+  private watch(cluster: Cluster): void {
+    const { kubernetes, history, disks } = this.linux.platform;
+    const running = this.running(cluster);
+    const down = cluster.members.length - this.membersUp(cluster).length;
+    if (down > cluster.down && !this.hasQuorum(cluster)) history.record('quorum-lost', undefined);
+    if (down > cluster.down && down > 1) history.record('control-planes-down', undefined);
+    if (down !== cluster.down) this.rows.set(cluster.id, Object.assign(cluster, { down }));
+    if (down === cluster.members.length && !isOnAnyDisk(disks, cluster.id)) {
+      this.rows.delete(cluster.id);
+      kubernetes.forget(cluster.id);
+      return;
+    }
+    const objects = kubernetes.cluster(cluster.id);
+    const wantsOwnCni = running.some(
+      ({ daemon: { settings } }) => settings['flannel-backend'] === 'none' || settings.cni.includes('none'),
+    );
+    const hasNetwork = !wantsOwnCni || Boolean(objects.data.cni);
+    objects.hear(running.map(({ guest, daemon }) => reportOf(guest, daemon, hasNetwork)));
+  }
+}

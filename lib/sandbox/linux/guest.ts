@@ -1,0 +1,100 @@
+import type { Address, Machine } from '../guests/system.ts';
+import { withoutPrefix } from '../guests/system.ts';
+import { AGENT, runCloudInit } from './cloud-init.ts';
+import type { Daemon } from './distribution/daemon.ts';
+import { Files, Tree } from './files.ts';
+import type { Linux } from './index.ts';
+import { ensureAccount } from './programs/accounts.ts';
+import { Units } from './units.ts';
+
+/** What a guest loses with its power. */
+export interface Memory {
+  systemDisk: string;
+  /** Whether its image has the QEMU guest agent. */
+  agent: boolean;
+  bootId: string;
+  /** When it will have booted. Unset once it has. */
+  upAt?: number;
+  /** The addresses that cloud-init gave at boot, by MAC. */
+  statics: Record<string, string | undefined>;
+  /** Those that were started. */
+  units: string[];
+  journal: Record<string, string[]>;
+  daemon?: Daemon;
+}
+
+const FOLDERS = ['/etc/systemd/system', '/usr/local/bin', '/usr/bin', '/var/lib', '/var/log', '/opt', '/run', '/tmp'];
+
+/** One machine that booted a cloud image. */
+export class LinuxGuest {
+  /** As root sees them. */
+  readonly files: Files;
+  readonly units = new Units(this);
+
+  constructor(
+    readonly linux: Linux,
+    readonly machine: Machine,
+    readonly memory: Memory,
+  ) {
+    this.files = new Files(new Tree(linux.platform.disks, memory.systemDisk));
+  }
+
+  get isUp(): boolean {
+    return this.memory.upAt === undefined;
+  }
+
+  get isWell(): boolean {
+    return this.linux.platform.machines.conditionOf(this.machine) === 'well';
+  }
+
+  get hostname(): string {
+    return this.files.find('/etc/hostname')?.content.trim() ?? 'ubuntu';
+  }
+
+  get addresses(): Address[] {
+    const { leases } = this.linux.platform;
+    return (this.isUp ? this.machine.hardware.nics : []).map(({ mac }, index) => ({
+      mac: mac.toLowerCase(),
+      link: `eth${index}`,
+      cidr: this.memory.statics[mac] ?? leases.of(mac),
+    }));
+  }
+
+  get address(): string {
+    return withoutPrefix(this.addresses[0]?.cidr ?? '127.0.0.1');
+  }
+
+  get hasAgent(): boolean {
+    return this.isUp && (this.memory.agent || this.files.find(AGENT) !== undefined);
+  }
+
+  comeUp(): void {
+    const { files, machine, memory } = this;
+    for (const folder of FOLDERS) files.makeFolders(folder);
+    files.change('/tmp', { mode: 0o1777 });
+    ensureAccount(files, 'root');
+    files.put('/proc/sys/kernel/random/boot_id', `${memory.bootId}\n`);
+    files.put('/proc/self/mounts', '/dev/sda1 / ext4 rw 0 0\n');
+    const problem = runCloudInit(files, machine.hardware);
+    if (problem) this.linux.platform.machines.setProblem(machine, problem);
+    memory.upAt = undefined;
+    this.units.startEnabled();
+    this.save();
+  }
+
+  /** Adds a line to a unit's journal, unless it only repeats the last. */
+  log(unit: string, line: string): void {
+    const lines = this.memory.journal[unit] ?? [];
+    if (lines.at(-1) === line) return;
+    this.memory.journal[unit] = [...lines, line].slice(-30);
+    this.save();
+  }
+
+  record(event: string, details?: object): void {
+    this.linux.platform.history.record(event, this.machine.hardware.name, details);
+  }
+
+  save(): void {
+    this.linux.save(this);
+  }
+}
