@@ -61,7 +61,7 @@ export default defineTask<ApplyParams & GuardParams, NodeConfig>({
   },
 
   async apply(params, { actual }, ctx) {
-    if (actual.state === 'maintenance') await deliverFirst(ctx, params, actual.wanted);
+    if (actual.state === 'maintenance') await deliverFirst(ctx, params, actual);
     if (actual.state === 'configured') await deliverUpdate(ctx, params, actual);
   },
 

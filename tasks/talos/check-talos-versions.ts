@@ -5,6 +5,7 @@ import {
   readBundle,
   storedEndpoints,
   type TalosClient,
+  type TalosNode,
 } from '../../lib/clients/talos/index.ts';
 import { defineTask, IchorError, type ReadContext } from '../../lib/engine/contract/index.ts';
 import { nodeParams, sameName } from './cluster/members.ts';
@@ -20,6 +21,11 @@ async function connectWithAnyTalosctl(ctx: ReadContext, contract: string | undef
     if (!(error instanceof IchorError) || contract === undefined) throw error;
     return openTalos(ctx, `${contract}.0`).catch(() => Promise.reject(error));
   }
+}
+
+/** Begins the reads that the Talos tasks will share, so that they overlap with the platform's tasks. */
+function readAhead(node: TalosNode, isFirst: boolean): void {
+  void Promise.allSettled([node.status(), node.schematic(), isFirst && node.etcdMembers()]);
 }
 
 export default defineTask({
@@ -54,7 +60,10 @@ export default defineTask({
     const check = async (address: string): Promise<void> => {
       const node = talos.node({ address });
       const [running, config] = await Promise.all([node.version(), node.config()]);
-      if (sameName(config.hostname, name)) refuseBadStep('Talos', name, running, wanted);
+      if (sameName(config.hostname, name)) {
+        refuseBadStep('Talos', name, running, wanted);
+        readAhead(node, address === endpoints[0]);
+      }
       for (const component of componentsOf(config)) {
         refuseBadStep('Kubernetes', 'the cluster', component.version, kubernetes);
         // Talos is upgraded first, under the Kubernetes that runs now.

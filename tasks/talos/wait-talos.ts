@@ -1,6 +1,11 @@
 import * as z from 'zod';
-import { type KubernetesNode, kubernetesWriter, uncordon } from '../../lib/clients/kubernetes/index.ts';
-import type { TalosClient } from '../../lib/clients/talos/index.ts';
+import {
+  type KubernetesAccess,
+  type KubernetesNode,
+  kubernetesWriter,
+  uncordon,
+} from '../../lib/clients/kubernetes/index.ts';
+import type { MachineStatus, TalosClient, TalosNode } from '../../lib/clients/talos/index.ts';
 import { defineTask, NotYet } from '../../lib/engine/contract/index.ts';
 import { wasBootstrapped } from './cluster/etcd.ts';
 import {
@@ -11,7 +16,7 @@ import {
   requireReadyNode,
   requireReadyStatus,
 } from './cluster/kubernetes.ts';
-import { type Member, nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
+import { type Member, type NodeParams, nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
 import { answering, connect, eventually, reachOurs } from './cluster/reach.ts';
 import { findStrays } from './cluster/strays.ts';
 
@@ -33,6 +38,31 @@ async function refuseHopelessWait(talos: TalosClient, name: string, controlPlane
   if (!strays?.waiting.includes(name) || strays.down.length === 0) return;
   throw new NotYet(`${name} cannot join etcd while its member ${strays.down.join(', ')} is down`, {
     hint: `Let ensure-etcd-members remove it, with --allow destroy=${strays.down.join(',')}.`,
+  });
+}
+
+/** Kubernetes is cheap to ask, so until it calls the Node Ready, Talos is asked only now and then for its reasons. */
+const TALOS_REASONS_EVERY_MS = 5000;
+
+async function awaitReady(
+  talos: TalosClient,
+  params: NodeParams,
+  own: TalosNode,
+  access: KubernetesAccess,
+): Promise<KubernetesNode> {
+  const [{ ctx }, { name, timeout }] = [talos, params];
+  const { hostname = name } = await eventually(ctx, `the config of ${name}`, timeout, () => own.config());
+  let asked: { status: MachineStatus; at: number } | undefined;
+  return eventually(ctx, `${name} to be Ready`, timeout, async () => {
+    const node = nodeNamed(await nodesOf(ctx, access), hostname);
+    if (!asked || node?.ready || performance.now() > asked.at + TALOS_REASONS_EVERY_MS) {
+      const found = await answering(talos, ownMember(params));
+      if (found.state !== 'ours') throw new NotYet(`${name} is in maintenance mode`);
+      asked = { status: found.status, at: performance.now() };
+    }
+    requireReadyStatus(name, asked.status);
+    requireReadyNode(hostname, node);
+    return node;
   });
 }
 
@@ -58,7 +88,7 @@ export default defineTask({
     if (level !== 'talos' && !(await wasBootstrapped(talos, controlPlanes))) {
       throw new NotYet('etcd has not been started', { hint: 'Run bootstrap first.' });
     }
-    const { status } = await reachOurs(talos, member, timeout);
+    const { node: own, status } = await reachOurs(talos, member, timeout);
     if (level === 'talos') return undefined;
     if (status.stage === 'booting') await refuseHopelessWait(talos, params.name, controlPlanes);
 
@@ -69,15 +99,7 @@ export default defineTask({
     });
     if (level === 'api') return undefined;
 
-    return eventually(ctx, `${params.name} to be Ready`, timeout, async () => {
-      const found = await answering(talos, member);
-      if (found.state !== 'ours') throw new NotYet(`${params.name} is in maintenance mode`);
-      requireReadyStatus(params.name, found.status);
-      const hostname = (await found.node.config()).hostname ?? params.name;
-      const node = nodeNamed(await nodesOf(ctx, access), hostname);
-      requireReadyNode(hostname, node);
-      return node;
-    });
+    return awaitReady(talos, params, own, access);
   },
 
   plan(_params, node) {

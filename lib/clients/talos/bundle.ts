@@ -3,7 +3,6 @@ import { parse, stringify } from 'yaml';
 import * as z from 'zod';
 import { someLeaf } from '../../common/values.ts';
 import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
-import type { ProgramResult } from '../process.ts';
 import type { Talosctl } from './talosctl.ts';
 
 export const BUNDLE_FILE = 'talos-secrets.yaml';
@@ -61,13 +60,9 @@ export async function readBundle(ctx: ReadContext): Promise<Bundle | undefined> 
 export async function generateBundle(talosctl: Talosctl, contract: string): Promise<Bundle> {
   const { ctx } = talosctl;
   const args = ['gen', 'secrets', '--talos-version', contract, '-o', '-'];
-  const begin = (): { stop: AbortController; output: Promise<ProgramResult> } => {
-    const stop = new AbortController();
-    return { stop, output: talosctl.run(args, { timeoutMs: 300_000, signal: stop.signal }) };
-  };
   const key = `new talos bundle ${(await ctx.cluster()).name} ${contract}`;
-  const { output } = await ctx.shared(key, begin, ({ stop }) => stop.abort());
-  return parseBundle(ctx, withContract((await output).stdout, contract), 'what talosctl generated');
+  const { stdout } = await ctx.shared(key, () => talosctl.run(args, { timeoutMs: 300_000 }));
+  return parseBundle(ctx, withContract(stdout, contract), 'what talosctl generated');
 }
 
 /** The path of a private copy of a secret, made once a run. */

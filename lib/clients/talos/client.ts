@@ -35,14 +35,22 @@ export class TalosClient {
   }
 
   async probe(at: NodeAddress): Promise<Probe> {
-    // An install takes minutes, for which no talosctl need be started.
-    const silent = await this.ctx.shared('silent talos nodes', () => new Set<string>());
-    const closed = silent.has(at.address) ? await whyClosed(this.ctx, at.address) : undefined;
-    if (closed !== undefined) return { state: 'unreachable', reason: closed };
-    const found = await this.#ask(at);
-    if (found.state === 'unreachable') silent.add(at.address);
-    else silent.delete(at.address);
+    const lastSeen = await this.ctx.shared('talos nodes last seen', () => new Map<string, Probe['state']>());
+    const found = (await this.#confirm(at, lastSeen.get(at.address))) ?? (await this.#ask(at));
+    lastSeen.set(at.address, found.state);
     return found;
+  }
+
+  /** Finding a node as it was last seen is cheaper than asking it from the start. */
+  async #confirm(at: NodeAddress, before: Probe['state'] | undefined): Promise<Probe | undefined> {
+    if (before === 'unreachable') {
+      // An install takes minutes, for which no talosctl need be started.
+      const reason = await whyClosed(this.ctx, at.address);
+      return reason === undefined ? undefined : { state: 'unreachable', reason };
+    }
+    if (before !== 'maintenance' || this.talosconfig === undefined) return undefined;
+    const found = await this.#probeInsecurely(at);
+    return found.state === 'maintenance' ? found : undefined;
   }
 
   async #ask(at: NodeAddress): Promise<Probe> {

@@ -96,7 +96,10 @@ export class TalosNode {
   }
 
   async config(): Promise<MachineConfig> {
-    return new MachineConfig(this.talosctl.ctx, await this.#getOne(z.string(), 'machineconfig', 'v1alpha1'));
+    const { ctx } = this.talosctl;
+    const text = await this.#getOne(z.string(), 'machineconfig', 'v1alpha1');
+    // Most tasks want it, and parsing it is slow.
+    return ctx.shared(`parsed talos config ${text}`, () => new MachineConfig(ctx, text));
   }
 
   async version(): Promise<string> {

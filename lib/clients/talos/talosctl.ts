@@ -51,8 +51,6 @@ export interface CallOptions {
   node?: string;
   /** A program that is run in talosctl's place, with talosctl's command line as its arguments. */
   wrapper?: string;
-  /** Ends a call that may outlive its task. */
-  signal?: AbortSignal;
 }
 
 export interface Talosctl {
@@ -63,19 +61,22 @@ export interface Talosctl {
 
 export async function openTalosctl(ctx: ReadContext, talosVersion: string): Promise<Talosctl> {
   const { path } = await findTalosctl(ctx, talosVersion);
-  const inTurn = await ctx.shared('talosctl calls', () => pLimit(MAX_PARALLEL));
+  // A call that was begun ahead of need may outlive its task, and ends with the run.
+  const { inTurn, end } = await ctx.shared(
+    'talosctl calls',
+    () => ({ inTurn: pLimit(MAX_PARALLEL), end: new AbortController() }),
+    (calls) => calls.end.abort(),
+  );
   const proxy = await guestProxy(ctx);
   // Nodes are reached through `guest_proxy` or directly, never through the proxy that is meant for the internet.
   const env = { https_proxy: proxy, HTTPS_PROXY: proxy, no_proxy: undefined, NO_PROXY: undefined };
   return {
     ctx,
-    async run(args, { timeoutMs = DEFAULT_TIMEOUT_MS, node, wrapper, signal } = {}) {
+    async run(args, { timeoutMs = DEFAULT_TIMEOUT_MS, node, wrapper } = {}) {
       const command = args.slice(0, ['get', 'gen', 'etcd'].includes(args[0] ?? '') ? 2 : 1).join(' ');
       const what = node === undefined ? command : `${command} on ${node}`;
       const argv = [...(wrapper ? [wrapper] : []), path, ...args];
-      const caller: ReadContext = signal
-        ? Object.create(ctx, { signal: { value: AbortSignal.any([ctx.signal, signal]) } })
-        : ctx;
+      const caller: ReadContext = Object.create(ctx, { signal: { value: AbortSignal.any([ctx.signal, end.signal]) } });
       const result = await inTurn(() =>
         ctx.trace('talosctl', what, () => runProgram(caller, argv, { timeoutMs, env })),
       ).catch((error: unknown) => {

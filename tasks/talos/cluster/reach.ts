@@ -60,7 +60,7 @@ async function hasMoved(ctx: ReadContext, member: Member): Promise<boolean> {
   return true;
 }
 
-const MAX_LEASE_PAUSE_MS = 10_000;
+const MAX_LEASE_PAUSE_MS = 30_000;
 
 /** The platform may take seconds to say that a node's agent is silent too, so no wait stands still for its answer. */
 async function watchLease(ctx: ReadContext, member: Member): Promise<void> {
@@ -69,8 +69,12 @@ async function watchLease(ctx: ReadContext, member: Member): Promise<void> {
   const { due, pauseMs } = leaseChecks.get(key) ?? { due: 0, pauseMs: 250 };
   if (performance.now() < due) return;
   leaseChecks.set(key, { due: Number.POSITIVE_INFINITY, pauseMs });
-  const rest = (): unknown =>
-    leaseChecks.set(key, { due: performance.now() + pauseMs, pauseMs: Math.min(2 * pauseMs, MAX_LEASE_PAUSE_MS) });
+  const began = performance.now();
+  const rest = (): void => {
+    // A slow answer kept the platform busy, so it is left alone for longer.
+    const pause = Math.min(Math.max(pauseMs, 4 * (performance.now() - began)), MAX_LEASE_PAUSE_MS);
+    leaseChecks.set(key, { due: performance.now() + pause, pauseMs: 2 * pauseMs });
+  };
   hasMoved(ctx, member).then(rest, rest);
 }
 

@@ -1,16 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  type MachineConfig,
-  type TalosClient,
-  TalosError,
-  type TalosNode,
-  TalosWriter,
-} from '../../../lib/clients/talos/index.ts';
+import { type TalosClient, TalosError, type TalosNode, TalosWriter } from '../../../lib/clients/talos/index.ts';
 import type { WriteContext } from '../../../lib/engine/contract/index.ts';
 import { wasBootstrapped } from '../cluster/etcd.ts';
 import { accessThrough, forgetNode } from '../cluster/kubernetes.ts';
 import { apiUrl, type Member, ownMember, sameName } from '../cluster/members.ts';
-import { connect, eventually, reach, reachOurs, runNotes, throughReboot } from '../cluster/reach.ts';
+import { connect, eventually, reachOurs, runNotes, throughReboot } from '../cluster/reach.ts';
 import { readRecord } from '../cluster/record.ts';
 import { type ApplyParams, deliveries, type NodeConfig } from './observe.ts';
 
@@ -35,9 +29,12 @@ async function canGetCertificate(ctx: WriteContext, endpointNode: Member | undef
   return configured.has(endpointNode.address);
 }
 
-export async function deliverFirst(ctx: WriteContext, params: ApplyParams, config: MachineConfig): Promise<void> {
+export async function deliverFirst(
+  ctx: WriteContext,
+  params: ApplyParams,
+  { node, wanted: config }: Extract<NodeConfig, { state: 'maintenance' }>,
+): Promise<void> {
   const [talos, member, { configured }] = [await connect(ctx), ownMember(params), await runNotes(ctx)];
-  const { node } = await reach(talos, member, params.timeout);
   await new TalosWriter(ctx, node).applyConfig(config, 'auto');
   configured.add(member.address ?? '');
   await expectAtStaticAddress(ctx, params);
@@ -47,9 +44,11 @@ export async function deliverFirst(ctx: WriteContext, params: ApplyParams, confi
     (await deliveries(ctx)).set(params.name, 'installing');
     return;
   }
-  await reachOurs(talos, member, params.timeout);
+  const installed = (machine: Member): Promise<unknown> =>
+    ctx.shared(`talos install at ${machine.address}`, () => reachOurs(talos, machine, params.timeout));
+  await installed(member);
   // If the endpoint comes back from its install with a new lease, the look that follows corrects this config.
-  if (endpointNode && configured.has(endpointNode.address ?? '')) await reachOurs(talos, endpointNode, params.timeout);
+  if (endpointNode && configured.has(endpointNode.address ?? '')) await installed(endpointNode);
 }
 
 /** The kubelet registers under the new name, and would leave the old Node behind. */

@@ -1,12 +1,18 @@
 import type { MachineConfig, TalosClient } from '../../../lib/clients/talos/index.ts';
 import { NotYet } from '../../../lib/engine/contract/index.ts';
 import { apiUrl, type Member } from '../cluster/members.ts';
-import { addressOf, firstAnswer } from '../cluster/reach.ts';
+import { addressOf, firstAnswer, probe } from '../cluster/reach.ts';
 import { kubernetesVersionOf } from './components.ts';
 import type { ConfigParams } from './params.ts';
 import { type ClusterFacts, chosenEndpoint } from './render.ts';
 
 type Params = ConfigParams & { control_planes: Member[] };
+
+/** Asked all at once: in a new cluster none has a config, and asking each in turn for one is slow. */
+async function configuredAmong(talos: TalosClient, members: Member[]): Promise<Member[]> {
+  const found = await Promise.all(members.map((member) => probe(talos, member)));
+  return members.filter((_, index) => found[index]?.state === 'ours');
+}
 
 /** With no VIP the endpoint stays with one control plane for as long as that is in the inventory. */
 async function defaultEndpoint(talos: TalosClient, members: Member[], own: string | undefined): Promise<string> {
@@ -16,7 +22,7 @@ async function defaultEndpoint(talos: TalosClient, members: Member[], own: strin
   const isGood = (url: string | undefined): url is string =>
     url !== undefined && (urls.includes(url) || urls.length < members.length);
   if (isGood(own)) return own;
-  const peers = await firstAnswer(talos, members, async (node) => {
+  const peers = await firstAnswer(talos, await configuredAmong(talos, members), async (node) => {
     const { endpoint } = await node.config();
     return isGood(endpoint) ? endpoint : undefined;
   });
@@ -32,7 +38,7 @@ export async function inheritedFacts(
   running: MachineConfig | undefined,
 ): Promise<ClusterFacts> {
   const { control_planes: members } = params;
-  const model = running ?? (await firstAnswer(talos, members, (node) => node.config()));
+  const model = running ?? (await firstAnswer(talos, await configuredAmong(talos, members), (node) => node.config()));
   return {
     endpoint: chosenEndpoint(params) ?? (await defaultEndpoint(talos, members, running?.endpoint)),
     // A new node whose kubelet were newer than the API server could not join.

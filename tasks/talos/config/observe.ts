@@ -21,7 +21,7 @@ export type ApplyParams = NodeParams & ConfigParams;
 export type NodeConfig =
   /** In a dry run of a new cluster. */
   | { state: 'not made' }
-  | { state: 'maintenance'; wanted: MachineConfig }
+  | { state: 'maintenance'; node: TalosNode; wanted: MachineConfig }
   | { state: 'installing' }
   | { state: 'configured'; running: MachineConfig; wanted: MachineConfig; differences: Difference[] };
 
@@ -47,7 +47,7 @@ async function observeMaintenance(talos: TalosClient, params: ApplyParams, node:
     refuseWrongDisk(node, params, wanted),
     refuseWrongInstaller(node, params, wanted),
   ]);
-  return { state: 'maintenance', wanted };
+  return { state: 'maintenance', node, wanted };
 }
 
 async function observeConfigured(talos: TalosClient, params: ApplyParams, node: TalosNode): Promise<NodeConfig> {
