@@ -8,9 +8,9 @@ import {
   requirePrivileges,
 } from '../../lib/clients/proxmox/index.ts';
 import { defineTask, IchorError, presence, type WriteContext } from '../../lib/engine/contract/index.ts';
+import { foresee, isForeseen } from '../shared/foreseen.ts';
 import { formatComment, type MarkedComment, parseComment, planAdoption } from '../shared/marked-comment.ts';
 import { mustStay } from '../shared/must-stay.ts';
-import { foresee, isForeseen } from './access/foreseen.ts';
 import { deletion, planFields } from './access/objects.ts';
 import { line } from './access/params.ts';
 import { stayingGuests } from './shared/in-use.ts';

@@ -13,7 +13,7 @@ import {
   type Work,
   type WriteContext,
 } from '../../../lib/engine/contract/index.ts';
-import { foresee } from './foreseen.ts';
+import { foresee } from '../../shared/foreseen.ts';
 import { adminNeeded, type Needs, runToken, shortfall } from './logins.ts';
 
 type TaskSpec<Params, Actual> = Parameters<typeof defineTask<Params, Actual>>[0];

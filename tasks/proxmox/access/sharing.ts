@@ -1,6 +1,6 @@
 import { choices, type ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
 import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
-import { isForeseen } from './foreseen.ts';
+import { isForeseen } from '../../shared/foreseen.ts';
 import { listRoles, roleResource } from './objects.ts';
 
 /** For each removal that was observed, the grants that go with it. */

@@ -11,7 +11,7 @@ import {
   requireStorage,
 } from '../../../lib/clients/proxmox/index.ts';
 import { IchorError } from '../../../lib/engine/contract/index.ts';
-import { isForeseen } from '../access/foreseen.ts';
+import { isForeseen } from '../../shared/foreseen.ts';
 import { DRIVE_SLOT, isCloudInit, NIC_SLOT, parseDrive, parseNic, storageOf } from './model.ts';
 import { parseProperties } from './properties.ts';
 import type { Values } from './write.ts';

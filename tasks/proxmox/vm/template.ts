@@ -10,7 +10,7 @@ import {
   version,
 } from '../../../lib/clients/proxmox/index.ts';
 import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
-import { foresee } from '../access/foreseen.ts';
+import { foresee } from '../../shared/foreseen.ts';
 import { creationConfig } from './blueprint.ts';
 import { postVm, withId } from './create.ts';
 import { type Found, findVm, listVms } from './find.ts';

@@ -1,8 +1,8 @@
-import type { ReadContext } from '../../../lib/engine/contract/index.ts';
+import type { ReadContext } from '../../lib/engine/contract/index.ts';
 
 /** What the tasks of a dry run would have made so far, each with the id of the first task that would. */
 function makers(ctx: ReadContext): Promise<Map<string, string>> {
-  return ctx.shared('proxmox foreseen', () => new Map());
+  return ctx.shared('foreseen', () => new Map());
 }
 
 /** Notes that a task would make a resource. Gives false in a dry run in which another task already would. */
