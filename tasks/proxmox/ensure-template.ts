@@ -32,7 +32,7 @@ export default defineTask<TemplateParams, ObservedTemplate>({
   id: idOf,
   observe: observeTemplate,
 
-  plan(params, { owner, found, node, image }) {
+  plan(params, { owner, found, node, image, edits = [] }) {
     const resource = idOf(params);
     if (!found) {
       const fields = { vmid: params.vmid ?? UNKNOWN, node, image: image?.filename, storage: params.storage };
@@ -40,7 +40,7 @@ export default defineTask<TemplateParams, ObservedTemplate>({
       const details = given.map(([field, to]): Change => ({ action: 'create', resource, field, to, risk: 'safe' }));
       return [{ action: 'create', resource, risk: 'safe' }, ...details];
     }
-    const changes = updateChanges(resource, { params: asVm(params), owner, vm: found.vm, fresh: false });
+    const changes = updateChanges(resource, params.name, found.vm, edits);
     if (found.standing === 'unmarked') return [adoption(resource, owner), ...changes];
     if (found.vm.config.template === '1') return changes;
     return [...changes, { action: 'update', resource, field: 'template', from: false, to: true, risk: 'safe' }];

@@ -54,10 +54,10 @@ export default defineTask<VmParams, Observed>({
 
   observe: observeVm,
 
-  plan(params, { owner, found, node }) {
+  plan(params, { owner, found, node, edits = [] }) {
     const resource = idOf(params);
     if (!found) return creationChanges(resource, params, owner, node ?? '');
-    const changes = updateChanges(resource, comparisonOf(params, owner, found));
+    const changes = updateChanges(resource, params.name, found.vm, edits);
     if (found.standing === 'unmarked') return [adoption(resource, owner), ...changes];
     if (found.standing !== 'unfinished') return changes;
     const finish: Change = {

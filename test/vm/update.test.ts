@@ -208,6 +208,8 @@ test('bad input and missing things are reported before any VM is made', async (t
     ignored: [{ ignore_changes: ['netwroks'] }, /nothing that is compared/],
     address: [{ cloud_init: { ipconfig0: 'ip=192.0.2.1' } }, /ip=192.0.2.11\/24/],
     key: [{ cloud_init: { ssh_keys: '~/.ssh/id.pub' } }, /text of public keys/],
+    gateway: [{ cloud_init: { ipconfig0: 'ip=dhcp,gw=192.0.2.1' } }, /gateway goes with a static address/],
+    misspelt: [{ options: { serail0: 'socket' } }, /did you mean serial0/],
     ssd: [{ disks: { virtio0: disk(1, { ssd: true }) } }, /virtio0 does not take ssd/],
   };
   const vms = Object.fromEntries(Object.entries(mistakes).map(([name, [vm]]) => [name, vm]));

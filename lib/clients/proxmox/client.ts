@@ -32,6 +32,11 @@ function isTransient(error: unknown): boolean {
   return error instanceof ProxmoxError && error.transient && !error.uncertain;
 }
 
+/** Proxmox finds names and then reads each, so a whole list fails if a VM or a file leaves in between. */
+function lostAnEntry({ path }: ApiCall, { reason }: ProxmoxError | ProxmoxTaskError): boolean {
+  return /\/(qemu|content)$/.test(path) && /Configuration file .* does not exist|failed to stat/.test(reason);
+}
+
 /** A config update is not atomic: it may have allocated one disk by the time it waits to allocate the next. */
 function lockedOutCleanly({ path }: ApiCall, reason: string): boolean {
   return isLockTimeout(reason) && (!path.endsWith('/config') || reason.includes('/var/lock/qemu-server/'));
@@ -64,7 +69,11 @@ export class ProxmoxReader {
     const call: ApiCall = { method: 'GET', path, params: query };
     const key = `${this.#transport.key} ${path} ${JSON.stringify(query)}`;
     const reply = await ctx.cached(key, async () => ({
-      data: await repeating(ctx, () => this.#transport.send(ctx, call), isTransient),
+      data: await repeating(
+        ctx,
+        () => this.#transport.send(ctx, call),
+        (error) => isTransient(error) || lostAnEntry(call, error),
+      ),
       // A list of all guests is worth parsing once, not once for each of them.
       parsed: new Map<z.ZodType, z.ZodSafeParseResult<unknown>>(),
     }));

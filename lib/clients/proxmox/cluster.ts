@@ -12,9 +12,9 @@ const versionReply = z.object({ version: looseText }).transform(({ version: text
 
 const nodeList = z.array(
   z
-    .object({ node: looseText, status: z.string().optional() })
+    .object({ node: looseText, status: z.string().optional(), maxcpu: looseNumber.optional() })
     // A node's status is "unknown" while its statistics are late, which does not keep it from answering.
-    .transform(({ node, status }) => ({ name: node, online: status !== 'offline' })),
+    .transform(({ node, status, maxcpu }) => ({ name: node, online: status !== 'offline', cpus: maxcpu })),
 );
 
 const guest = z.object({
@@ -31,7 +31,7 @@ const guest = z.object({
   lock: z.string().optional(),
 });
 const guestList = z.array(guest);
-const bridgeList = z.array(z.object({ iface: looseText }));
+const bridgeList = z.array(z.object({ iface: looseText, type: z.string().optional() }));
 
 export type Guest = z.output<typeof guest>;
 
@@ -69,11 +69,16 @@ export async function chooseNode(pve: ProxmoxReader, name?: string): Promise<str
   throw new IchorError(`the Proxmox node ${node.name} is offline`, { hint: 'Bring it back, or choose another node.' });
 }
 
-/** Proxmox itself notices a wrong bridge only when the VM starts. SDN vnets count as bridges. */
-export async function requireBridge(pve: ProxmoxReader, node: string, name: string): Promise<void> {
+/**
+ * Proxmox itself notices a wrong bridge only when the VM starts. SDN vnets count as bridges. Gives the bridge's ACL
+ * path, except for a vnet, whose zone is not listed.
+ */
+export async function requireBridge(pve: ProxmoxReader, node: string, name: string): Promise<string | undefined> {
   const bridges = await pve.get(apiPath`/nodes/${node}/network`, bridgeList, { type: 'any_bridge' });
+  const path = `/sdn/zones/localnetwork/${name}`;
+  const found = bridges.find(({ iface }) => iface === name);
+  if (found) return found.type === 'vnet' ? undefined : path;
+  await requirePrivileges(pve, path, ['SDN.Use'], `use the bridge ${name}`);
   const names = bridges.map(({ iface }) => iface);
-  if (names.includes(name)) return;
-  await requirePrivileges(pve, `/sdn/zones/localnetwork/${name}`, ['SDN.Use'], `use the bridge ${name}`);
   throw new IchorError(`node ${node} has no bridge ${name}`, { hint: choices(name, names) });
 }

@@ -23,13 +23,14 @@ interface Output {
 function commandLine({ method, path, params }: ApiCall): string {
   const options = paramEntries(params).flatMap(([name, value]) => [`--${name}`, value]);
   const words = ['pvesh', VERBS[method], decodeURIComponent(path), ...options, '--output-format', 'json'];
-  return words.map(quote).join(' ');
+  // pvesh decodes its arguments by the locale, and a session that is sent none may have only ASCII.
+  return `LC_ALL=C.UTF-8 ${words.map(quote).join(' ')}`;
 }
 
-/** The reply is the last line. A task's log comes before it, and from another node may be glued to the task's id. */
+/** The reply is the last line, after a task's log. From another node, log and reply come joined in one JSON string. */
 function dataOf(stdout: string): unknown {
   const last = stdout.trimEnd().split('\n').at(-1) ?? '';
-  const upid = /(UPID:[^\s"\\]+:)"$/.exec(last)?.[1];
+  const upid = /"(UPID:[^\s"\\]+:)(\\")?"$/.exec(last)?.[1];
   try {
     return upid ?? JSON.parse(last);
   } catch {

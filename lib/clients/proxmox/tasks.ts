@@ -26,9 +26,10 @@ export function isTaskId(data: unknown): data is string {
   return typeof data === 'string' && data.startsWith('UPID:');
 }
 
-/** The end of a task's log, read a page at a time. */
+/** The end of a task's log and its warnings, read a page at a time. */
 class LogTail {
   lines: string[] = [];
+  readonly warnings: string[] = [];
   #read = 0;
 
   constructor(
@@ -43,6 +44,7 @@ class LogTail {
       const lines = page.map(({ t }) => t.trim()).filter((line) => line !== 'no content');
       count = lines.length;
       this.#read += count;
+      this.warnings.push(...lines.flatMap((line) => /^WARN\w*: (.*)/.exec(line)?.[1] ?? []));
       this.lines = [...this.lines, ...lines.filter((line) => line && !line.startsWith('TASK '))].slice(-CAUSE_LINES);
     }
   }
@@ -78,5 +80,5 @@ export async function awaitTask(pve: ProxmoxReader, upid: string, options: TaskO
   if (exitStatus === 'OK') return;
   await log.update();
   if (!exitStatus.startsWith('WARNINGS')) throw new ProxmoxTaskError(what, exitStatus, log.lines, node);
-  for (const line of log.lines) if (line.startsWith('WARN')) pve.ctx.warn(`${what}: ${line.replace(/^WARN\w*: /, '')}`);
+  for (const warning of log.warnings) pve.ctx.warn(`${what}: ${warning}`);
 }

@@ -34,6 +34,8 @@ const DELAYS = {
   /** How long a read, and a write, keep one of Proxmox's three workers. */
   apiRead: [0, 4],
   apiWrite: [0, 20],
+  /** Between finding a node's VMs and reading them, while one is being destroyed. */
+  listing: [2, 10],
   login: [0, 40],
   unauthorized: [0, 3000],
   /** A ping to an agent that does not answer, during which a worker is blocked. */

@@ -43,6 +43,11 @@ export function serveControl(control: Control, world: World): void {
     z.strictObject({ lock: z.string(), times: z.int().default(1) }),
     ({ lock, times }) => world.locks.jam(new RegExp(lock), times),
   );
+  control.post(
+    '/proxmox/resize-volume',
+    z.strictObject({ volid: z.string(), bytes: z.int(), node: z.string().default(world.entryNode) }),
+    ({ volid, bytes, node }) => world.volumes.save({ ...world.volumes.require(node, volid), size: bytes }),
+  );
   control.post('/proxmox/unjam-locks', nothing, () => world.locks.unjam());
   control.post('/proxmox/settle', z.strictObject({ ms: z.int().default(60_000) }), ({ ms }) =>
     world.tasks.settleAll(ms),

@@ -23,7 +23,16 @@ function isIpconfig(text: string): boolean {
   return known && entries.length === text.split(',').length;
 }
 
-const ipconfig = z.string().refine(isIpconfig, 'write it like ip=dhcp or ip=192.0.2.11/24,gw=192.0.2.1');
+/** Proxmox stores a gateway without a static address, and then leaves the NIC unconfigured. */
+function gatewaysFit(text: string): boolean {
+  const { ip = '', gw, ip6 = '', gw6 } = parseProperties(text);
+  return (gw === undefined || isCidr(ip)) && (gw6 === undefined || isCidr(ip6));
+}
+
+const ipconfig = z
+  .string()
+  .refine(isIpconfig, { message: 'write it like ip=dhcp or ip=192.0.2.11/24,gw=192.0.2.1', abort: true })
+  .refine(gatewaysFit, 'a gateway goes with a static address: take it out, or give one');
 const addressing = (slot: number) => field(ipconfig, `The address of net${slot}, as for ipconfig0.`);
 
 export function keyLines(text: string): string[] {

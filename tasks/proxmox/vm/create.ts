@@ -10,14 +10,16 @@ import { creationConfig } from './blueprint.ts';
 import { compare } from './compare.ts';
 import { findVm, type Sought } from './find.ts';
 import { allocateId } from './ids.ts';
-import { type Config, labelOf, NIC_SLOT, type Owner, slotsOf, type Vm } from './model.ts';
+import { type Config, labelOf, type Owner, slotsOf, type Vm } from './model.ts';
 import { describedAs, markedTags, printStamp, signedUuid } from './ownership.ts';
 import type { VmParams } from './params.ts';
+import { start } from './power.ts';
 import { aclPath, checkValues, requirePool, requireSpace, type Site } from './preflight.ts';
-import { parseProperties, printProperties } from './properties.ts';
+import { parseProperties, patched, printProperties } from './properties.ts';
 import { failedWith, LONG_WORK_MS, readConfig, vmPath } from './read.ts';
-import { allocating, runState } from './run-state.ts';
+import { allocating, copying, runState } from './run-state.ts';
 import { routeOf, storagesOf } from './source.ts';
+import { checkStart } from './startable.ts';
 import { Update } from './update.ts';
 import { refuseExposedPassword, valuesOf } from './write.ts';
 
@@ -39,10 +41,13 @@ async function checkClone(pve: ProxmoxReader, { params, owner }: Blueprint, sour
   const vm = { ...source, pending: {}, running: false, pool: site.pool };
   const steps = compare({ params, owner, vm, fresh: true }).map(({ step }) => step);
   for (const step of steps) if (step.kind === 'move') await requireSpace(pve, site.node, step.storage);
-  const nics = Object.fromEntries(slotsOf(config, NIC_SLOT).map((slot) => [slot, config[slot] ?? null]));
+  // Proxmox asks as much for a device that is inherited as for one that is added.
+  const devices = slotsOf(config, /^(net|hostpci|usb)\d/).map((slot) => [slot, config[slot] ?? null]);
   const resizes = steps.some(({ kind }) => kind === 'grow' || kind === 'move');
   const further = [...(direct ? [] : ['VM.Migrate']), ...(resizes ? ['VM.Config.Disk'] : [])];
-  await checkValues(pve, site, { ...nics, ...valuesOf(steps) }, further, 'set up');
+  await checkValues(pve, site, { ...Object.fromEntries(devices), ...valuesOf(steps) }, further, 'set up');
+  if (params.state !== 'running') return;
+  await checkStart(pve, { ...site, config: patched(config, valuesOf(steps)), restart: false });
 }
 
 /** Throws for whatever can be known to stand in the way of making the VM. */
@@ -52,7 +57,9 @@ export async function checkCreation(pve: ProxmoxReader, blueprint: Blueprint): P
   if (site.pool !== undefined) await requirePool(pve, site.pool);
   const needs = ['VM.Allocate', 'VM.Audit', 'VM.Config.Options', 'VM.Config.HWType'];
   if (params.state === 'running') needs.push('VM.PowerMgmt');
-  await checkValues(pve, site, params.clone ? {} : creationConfig(params, owner), needs, 'make');
+  const config = params.clone ? {} : creationConfig(params, owner);
+  await checkValues(pve, site, config, needs, 'make');
+  if (params.state === 'running') await checkStart(pve, { ...site, config, restart: false });
   if (source) await checkClone(pve, blueprint, source, site);
   else if (params.clone) {
     // The template is yet to be made, so only what the playbook names can be checked.
@@ -92,7 +99,8 @@ export function postVm(pve: ProxmoxWriter, node: string, vmid: number, config: C
   refuseExposedPassword(pve, config);
   const drives = Object.entries(config).filter(([, value]) => !value.includes('media=cdrom'));
   const options = { what: `creating VM ${vmid} (${config.name})`, timeoutMs: LONG_WORK_MS };
-  return allocating(pve, storagesOf({ config: Object.fromEntries(drives) }), () =>
+  const inTurn = drives.some(([, value]) => value.includes('import-from=')) ? copying : allocating;
+  return inTurn(pve, node, storagesOf({ config: Object.fromEntries(drives) }), () =>
     pve.runTask('POST', apiPath`/nodes/${node}/qemu`, { ...config, vmid, pool }, options),
   );
 }
@@ -129,7 +137,7 @@ async function clone(pve: ProxmoxWriter, blueprint: Blueprint, source: Vm, newid
   };
   const options = { what: `cloning ${labelOf(source)} to ${params.name}`, timeoutMs: LONG_WORK_MS, followLog: true };
   const copy = (): Promise<void> =>
-    allocating(pve, storage ? [storage] : storagesOf(source, false), () =>
+    copying(pve, source.node, storage ? [storage] : storagesOf(source, false), () =>
       pve.runTask('POST', vmPath(source, '/clone'), call, options),
     );
   // A running source can be copied by only one clone at a time.
@@ -142,7 +150,7 @@ export async function finishVm(pve: ProxmoxWriter, { params, owner, node }: Blue
   if (vm.node !== node && !vm.running) {
     const options = { what: `moving ${labelOf(vm)} to ${node}`, timeoutMs: LONG_WORK_MS, followLog: true };
     const call = { target: node };
-    await allocating(pve, storagesOf(vm, false), () => pve.runTask('POST', vmPath(made, '/migrate'), call, options));
+    await copying(pve, node, storagesOf(vm, false), () => pve.runTask('POST', vmPath(made, '/migrate'), call, options));
     vm = { ...vm, node, ...(await readConfig(pve, { node, vmid: vm.vmid })) };
   }
   const update = new Update(pve, { params, owner, vm, fresh: true });
@@ -160,6 +168,11 @@ export async function createVm(pve: ProxmoxWriter, blueprint: Blueprint): Promis
   const vmid = await withId(pve, { ...params, owner, kind: 'vm' }, (id) =>
     source ? clone(pve, blueprint, source, id) : build(pve, blueprint, id, whole),
   );
+
+  if (whole && !Object.values(params.disks).some((disk) => disk?.import_from)) {
+    if (params.state === 'running') await start(pve, { vmid, node: blueprint.node, config: { name: params.name } });
+    return;
+  }
 
   const node = source && !(await routeOf(pve, params, source, blueprint.node)).direct ? source.node : blueprint.node;
   const vm = { vmid, node, pool: params.pool ?? undefined, running: false, ...(await readConfig(pve, { node, vmid })) };

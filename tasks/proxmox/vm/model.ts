@@ -41,7 +41,7 @@ export const NIC_MODELS = [
   'pcnet',
 ] as const;
 
-export function labelOf(vm: Vm): string {
+export function labelOf(vm: Pick<Vm, 'vmid' | 'config'>): string {
   return `VM ${vm.vmid}${vm.config.name === undefined ? '' : ` (${vm.config.name})`}`;
 }
 

@@ -9,13 +9,15 @@ import { NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts'
 import { findAddress } from './address.ts';
 import { compare } from './compare.ts';
 import { checkCreation } from './create.ts';
-import type { Comparison } from './edit.ts';
+import type { Comparison, Edit } from './edit.ts';
 import { type Found, findVm } from './find.ts';
 import { claimId } from './ids.ts';
 import type { Owner, Vm } from './model.ts';
 import type { VmParams } from './params.ts';
 import { checkValues, requirePool, requireSpace } from './preflight.ts';
+import { patched } from './properties.ts';
 import { findSource } from './source.ts';
+import { checkStart } from './startable.ts';
 import { valuesOf } from './write.ts';
 
 export interface Observed {
@@ -26,20 +28,23 @@ export interface Observed {
   /** What a missing VM is cloned from. */
   source?: Vm;
   address: string | null;
+  /** What differs, for a VM that is found and is to stay. */
+  edits?: Edit[];
 }
 
 export function comparisonOf(params: VmParams, owner: Owner, { vm, standing }: Found): Comparison {
   return { params, owner, vm, fresh: standing === 'unfinished' };
 }
 
-/** Throws for whatever can be known to stand in the way of the update. It reads nothing if nothing differs. */
-export async function checkUpdate(pve: ProxmoxReader, comparison: Comparison): Promise<void> {
+/** What differs. Throws for whatever can be known to stand in its way, and reads nothing if nothing differs. */
+export async function checkedEdits(pve: ProxmoxReader, comparison: Comparison): Promise<Edit[]> {
   const { params, vm } = comparison;
   const edits = compare(comparison);
-  if (edits.length === 0) return;
+  if (edits.length === 0) return edits;
   const steps = edits.map(({ step }) => step);
   const further = new Set<string>();
-  if (edits.some(({ live, step }) => step.kind === 'power' || (vm.running && !live))) further.add('VM.PowerMgmt');
+  const switchesPower = edits.some(({ live, step }) => step.kind === 'power' || (vm.running && !live));
+  if (switchesPower) further.add('VM.PowerMgmt');
   for (const step of steps) {
     if (step.kind === 'grow' || step.kind === 'move') further.add('VM.Config.Disk');
     if (step.kind === 'move') await requireSpace(pve, vm.node, step.storage);
@@ -51,7 +56,15 @@ export async function checkUpdate(pve: ProxmoxReader, comparison: Comparison): P
   }
   // What is not known yet has no value to check.
   const known = edits.filter(({ to }) => !containsUnknown(to)).map(({ step }) => step);
-  await checkValues(pve, { ...vm, name: params.name }, valuesOf(known), [...further], 'change');
+  const values = valuesOf(known);
+  await checkValues(pve, { ...vm, name: params.name }, values, [...further], 'change');
+  if (switchesPower && params.state !== 'stopped') {
+    const reverted = steps.flatMap(({ kind, key }) => (kind === 'revert' ? [key] : []));
+    const owed = Object.entries(vm.pending).filter(([key]) => !reverted.includes(key));
+    const config = patched(vm.config, { ...Object.fromEntries(owed), ...values });
+    await checkStart(pve, { name: params.name, node: vm.node, config, restart: vm.running });
+  }
+  return edits;
 }
 
 export async function observeVm(params: VmParams, ctx: ReadContext): Promise<Observed> {
@@ -71,9 +84,9 @@ export async function observeVm(params: VmParams, ctx: ReadContext): Promise<Obs
     return { owner, found, node, source, address: null };
   }
   const { vm, standing } = found;
-  await checkUpdate(pve, comparisonOf(params, owner, found));
+  const edits = await checkedEdits(pve, comparisonOf(params, owner, found));
   const node = standing === 'unfinished' && params.node ? await chooseNode(pve, params.node) : vm.node;
   // A real run leaves the agent to `ready`, which can wait for it.
   const address = ctx.check && standing === 'ours' ? await findAddress(pve, params, vm, false) : null;
-  return { owner, found, node, address };
+  return { owner, found, node, address, edits };
 }

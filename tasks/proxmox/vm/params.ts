@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { flag, numeric, oneOrMany, orUnknown, sizeInMiB } from '../../../lib/engine/contract/index.ts';
 import { cloudInit, isCidr } from './cloud-init-params.ts';
 import { disks, field, networks, pciDevices } from './device-params.ts';
+import { meantKey } from './keys.ts';
 import { DRIVE_SLOT, NIC_SLOT } from './model.ts';
 
 export const vmName = z
@@ -24,10 +25,10 @@ const properties = z.record(
 const propertyString = z.union([line, properties]);
 
 const OWN_PARAMETER = /^(name|vmid|node|pool|tags|description|boot|cdrom|sshkeys|cipassword)$/;
-/** These steer the request instead of describing the VM, and some destroy data. */
+/** These steer the request, and some destroy data, or else they are Proxmox's own to write. */
 const NOT_A_SETTING = new RegExp(
   '^(delete|revert|force|digest|skiplock|lock|template|start|archive|unique|storage|vmstate|unused\\d+|' +
-    'background_delay|bwlimit|live-restore|import-working-storage|ha-managed)$',
+    'background_delay|bwlimit|live-restore|import-working-storage|ha-managed|meta|parent|snaptime|running.*|smp)$',
 );
 
 export const options = z
@@ -39,6 +40,13 @@ export const options = z
       .refine((key) => !NOT_A_SETTING.test(key), 'is not a setting of the VM'),
     z.union([line, z.number(), z.boolean(), properties]).nullable(),
   )
+  .superRefine((declared, check) => {
+    for (const key of Object.keys(declared)) {
+      const meant = meantKey(key);
+      if (meant)
+        check.addIssue({ code: 'custom', path: [key], message: `is not a Proxmox key: did you mean ${meant}?` });
+    }
+  })
   .refine(
     ({ smbios1 }) => smbios1 !== null && !/(^"|,|[{,]")uuid\b/.test(JSON.stringify(smbios1 ?? '')),
     'the UUID in smbios1 is part of the ownership mark, and cannot be set or removed',

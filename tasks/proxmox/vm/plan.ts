@@ -1,8 +1,7 @@
 import { type Change, UNKNOWN, type Vars } from '../../../lib/engine/contract/index.ts';
 import { addressSlot } from './address.ts';
-import { compare } from './compare.ts';
-import type { Comparison } from './edit.ts';
-import { NIC_SLOT, type Owner, parseNic, slotsOf, uuidOf } from './model.ts';
+import type { Edit } from './edit.ts';
+import { NIC_SLOT, type Owner, parseNic, slotsOf, uuidOf, type Vm } from './model.ts';
 import type { Observed } from './observe.ts';
 import { derivedMac } from './ownership.ts';
 import type { VmParams } from './params.ts';
@@ -11,9 +10,7 @@ export function adoption(resource: string, owner: Owner): Change {
   return { action: 'update', resource, field: 'owner', from: null, to: owner.mark, risk: 'adopt' };
 }
 
-export function updateChanges(resource: string, comparison: Comparison): Change[] {
-  const { params, vm } = comparison;
-  const edits = compare(comparison);
+export function updateChanges(resource: string, name: string, vm: Vm, edits: readonly Edit[]): Change[] {
   const others = Object.keys(vm.pending).filter((key) => !edits.some(({ step }) => step.key === key));
   return edits.map(({ action, field, from, to, note, live, step }): Change => {
     const change = { action, resource, field, from, to, note, risk: 'safe' } as const;
@@ -23,7 +20,7 @@ export function updateChanges(resource: string, comparison: Comparison): Change[
       note,
       others.length > 0 && `the restart also applies the pending ${others.sort().join(', ')}`,
     ];
-    const restart = { ...change, note: notes.filter(Boolean).join('; ') || undefined, machine: params.name };
+    const restart = { ...change, note: notes.filter(Boolean).join('; ') || undefined, machine: name };
     return { ...restart, risk: 'restart', ...(step.kind === 'power' && { staysDown: true }) };
   });
 }

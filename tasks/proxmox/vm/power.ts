@@ -7,10 +7,11 @@ import { runState } from './run-state.ts';
 
 const SPARE_SECONDS = 120;
 
+type Target = Pick<Vm, 'node' | 'vmid' | 'config'>;
 type Options = Parameters<ProxmoxWriter['runTask']>[2];
 
 /** Gives the order and waits for its effect: for a VM under HA, the task ends as soon as the request is filed. */
-async function order(pve: ProxmoxWriter, vm: Vm, action: string, options: Options, seconds = 0): Promise<void> {
+async function order(pve: ProxmoxWriter, vm: Target, action: string, options: Options, seconds = 0): Promise<void> {
   const wanted = action === 'start';
   const what = `${wanted ? 'starting' : 'stopping'} ${labelOf(vm)}`;
   const timeoutMs = (seconds + SPARE_SECONDS) * 1000;
@@ -27,7 +28,7 @@ async function order(pve: ProxmoxWriter, vm: Vm, action: string, options: Option
   await pve.ctx.waitFor(what, settle, { timeoutMs, hint: `See the task history of node ${vm.node}.` });
 }
 
-export async function start(pve: ProxmoxWriter, vm: Vm): Promise<void> {
+export async function start(pve: ProxmoxWriter, vm: Target): Promise<void> {
   // A VM with much memory or a passed-through device takes minutes.
   await order(pve, vm, 'start', {}, 480);
   (await runState(pve)).booted.add(vm.vmid);
@@ -35,7 +36,7 @@ export async function start(pve: ProxmoxWriter, vm: Vm): Promise<void> {
 
 export async function shutDown(
   pve: ProxmoxWriter,
-  vm: Vm,
+  vm: Target,
   { shutdown_timeout: timeout, force_stop }: Pick<VmParams, 'shutdown_timeout' | 'force_stop'>,
 ): Promise<void> {
   try {
@@ -49,7 +50,7 @@ export async function shutDown(
   }
 }
 
-export async function cutPower(pve: ProxmoxWriter, vm: Vm): Promise<void> {
+export async function cutPower(pve: ProxmoxWriter, vm: Target): Promise<void> {
   try {
     await pve.runTask('POST', vmPath(vm, '/status/stop'), {}, { what: `stopping ${labelOf(vm)}`, retryLocks: false });
     if (!(await isRunning(pve, vm))) return;

@@ -12,8 +12,10 @@ import {
 } from '../../../lib/clients/proxmox/index.ts';
 import { IchorError } from '../../../lib/engine/contract/index.ts';
 import { isForeseen } from '../../shared/foreseen.ts';
-import { DRIVE_SLOT, isCloudInit, NIC_SLOT, parseDrive, parseNic, storageOf } from './model.ts';
+import { isRootOnly, privilegesFor } from './keys.ts';
+import { type Config, DRIVE_SLOT, NIC_SLOT, parseDrive, parseNic, storageOf } from './model.ts';
 import { parseProperties } from './properties.ts';
+import { runState } from './run-state.ts';
 import type { Values } from './write.ts';
 
 /** Where a VM is or will be. */
@@ -22,27 +24,8 @@ export interface Site {
   node: string;
   vmid: number | undefined;
   pool: string | undefined;
-}
-
-const KEY_PRIVILEGES: [RegExp, Need][] = [
-  [/^(cores|sockets|cpu|cpulimit|cpuunits|numa\d*|vcpus)$/, 'VM.Config.CPU'],
-  [/^(memory|balloon|shares)$/, 'VM.Config.Memory'],
-  [
-    /^(machine|scsihw|vga|hotplug|tablet|smbios1|acpi|kvm|watchdog|audio0|rng0|(serial|usb|hostpci)\d+)$/,
-    'VM.Config.HWType',
-  ],
-  [/^(name|description|tags|agent|bios|ostype|onboot|protection|startup|keyboard|localtime)$/, 'VM.Config.Options'],
-  [/^boot$/, 'VM.Config.Disk'],
-  [NIC_SLOT, 'VM.Config.Network'],
-  [/^(ci[a-z]+|sshkeys|nameserver|searchdomain|ipconfig\d+)$/, ['VM.Config.Cloudinit', 'VM.Config.Network']],
-];
-
-function privilegesFor(key: string, value: string | null): Need[] {
-  if (!DRIVE_SLOT.test(key)) return KEY_PRIVILEGES.filter(([keys]) => keys.test(key)).map(([, need]) => need);
-  if (value === null) return [['VM.Config.Disk', 'VM.Config.CDROM']];
-  const drive = parseDrive(value);
-  if (isCloudInit(drive)) return ['VM.Config.Cloudinit', 'VM.Config.CDROM'];
-  return [drive.media === 'cdrom' ? 'VM.Config.CDROM' : 'VM.Config.Disk'];
+  /** What it has now, if it exists. */
+  config?: Config;
 }
 
 export const aclPath = (vmid: number | undefined): string => (vmid === undefined ? '/vms' : `/vms/${vmid}`);
@@ -59,7 +42,8 @@ export async function requireOnVm(pve: ProxmoxReader, site: Site, needs: readonl
 }
 
 export async function requireSpace(pve: ProxmoxReader, node: string, storage: string): Promise<void> {
-  await requireStorage(pve, node, storage, 'images');
+  const { shared } = await requireStorage(pve, node, storage, 'images');
+  if (!shared) (await runState(pve)).unshared.add(storage);
   await requirePrivileges(pve, `/storage/${storage}`, ['Datastore.AllocateSpace'], 'make a disk there');
 }
 
@@ -104,13 +88,37 @@ export async function requirePool(pve: ProxmoxReader, pool: string): Promise<voi
   throw new IchorError(`pool ${pool} does not exist`, { hint: `${choices(pool, pools)} ensure-pool makes one.` });
 }
 
+/** A bridge is listed for those who may only look at it, and a grant may be for some of its VLANs alone. */
+async function checkNic(pve: ProxmoxReader, node: string, value: string): Promise<void> {
+  const { bridge, tag, trunks } = parseNic(value);
+  const path = bridge === undefined ? undefined : await requireBridge(pve, node, bridge);
+  if (path === undefined) return;
+  const vlans = [tag, ...(trunks?.split(/[;-]/) ?? [])].filter((vlan) => vlan !== undefined);
+  for (const where of vlans.length > 0 ? vlans.map((vlan) => `${path}/${vlan}`) : [path]) {
+    await requirePrivileges(pve, where, ['SDN.Use'], `use the bridge ${bridge}`);
+  }
+}
+
+function refuseRootOnly({ identity }: ProxmoxReader, { name, config }: Site, values: Values): void {
+  if (identity === 'root@pam') return;
+  const [key] =
+    Object.entries(values).find(([key, value]) => [value, config?.[key]].some((one) => one && isRootOnly(key, one))) ??
+    [];
+  if (key === undefined) return;
+  const instead = /^(hostpci|usb)/.test(key)
+    ? 'Use a resource mapping for the device'
+    : 'Set it by hand and leave it out';
+  throw new IchorError(`Proxmox lets only root@pam set or change ${key} of ${name}, and this run is ${identity}`, {
+    hint: `${instead}, or work with root's password or proxmox_ssh. No token counts as root.`,
+  });
+}
+
 async function checkValue(pve: ProxmoxReader, node: string, key: string, value: string): Promise<void> {
   if (DRIVE_SLOT.test(key)) return checkDrive(pve, node, value);
   if (key === 'startup') return requirePrivileges(pve, '/', ['Sys.Modify'], 'set the start-up order');
   const { mapping } = key.startsWith('hostpci') ? parseProperties(value) : {};
   if (mapping !== undefined) return requireMapping(pve, node, mapping);
-  const { bridge } = NIC_SLOT.test(key) ? parseNic(value) : {};
-  if (bridge !== undefined) return requireBridge(pve, node, bridge);
+  if (NIC_SLOT.test(key)) return checkNic(pve, node, value);
 }
 
 /** Checks all that can be known about writing these values: privileges, storages, files, bridges and mappings. */
@@ -121,6 +129,7 @@ export async function checkValues(
   further: readonly Need[],
   verb: string,
 ): Promise<void> {
+  refuseRootOnly(pve, site, values);
   const entries = Object.entries(values);
   await requireOnVm(pve, site, [...further, ...entries.flatMap(([key, value]) => privilegesFor(key, value))], verb);
   for (const [key, value] of entries) if (value !== null) await checkValue(pve, site.node, key, value);

@@ -73,7 +73,7 @@ export async function removeVm(pve: ProxmoxWriter, { vm: seen, standing }: Found
   }
   if (vm.config.protection === '1') await writeConfig(pve, { ...vm, running: false }, { protection: null });
   // `purge` takes it out of HA, backup and replication jobs. Unreferenced volumes with its id are left.
-  await allocating(pve, storagesOf(vm, false), () =>
+  await allocating(pve, vm.node, storagesOf(vm, false), () =>
     pve.runTask('DELETE', vmPath(vm), { purge: true }, { what: `removing ${labelOf(vm)}` }),
   );
   const { claims, proven, booted } = await runState(pve);

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { isUnknown, type Unknown } from '../../../lib/engine/contract/index.ts';
 import { keyLines } from './cloud-init-params.ts';
 import { type Comparison, type Edit, shown } from './edit.ts';
+import { familyOf } from './keys.ts';
 import { type Config, hotplugs } from './model.ts';
 import type { VmParams } from './params.ts';
 import {
@@ -88,7 +89,6 @@ const DEFAULTS: Properties = {
 const CLOUD_INIT_KEY = /^(ci(user|password|type|upgrade|custom)|sshkeys|nameserver|searchdomain|ipconfig\d+)$/;
 const ALWAYS_LIVE = /^(onboot|protection|startup|shares|cpulimit|cpuunits|hookscript|vmstatestorage|migrate_.*)$/;
 
-const familyOf = (key: string): string => key.replace(/\d+$/, '');
 const bareOf = (key: string): string => BARE_PROPERTY[familyOf(key)] ?? '';
 
 type Declared = VmParams['options'][string] | Unknown | undefined;

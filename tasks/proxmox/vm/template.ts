@@ -13,10 +13,11 @@ import { IchorError, type ReadContext } from '../../../lib/engine/contract/index
 import { foresee } from '../../shared/foreseen.ts';
 import { creationConfig } from './blueprint.ts';
 import { postVm, withId } from './create.ts';
+import type { Edit } from './edit.ts';
 import { type Found, findVm, listVms } from './find.ts';
 import { claimId } from './ids.ts';
 import { DRIVE_SLOT, labelOf, type Owner, parseDrive, slotsOf, type Vm } from './model.ts';
-import { checkUpdate } from './observe.ts';
+import { checkedEdits } from './observe.ts';
 import { describedAs, markedTags, printStamp } from './ownership.ts';
 import { checkValues, requirePool } from './preflight.ts';
 import { vmPath } from './read.ts';
@@ -30,6 +31,7 @@ export interface ObservedTemplate {
   found: Found | undefined;
   node: string | null;
   image?: Image;
+  edits?: Edit[];
   /** Linked clones that stay depend on its disks. */
   inUse?: boolean;
 }
@@ -85,14 +87,18 @@ export async function observeTemplate(params: TemplateParams, ctx: ReadContext):
     return { owner, found, node, image: await withListedChecksum(params, image, ctx) };
   }
   await requireSameImage(params, found.vm, image, ctx);
-  await checkUpdate(pve, { params: asVm(params), owner, vm: found.vm, fresh: false });
-  return { owner, found, node: found.vm.node, image };
+  const edits = await checkedEdits(pve, { params: asVm(params), owner, vm: found.vm, fresh: false });
+  return { owner, found, node: found.vm.node, image, edits };
 }
 
 /** Creating with `template=1` would skip turning the disks into base volumes, which linked clones need. */
 export function convert(pve: ProxmoxWriter, vm: Pick<Vm, 'node' | 'vmid' | 'config'>): Promise<void> {
   const options = { what: `turning VM ${vm.vmid} into a template` };
-  return allocating(pve, storagesOf(vm, false), () => pve.runTask('POST', vmPath(vm, '/template'), {}, options));
+  // The VM is a template before its disk is renamed. If that then times out, only a call for the disk can be repeated.
+  const call = { disk: 'scsi0' };
+  return allocating(pve, vm.node, storagesOf(vm, false), () =>
+    pve.runTask('POST', vmPath(vm, '/template'), call, options),
+  );
 }
 
 export async function createTemplate(

@@ -8,7 +8,7 @@ import { shutDown, start } from './power.ts';
 import { parseProperties, printProperties } from './properties.ts';
 import { failedWith, isRunning, reread } from './read.ts';
 import { allocating } from './run-state.ts';
-import { changePool, growDisk, moveDisk, revertPending, valuesOf, writeConfig } from './write.ts';
+import { changePool, growDisk, moveDisk, remeasureDisk, revertPending, valuesOf, writeConfig } from './write.ts';
 
 type Choice = (edit: Edit) => boolean;
 
@@ -78,7 +78,7 @@ export class Update {
       const steps = this.#steps(vm, chosen).filter((step) => writes(step) && among(step));
       if (steps.length === 0) return undefined;
       const storages = steps.map((step) => (step.kind === 'set' ? step.allocates : undefined));
-      return allocating(this.pve, storages, () => writeConfig(this.pve, vm, valuesOf(steps)));
+      return allocating(this.pve, vm.node, storages, () => writeConfig(this.pve, vm, valuesOf(steps)));
     });
   }
 
@@ -100,23 +100,31 @@ export class Update {
     });
   }
 
-  /** Makes the chosen edits, apart from power. */
-  async edit(chosen: Choice): Promise<void> {
+  async #moveAndGrow(chosen: Choice): Promise<void> {
     const { pve } = this;
-    await this.#revert((vm) => this.#steps(vm, chosen).flatMap(({ kind, key }) => (kind === 'revert' ? [key] : [])));
-    await this.#writeKeys(chosen, (step) => !DRIVE_SLOT.test(step.key) && !goesLast(step));
-    await this.#writeDrives(chosen);
     for (const { kind, key } of this.#steps(await this.#current(), chosen)) {
+      if (kind !== 'move' && kind !== 'grow') continue;
+      const stepFor = (vm: Vm): Step | undefined =>
+        this.#steps(vm, chosen).find((one) => one.kind === kind && one.key === key);
       await this.#write((vm) => {
-        const step = this.#steps(vm, chosen).find((one) => one.kind === kind && one.key === key);
+        const step = stepFor(vm);
         if (step?.kind === 'move') return moveDisk(pve, vm, step);
         return step?.kind === 'grow' ? growDisk(pve, vm, step) : undefined;
       });
+      if (kind === 'grow') await this.#write((vm) => stepFor(vm) && remeasureDisk(pve, vm, key));
     }
+  }
+
+  /** Makes the chosen edits, apart from power. */
+  async edit(chosen: Choice): Promise<void> {
+    await this.#revert((vm) => this.#steps(vm, chosen).flatMap(({ kind, key }) => (kind === 'revert' ? [key] : [])));
+    await this.#writeKeys(chosen, (step) => !DRIVE_SLOT.test(step.key) && !goesLast(step));
+    await this.#writeDrives(chosen);
+    await this.#moveAndGrow(chosen);
     await this.#writeKeys(chosen, goesLast);
     if (this.#steps(await this.#current(), chosen).some(({ kind }) => kind === 'pool')) {
       const pool = this.comparison.params.pool ?? undefined;
-      await changePool(pve, this.#vm, pool);
+      await changePool(this.pve, this.#vm, pool);
       this.#vm = { ...this.#vm, pool };
     }
   }

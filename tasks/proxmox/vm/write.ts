@@ -2,10 +2,10 @@ import type { ProxmoxWriter } from '../../../lib/clients/proxmox/index.ts';
 import { messageOf } from '../../../lib/common/errors.ts';
 import { IchorError } from '../../../lib/engine/contract/index.ts';
 import type { Step } from './edit.ts';
-import { DRIVE_SLOT, labelOf, NIC_SLOT, printDevice, storageOf, type Vm } from './model.ts';
+import { DRIVE_SLOT, labelOf, NIC_SLOT, parseDrive, printDevice, storageOf, type Vm } from './model.ts';
 import { type Properties, patched, printSize } from './properties.ts';
-import { LONG_WORK_MS, vmPath } from './read.ts';
-import { allocating } from './run-state.ts';
+import { failedWith, LONG_WORK_MS, vmPath } from './read.ts';
+import { copying } from './run-state.ts';
 
 export type Values = Record<string, string | null>;
 
@@ -53,9 +53,26 @@ export async function revertPending(pve: ProxmoxWriter, vm: Vm, keys: readonly s
   await pve.write('PUT', vmPath(vm, '/config'), { revert: keys.join(','), digest: vm.digest });
 }
 
-export function growDisk(pve: ProxmoxWriter, vm: Vm, { key, mib }: Extract<Step, { kind: 'grow' }>): Promise<void> {
+export async function growDisk(
+  pve: ProxmoxWriter,
+  vm: Vm,
+  { key, mib }: Extract<Step, { kind: 'grow' }>,
+): Promise<void> {
   const params = { disk: key, size: printSize(mib), digest: vm.digest };
-  return pve.runTask('PUT', vmPath(vm, '/resize'), params, { what: `growing ${key} of ${labelOf(vm)}` });
+  try {
+    await pve.runTask('PUT', vmPath(vm, '/resize'), params, { what: `growing ${key} of ${labelOf(vm)}` });
+  } catch (error) {
+    // The volume is larger than the configuration says, which `remeasureDisk` brings to light.
+    if (!failedWith(error, /shrinking disks/)) throw error;
+  }
+}
+
+/**
+ * A resize that timed out, or one made on the storage, leaves the old size in the configuration, and a second resize
+ * then does nothing. Proxmox measures a volume whenever its drive is written.
+ */
+export function remeasureDisk(pve: ProxmoxWriter, vm: Vm, key: string): Promise<void> {
+  return writeConfig(pve, vm, { [key]: printDevice(key, patched(parseDrive(vm.config[key] ?? ''), { size: null })) });
 }
 
 export function moveDisk(pve: ProxmoxWriter, vm: Vm, step: Extract<Step, { kind: 'move' }>): Promise<void> {
@@ -63,7 +80,7 @@ export function moveDisk(pve: ProxmoxWriter, vm: Vm, step: Extract<Step, { kind:
   // Proxmox frees the old volume only once the copy is whole.
   const params = { disk: key, storage, format, delete: true, digest: vm.digest };
   const options = { what: `moving ${key} of ${labelOf(vm)} to ${storage}`, timeoutMs: LONG_WORK_MS, followLog: true };
-  return allocating(pve, [storage, storageOf(vm.config[key])], () =>
+  return copying(pve, vm.node, [storage, storageOf(vm.config[key])], () =>
     pve.runTask('POST', vmPath(vm, '/move_disk'), params, options),
   );
 }

@@ -18,8 +18,12 @@ function call(method, where, params, headers) {
   });
 }
 
+// Arguments are decoded by the locale.
+const isUtf8 = /utf-?8/i.test(process.env.LC_ALL ?? '');
+const decoded = (text) => (isUtf8 ? text : text.replace(/[^\0-\x7f]/gu, '\ufffd'));
+
 const params = {};
-for (let index = 0; index < options.length; index += 2) params[options[index].slice(2)] = options[index + 1];
+for (let index = 0; index < options.length; index += 2) params[options[index].slice(2)] = decoded(options[index + 1]);
 delete params['output-format'];
 
 const { ticket, CSRFPreventionToken } = (await call('POST', '/access/ticket', { username, password })).data;
@@ -32,10 +36,15 @@ if (status !== 200) {
   for (const [name, text] of Object.entries(errors)) console.error(`${name}: ${text.trim()}`);
   process.exit(255);
 }
+const lines = [];
 if (String(data).startsWith('UPID:')) {
   // A task runs in the foreground with its log ahead of the reply, and its failure does not show in the exit code.
   const task = `/nodes/${data.split(':')[1]}/tasks/${data}`;
   while ((await call('GET', `${task}/status`, {}, login)).data.status === 'running') await sleep(50);
-  for (const { t } of (await call('GET', `${task}/log`, {}, login)).data) console.log(t);
+  for (const { t } of (await call('GET', `${task}/log`, {}, login)).data) lines.push(t);
 }
-if (data !== null) console.log(JSON.stringify(data));
+if (data !== null) lines.push(JSON.stringify(data));
+
+// For another node, pvesh runs itself there and joins the lines. What is then no longer JSON, it prints as a string.
+const isRemote = /^\/nodes\/(?!pve\/)/.test(path);
+for (const line of isRemote && lines.length > 1 ? [JSON.stringify(lines.join(''))] : lines) console.log(line);

@@ -8,7 +8,7 @@ import { scratch } from '../../support/ichor.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 import { makeKey, publicKey, startSshd } from '../../support/sshd.ts';
 
-const sandbox = await startSandbox({ after });
+const sandbox = await startSandbox({ after }, { nodes: 2 });
 const sshd = await startSshd();
 after(() => sshd.stop());
 
@@ -24,11 +24,14 @@ function overSsh(hostKey = sshd.hostKeys.ed25519) {
     '.ssh/config': `Host *\n  IdentityFile ${sshd.key}\n`,
     '.ssh/known_hosts': `[127.0.0.1]:${sshd.port} ${publicKey(hostKey)}\n`,
   });
-  return { env: { HOME }, vars: { ...NO_LOGIN, proxmox_ssh: `${sshd.user}@127.0.0.1:${sshd.port}` } };
+  return {
+    env: { HOME },
+    vars: { ...NO_LOGIN, proxmox_node: 'pve', proxmox_ssh: `${sshd.user}@127.0.0.1:${sshd.port}` },
+  };
 }
 
 test('access is made and destroyed over SSH, and in between the token needs no SSH', async () => {
-  const comment = `it's $HOME; \`date\` "quoted" --x`;
+  const comment = `it's $HOME; \`date\` "quoted" --x café`;
   const lab = project(sandbox, 'lab', [
     { 'ensure-role': { name: 'Ichor', privileges: GUIDE_PRIVILEGES } },
     { 'ensure-token': { user: 'ichor@pve', name: 'lab', role: 'Ichor', use: true, comment } },
@@ -55,7 +58,7 @@ test('refusals and failed tasks are reported, and no password reaches a command 
   const url = `${sandbox.vars.talos_factory_url}/versions`;
   const tasks = [
     { 'ensure-user': { name: 'ann@pve', email: 'no address' } },
-    { 'ensure-iso': { url, name: 'x.iso', checksum: '0'.repeat(64) } },
+    { 'ensure-iso': { url, node: 'pve2', name: 'x.iso', checksum: '0'.repeat(64) } },
     { 'ensure-user': { name: 'bob@pve', password: 'long-enough-1' } },
   ].map((task) => ({ ...task, ignore_errors: true }));
   const { errors } = await project(sandbox, 'lab', tasks).run(0, [], overSsh());
@@ -63,6 +66,20 @@ test('refusals and failed tasks are reported, and no password reaches a command 
   assert.match(errors[1], /checksum mismatch/);
   assert.match(errors[2], /process list/);
   assert.doesNotMatch(commands(), /long-enough/);
+});
+
+test('a VM on another node is made, left alone and removed over SSH alone', async () => {
+  const vm = {
+    name: 'far',
+    node: 'pve2',
+    description: 'Über SSH',
+    disks: { scsi0: { storage: 'local-lvm', size: 1 } },
+  };
+  const lab = project(sandbox, 'far', [{ 'ensure-vm': vm }]);
+  assert.equal((await lab.run(0, [], overSsh())).tasks[0].result.status, 'running');
+  assert.deepEqual((await lab.readOnly(0, [], overSsh())).changes, []);
+  await lab.destroy(0, overSsh());
+  assert.deepEqual(await sandbox.api('GET', '/cluster/resources', { type: 'vm' }), []);
 });
 
 test('a node with another host key is sent nothing', async () => {

@@ -1,5 +1,5 @@
 import { fail } from '../api/errors.ts';
-import { type Field, flag, integer, matching, oneOf, required } from '../api/fields.ts';
+import { flag, integer, matching, oneOf, required } from '../api/fields.ts';
 import { digest, storageId } from '../api/formats.ts';
 import { route } from '../api/route.ts';
 import { parseSize, parseVolid, printSize } from '../storage/names.ts';
@@ -8,21 +8,25 @@ import { roundUp } from '../storage/volumes.ts';
 import type { Vm } from '../world.ts';
 import { onVm, requireDigest, requireUnlocked, requireVm } from './config.ts';
 import { formatFor, releaseDrive } from './disks.ts';
-import { DRIVE_FIELDS, type Drive, isCdrom, isFirmware, parseDrive, printDrive } from './drives.ts';
+import { type Drive, driveName, isCdrom, isFirmware, parseDrive, printDrive } from './drives.ts';
 import { tellGuest } from './hardware.ts';
 import { startVmTask } from './vm-task.ts';
 
 const allow = onVm('VM.Config.Disk');
-const disk: Field = { type: 'string', values: Object.keys(DRIVE_FIELDS) };
 
 function requireDisk({ config }: Vm, key: string, verb: string): Drive {
   const drive = parseDrive(config[key] ?? fail(`disk '${key}' does not exist`));
   return isCdrom(drive) ? fail(`you can't ${verb} a cdrom`) : drive;
 }
 
-const resizing = { disk: required(disk), size: required(matching(/^\+?\d+(\.\d+)?[KMGT]?$/)), digest, skiplock: flag };
+const resizing = {
+  disk: required(driveName),
+  size: required(matching(/^\+?\d+(\.\d+)?[KMGT]?$/)),
+  digest,
+  skiplock: flag,
+};
 const moving = {
-  disk: required(disk),
+  disk: required(driveName),
   storage: required(storageId),
   format: oneOf('raw qcow2 vmdk'),
   delete: flag,

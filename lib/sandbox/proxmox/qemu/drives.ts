@@ -68,6 +68,7 @@ export const DRIVE_FIELDS: Fields = {
 export const UNUSED_FIELDS = numbered('unused', 256, drive({ file: required(text) }));
 
 const DRIVE_KEYS = Object.keys(DRIVE_FIELDS);
+export const driveName: Field = { type: 'string', values: DRIVE_KEYS };
 const EVERY_OPTION = { fields: { ...scsi, ...efi }, bare: 'file', expand };
 
 export const isDrive = (key: string): boolean => Object.hasOwn(DRIVE_FIELDS, key);

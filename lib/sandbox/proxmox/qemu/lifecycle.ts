@@ -8,28 +8,28 @@ import type { Progress } from '../tasks.ts';
 import type { Vm, World } from '../world.ts';
 import { onVm, requireUnlocked, requireUnprotected, requireVm } from './config.ts';
 import { ownedVolume } from './disks.ts';
-import { drivesOf, isCdrom, printDrive, volumeSlotsOf } from './drives.ts';
+import { driveName, drivesOf, isCdrom, printDrive, volumeSlotsOf } from './drives.ts';
 import { startVmTask } from './vm-task.ts';
 
 const allow = onVm('VM.Allocate');
 
-function requireConvertible(vm: Vm): void {
+function requireConvertible(vm: Vm, disk: string | undefined): void {
   requireUnlocked(vm);
-  if (vm.config.template === '1') fail("you can't convert a template to a template");
+  if (vm.config.template === '1' && !disk) fail("you can't convert a template to a template");
   if (vm.running) fail("you can't convert a VM to template if VM is running");
 }
 
-function makeTemplate(world: World, vm: Vm): void {
-  requireConvertible(vm);
-  for (const [key, drive] of drivesOf(vm.config)) {
-    const volume = isCdrom(drive) ? undefined : ownedVolume(world, vm, drive);
-    if (!volume || !kindOf(parseVolid(world, drive.file).storage).linkedClones) continue;
-    const volid = volume.volid.replace(/vm(-[^/]+)$/, 'base$1');
-    world.volumes.rename(volume, { volid });
-    vm.config[key] = printDrive({ ...drive, file: volid });
-  }
+/** The VM is a template from the start, also if renaming a disk then fails. */
+async function makeTemplate(world: World, vm: Vm, disk: string | undefined): Promise<void> {
+  requireConvertible(vm, disk);
   vm.config.template = '1';
   world.save(vm);
+  for (const [key, drive] of drivesOf(vm.config).filter(([slot]) => slot === (disk ?? slot))) {
+    const volume = isCdrom(drive) ? undefined : ownedVolume(world, vm, drive);
+    if (!volume || !kindOf(parseVolid(world, drive.file).storage).linkedClones) continue;
+    vm.config[key] = printDrive({ ...drive, file: await world.volumes.makeBase(vm.node, volume) });
+    world.save(vm);
+  }
 }
 
 function requireRemovable(vm: Vm): void {
@@ -59,9 +59,10 @@ async function destroy(world: World, vm: Vm, unreferenced: boolean, progress: Pr
 }
 
 export const lifecycleRoutes = [
-  route('POST /nodes/{node}/qemu/{vmid}/template', { allow }, (request) => {
-    requireConvertible(requireVm(request.world, request.params));
-    return startVmTask(request, 'qmtemplate', (vm) => makeTemplate(request.world, vm));
+  route('POST /nodes/{node}/qemu/{vmid}/template', { allow, params: { disk: driveName } }, (request) => {
+    const { world, params } = request;
+    requireConvertible(requireVm(world, params), params.disk);
+    return startVmTask(request, 'qmtemplate', (vm) => makeTemplate(world, vm, params.disk));
   }),
 
   route(

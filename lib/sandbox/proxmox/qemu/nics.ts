@@ -51,7 +51,11 @@ export function nicsOf(config: Properties): [key: string, nic: Properties][] {
   return keys.sort((a, b) => Number(a.slice(3)) - Number(b.slice(3))).map((key) => [key, parseNic(config[key] ?? '')]);
 }
 
-export function requireBridgeAccess(caller: Caller, { bridge, tag }: Properties): void {
+/** A NIC with VLANs needs the grant for each of them, and none for the bridge itself. */
+export function requireBridgeAccess(caller: Caller, { bridge, tag, trunks }: Properties): void {
+  if (!bridge) return;
   const path = `/sdn/zones/localnetwork/${bridge}`;
-  if (bridge && !caller.has(path, 'SDN.Use')) caller.require(tag ? `${path}/${tag}` : path, 'SDN.Use');
+  const vlans = [tag, ...(trunks?.split(/[;-]/) ?? [])].filter(Boolean);
+  for (const where of vlans.length > 0 ? vlans.map((vlan) => `${path}/${vlan}`) : [path])
+    caller.require(where, 'SDN.Use');
 }

@@ -30,13 +30,15 @@ function taps(vm: Vm): object | undefined {
 }
 
 export const readRoutes = [
-  route('GET /nodes/{node}/qemu', { daemon: true, params: { full: flag } }, ({ world, caller, params }) =>
-    unordered(world.vms.values())
-      .filter(
-        ({ node, type, vmid }) => node === params.node && type === 'qemu' && caller.has(`/vms/${vmid}`, 'VM.Audit'),
-      )
-      .map((vm) => summary(world, vm)),
-  ),
+  route('GET /nodes/{node}/qemu', { daemon: true, params: { full: flag } }, async ({ world, caller, params }) => {
+    const found = unordered(world.vms.values()).filter(({ node, type }) => node === params.node && type === 'qemu');
+    // Ids are listed first and configs read after, so a VM that leaves in between fails the whole list.
+    if (world.tasks.active().some(({ type }) => type === 'qmdestroy')) await world.timing.wait('listing');
+    return found
+      .map(({ vmid }) => requireVm(world, { node: params.node, vmid }))
+      .filter(({ vmid }) => caller.has(`/vms/${vmid}`, 'VM.Audit'))
+      .map((vm) => summary(world, vm));
+  }),
 
   route('GET /nodes/{node}/qemu/{vmid}/status/current', { allow, daemon: true }, ({ world, params }) => {
     const vm = requireVm(world, params);

@@ -138,6 +138,12 @@ export class Volumes {
     });
   }
 
+  /** Renames a disk to what linked clones can be made from, and gives its new id. */
+  makeBase(node: string, volume: Volume): Promise<string> {
+    const volid = volume.volid.replace(/vm(-[^/]+)$/, 'base$1');
+    return this.locked(node, parseVolid(this.world, volid).storage, () => this.rename(volume, { volid }).volid);
+  }
+
   requireNoClones({ volid, node }: Volume): void {
     if (this.all().some((other) => other.parent === volid && other.node === node)) {
       fail(`base volume '${volid}' is still in use by linked cloned`);
