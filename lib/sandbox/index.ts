@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { startCloudStack } from './cloudstack/index.ts';
 import { startDeadEnd } from './core/dead-end.ts';
 import type { Description, Folder } from './core/folder.ts';
 import { Core } from './core/index.ts';
@@ -25,6 +26,7 @@ async function startServices(core: Core, { pve, nodes }: SandboxOptions): Promis
   await startMirror(core);
   const guests = await startGuests(core);
   await startProxmox(core, { pve, nodes, guests, mediumOf });
+  await startCloudStack(core, guests);
   // Simulated machines must never land in the user's own file.
   core.announce({ overrides: { ssh_known_hosts_file: join(core.directory, 'known_hosts') } });
 }

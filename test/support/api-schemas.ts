@@ -4,7 +4,7 @@ import { join } from 'node:path';
 const FILES = { 8: 'api-schema-8.json', 9: 'api-schema.json' };
 const SHAPES = { boolean: /^[01]$/, integer: /^-?\d+$/, number: /^-?\d+(\.\d+)?$/ };
 
-/** Proxmox's published schemas are not part of this project. Without them the check is skipped. */
+/** The published schemas are not part of this project. Without them the check is skipped. */
 export const schemaFolder = process.env.ICHOR_API_SCHEMAS;
 
 let loaded = null;
@@ -74,9 +74,43 @@ function callProblems(calls, line, params) {
 /** Calls that Proxmox has, and that the extracts of its schemas leave out. */
 const NOT_EXTRACTED = /^GET \/(cluster\/mapping\/|access\/domains)/;
 
-/** How these lines of requests.jsonl fail to fit the published schemas of Proxmox VE 8 and 9. */
+const CLOUDSTACK_COMMON = /^(command|apiKey|response|signature|signatureVersion|expires)$/;
+const CLOUDSTACK_SHAPES = {
+  boolean: /^(true|false)$/,
+  integer: /^-?\d+$/,
+  long: /^-?\d+$/,
+  uuid: /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/,
+  list: /^[^,]+(,[^,]+)*$/,
+  string: /./s,
+};
+
+let catalogue = null;
+
+/** CloudStack 4.18's own list of its commands, with their parameters and the fields of their replies. */
+export function cloudstackCatalogue() {
+  catalogue ??= JSON.parse(readFileSync(join(schemaFolder, 'cloudstack-api.json'), 'utf8'));
+  return catalogue;
+}
+
+function cloudstackProblems(command, params) {
+  const { required, params: types } = cloudstackCatalogue().commands[command] ?? {};
+  if (!types) return ['no such command'];
+  const given = Object.entries(params).filter(([key]) => !CLOUDSTACK_COMMON.test(key));
+  const baseOf = (key) => key.replace(/\[\d+\]\.\w+$/, '');
+  const missing = required.filter((name) => !given.some(([key]) => baseOf(key) === name));
+  const misfits = given.flatMap(([key, value]) => {
+    const type = types[baseOf(key)];
+    if (!type) return `${key} is not in the schema`;
+    const fits = key === baseOf(key) ? CLOUDSTACK_SHAPES[type]?.test(value) : type === 'map';
+    return fits ? [] : `${key}=${value} is no ${type}`;
+  });
+  return [...missing.map((name) => `${name} is missing`), ...misfits];
+}
+
+/** How these lines of requests.jsonl fail to fit the published schemas of Proxmox VE 8 and 9, and of CloudStack. */
 export function schemaProblems(requests) {
   const problems = requests.flatMap(({ service, method, path, params }) => {
+    if (service === 'cloudstack') return cloudstackProblems(path, params).map((problem) => `${path}: ${problem}`);
     const line = `${method} ${path.replace('/api2/json', '')}`;
     if (service !== 'proxmox' || NOT_EXTRACTED.test(line)) return [];
     return schemas().flatMap(({ version, calls }) =>

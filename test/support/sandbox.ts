@@ -17,7 +17,7 @@ process.once('exit', () => {
 });
 
 /** One HTTP exchange. The body comes back parsed if it is JSON. */
-function exchange(url, { body, ...options }) {
+export function exchange(url, { body, ...options }) {
   return new Promise((resolve, reject) => {
     const send = url.startsWith('https') ? httpsRequest : httpRequest;
     const request = send(url, { timeout: PATIENCE_MS, ...options }, async (response) => {
@@ -88,7 +88,7 @@ class Sandbox {
     const { stderr } = await server.done;
     assert.equal(stderr, '', 'the sandbox reported an error');
     if (schemaFolder && this.#checkSchemas) {
-      assert.deepEqual(schemaProblems(this.requests()), [], "ichor sent requests that do not fit Proxmox's schemas");
+      assert.deepEqual(schemaProblems(this.requests()), [], 'ichor sent requests that do not fit the schemas');
     }
   }
 

@@ -1,0 +1,4 @@
+# The host's name is the instance's.
+servers:
+  hosts:
+    rancher:

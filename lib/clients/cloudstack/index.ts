@@ -1,0 +1,4 @@
+export { type CloudStackReader, type CloudStackWriter, cloudstackReader, cloudstackWriter } from './client.ts';
+export { goesBy, missing, type Named, pick, sameName } from './pick.ts';
+export * from './resources.ts';
+export type { Params } from './sign.ts';

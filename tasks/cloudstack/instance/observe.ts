@@ -1,0 +1,95 @@
+import {
+  type CloudStackReader,
+  cloudstackReader,
+  getCapabilities,
+  type Instance,
+  listInstances,
+  sameName,
+} from '../../../lib/clients/cloudstack/index.ts';
+import { IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { lingering, markOfInstance } from '../ownership.ts';
+import type { Params } from './params.ts';
+import { resolve, type Target } from './resolve.ts';
+
+export interface Observed {
+  mark: string;
+  instance?: Instance;
+  /** Unset when it is observed only for removal or for its result. */
+  target?: Target;
+  expunge?: boolean;
+}
+
+const SETTLING_MS = 15 * 60_000;
+const AT_REST = ['Running', 'Stopped', 'Error', 'Destroyed'];
+
+/** An instance that is on its way counts as having arrived, for a dry run cannot wait. */
+export function isRunning({ state }: Instance): boolean {
+  return ['Running', 'Starting', 'Migrating'].includes(state);
+}
+
+/** Names are unique only within a network. Of several, the marked one is meant. */
+async function find(cloud: CloudStackReader, { name, state }: Params, mark: string): Promise<Instance | undefined> {
+  const named = (await listInstances(cloud, name)).filter((instance) => sameName(instance.name, name));
+  const ours = named.filter((instance) => markOfInstance(instance) === mark);
+  const onlyOurs = ours.length > 0 || (cloud.ctx.removing && state !== 'absent');
+  const matches = onlyOurs ? ours : named;
+  if (matches.length <= 1) return matches[0];
+  const places = matches.map(({ id, zonename }) => `${id} in ${zonename}`).join(', ');
+  throw new IchorError(`${matches.length} instances are called ${name}: ${places}`, {
+    hint: 'Rename or remove all but one in CloudStack, or choose another name.',
+  });
+}
+
+/** An earlier run that was interrupted may have left a job under way. */
+async function findAtRest(cloud: CloudStackReader, params: Params, mark: string): Promise<Instance | undefined> {
+  const isAtRest = (instance?: Instance): boolean => !instance || AT_REST.includes(instance.state);
+  const found = await find(cloud, params, mark);
+  if (cloud.ctx.check || isAtRest(found)) return found;
+  const attempt = async (): Promise<Instance | undefined> => {
+    const instance = await find(cloud, params, mark);
+    if (isAtRest(instance)) return instance;
+    throw new NotYet(`it is ${instance?.state}`);
+  };
+  const hint = "Look at the instance's events in CloudStack.";
+  return cloud.ctx.waitFor(`instance ${params.name} to settle`, attempt, { timeoutMs: SETTLING_MS, hint });
+}
+
+async function forRemoval(
+  cloud: CloudStackReader,
+  params: Params,
+  mark: string,
+  instance: Instance,
+): Promise<Observed> {
+  const { allowuserexpungerecovervm: mayExpunge } = await getCapabilities(cloud);
+  if (params.expunge && !mayExpunge) {
+    throw new IchorError('this account may not expunge instances', {
+      hint: "Leave expunge out, or ask the cloud's operator to set allow.user.expunge.recover.vm.",
+    });
+  }
+  const expunge = params.expunge ?? mayExpunge;
+  if (!expunge) (await lingering(cloud.ctx)).add(instance.id);
+  return instance.state === 'Destroyed' && !expunge ? { mark } : { mark, instance, expunge };
+}
+
+function refuseUnusable({ id, name, state }: Instance, isOurs: boolean): void {
+  const anew = isOurs
+    ? `To make it anew, run with --replace ${name} --allow destroy=${name}.`
+    : 'Remove it in CloudStack, or choose another name.';
+  if (state === 'Error') {
+    throw new IchorError(`instance ${name} (${id}) is in the Error state: its deployment failed`, { hint: anew });
+  }
+  if (state === 'Destroyed') {
+    throw new IchorError(`instance ${name} (${id}) is destroyed, and holds its name until it is expunged`, {
+      hint: 'Recover or expunge it in CloudStack.',
+    });
+  }
+}
+
+export async function observeInstance(params: Params, ctx: ReadContext): Promise<Observed> {
+  const [{ mark }, cloud] = await Promise.all([ctx.cluster(), cloudstackReader(ctx)]);
+  const instance = await findAtRest(cloud, params, mark);
+  if (ctx.removing) return instance ? forRemoval(cloud, params, mark, instance) : { mark };
+  if (ctx.resultOnly) return { mark, instance };
+  if (instance) refuseUnusable(instance, markOfInstance(instance) === mark);
+  return { mark, instance, target: await resolve(cloud, params, instance) };
+}
