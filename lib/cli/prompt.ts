@@ -10,6 +10,7 @@ export async function ask(
   question: string,
   { hidden = false, signal }: { hidden?: boolean; signal?: AbortSignal } = {},
 ): Promise<string> {
+  if (signal?.aborted) return '';
   const cut = hidden ? question.length : question.lastIndexOf('\n') + 1;
   process.stderr.write(question.slice(0, cut));
   const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { structuredPatch } from 'diff';
 import { isMapping } from '../common/values.ts';
 import type { TaskEvent } from '../engine/events.ts';
@@ -36,6 +37,10 @@ function textDiff({ before, after }: { before: string; after: string }, paint: P
 
 const isText = (value: unknown): value is string => typeof value === 'string' && value.includes('\n');
 
+export function signed(action: ShownChange['action'], what: string, paint: Paint): string {
+  return paint[COLOURS[action]](`${SIGNS[action]} ${withoutControls(what)}`);
+}
+
 function linesOf(change: ShownChange, paint: Paint, withDiff: boolean): string[] {
   const { action, resource, field, from, to, risk, held, note } = change;
   const listed = action === 'create' && field === undefined && isMapping(to) ? Object.entries(to) : [];
@@ -45,13 +50,25 @@ function linesOf(change: ShownChange, paint: Paint, withDiff: boolean): string[]
     values = `: ${short(from, withDiff)} -> ${short(to, withDiff)}`;
 
   const remarks = [held ? `held: ${risk}` : risk === 'safe' ? undefined : risk, note].filter(Boolean).join('; ');
-  const head = paint[COLOURS[action]](`${SIGNS[action]} ${withoutControls(field ?? resource)}`);
+  const head = signed(action, field ?? resource, paint);
   const diff = change.diff ?? (isText(from) && isText(to) ? { before: from, after: to } : undefined);
   return [
     `${head}${values}${remarks && ` ${(risk === 'safe' ? paint.dim : paint.magenta)(`(${withoutControls(remarks)})`)}`}`,
     ...listed.filter(([, value]) => value !== undefined).map(([key, value]) => `    ${key}: ${short(value, withDiff)}`),
     ...(withDiff && diff ? textDiff(diff, paint).map((line) => indent(line, 4)) : []),
   ];
+}
+
+/** A creation less the fields that it shares with another, or nothing if the two are not of one shape. */
+export function unlike(changes: readonly ShownChange[], model: readonly ShownChange[]): ShownChange[] | undefined {
+  const shape = (list: readonly ShownChange[]): unknown => list.map(({ action, field, risk }) => [action, field, risk]);
+  if (!isDeepStrictEqual(shape(changes), shape(model))) return undefined;
+  const isShared = (change: ShownChange, index: number): boolean =>
+    change.action === 'create' &&
+    change.field !== undefined &&
+    isDeepStrictEqual({ ...change, resource: '' }, { ...model[index], resource: '' });
+  const own = changes.filter((change, index) => !isShared(change, index));
+  return own.length < changes.length ? own : undefined;
 }
 
 /** Each change as a line. Those to fields stand under the name of their resource, unless that is `obvious`. */

@@ -10,6 +10,8 @@ interface Activity {
 
 const QUIET_MS = 1000;
 const LIVE_LINES = 6;
+const ROWS_A_LINE = 3;
+const FEW_HOSTS = 3;
 const PIPE_QUIET_MS = 3000;
 const PIPE_REPEAT_MS = 15_000;
 
@@ -78,16 +80,21 @@ export class Screen {
     return [...this.#activities.values()].filter(({ since }) => performance.now() - since > ms);
   }
 
-  /** One line for each message, however many hosts share it. */
+  /** One line for each message, however many hosts share it. Among many, the first stands for those like it. */
   #lines(activities: readonly Activity[]): string[] {
     const groups = new Map<string, Activity[]>();
-    for (const activity of activities) {
-      const message = activity.message ?? 'working';
-      groups.set(message, [...(groups.get(message) ?? []), activity]);
+    // Hosts with nothing to say are mostly waiting for the one that has.
+    const speaking = activities.filter(({ message }) => message !== undefined);
+    for (const activity of speaking.length > 0 ? speaking : activities) {
+      const { host, message = '' } = activity;
+      const key = speaking.length > FEW_HOSTS ? message.replaceAll(host, '').replace(/\d+/g, '') : message;
+      groups.set(key, [...(groups.get(key) ?? []), activity]);
     }
-    const lines = [...groups].map(([message, group]) => {
-      const who = group.length > 3 ? `${group.length} hosts` : group.map(({ host }) => host).join(', ');
-      return `  ${seconds(performance.now() - Math.min(...group.map(({ since }) => since)))} [${who}] ${message}`;
+    const lines = [...groups.values()].map((group) => {
+      const hosts = group.map(({ host }) => host);
+      const who = hosts.length > FEW_HOSTS ? `${hosts[0]} and ${hosts.length - 1} more` : hosts.join(', ');
+      const waited = seconds(performance.now() - Math.min(...group.map(({ since }) => since)));
+      return `  ${waited} [${who}] ${group[0]?.message ?? 'working'}`;
     });
     return lines.length > LIVE_LINES
       ? [...lines.slice(0, LIVE_LINES - 1), `  and ${lines.length - LIVE_LINES + 1} more`]
@@ -99,11 +106,14 @@ export class Screen {
     const lines = this.#lines(this.#olderThan(QUIET_MS));
     if (lines.length === 0 && this.#drawn === 0) return;
     if (lines.length > 0) this.beforeWaits();
-    // A line that wrapped could not be erased.
+    // A row that the terminal wrapped, or that scrolled off it, could not be erased.
     const width = (this.stream.columns || 80) - 1;
-    const fitted = lines.map((line) => (line.length > width ? `${line.slice(0, width - 3)}...` : line));
+    const fitted = lines
+      .flatMap((line) => wrap(line, width).split('\n').slice(0, ROWS_A_LINE))
+      .slice(0, (this.stream.rows || 24) - 2)
+      .map((row) => (row.length > width ? `${row.slice(0, width - 3)}...` : row));
     this.stream.write(this.#erasure() + fitted.map((line) => `${this.paint.dim(line)}\n`).join(''));
-    this.#drawn = lines.length;
+    this.#drawn = fitted.length;
   }
 
   #printWaits(): void {

@@ -2,7 +2,8 @@ import { stringify } from 'yaml';
 import type { Position } from '../common/errors.ts';
 import { isMapping } from '../common/values.ts';
 import { type Counts, type RunEvent, STATUSES, type Status, type TaskEvent } from '../engine/events.ts';
-import { formatChanges } from './changes.ts';
+import { formatChanges, unlike } from './changes.ts';
+import { PlanSummary } from './plan-summary.ts';
 import { formatProblem, place } from './problems.ts';
 import { Screen } from './screen.ts';
 import { indent, type Paint, paintFor, withoutControls } from './style.ts';
@@ -30,6 +31,9 @@ export class TerminalReporter implements Reporter {
   /** Failures of the current task, each with the first host to have it. */
   readonly #errors = new Map<string, string>();
   readonly #quiet = new Map<string, { status: Status; reason?: string; count: number }>();
+  readonly #summary = new PlanSummary();
+  /** The current task's first event with changes, which those of a crowd are told from. */
+  #model: TaskEvent | undefined;
   #task: string | undefined;
   #startedTask: string | undefined;
   #startedAt: Position | undefined;
@@ -60,6 +64,7 @@ export class TerminalReporter implements Reporter {
         this.#screen.end(event.host);
         this.#heading(event.task);
         this.#outcome(event);
+        this.#summary.add(event.changes);
         break;
       case 'warning':
         this.#screen.print(`${paint.magenta('warning:')} ${withoutControls(event.message)}`);
@@ -99,6 +104,7 @@ export class TerminalReporter implements Reporter {
     }
     this.#quiet.clear();
     this.#errors.clear();
+    this.#model = undefined;
     this.#task = undefined;
     const text = `${withoutControls(title)} `;
     const width = Math.min(process.stdout.columns || 80, 100) - 1;
@@ -121,12 +127,15 @@ export class TerminalReporter implements Reporter {
     const obvious = event.changes.every(({ field, resource }) => field && resource === id)
       ? event.changes[0]?.resource
       : undefined;
+    const own = this.#crowded && this.#model ? unlike(event.changes, this.#model.changes) : undefined;
+    const likeness = own ? `otherwise as ${this.#model?.host}` : undefined;
+    if (event.changes.length > 0) this.#model ??= event;
     const details = [
-      ...formatChanges(event.changes, this.#paint, event.diff ?? diff, obvious),
+      ...formatChanges(own ?? event.changes, this.#paint, event.diff ?? diff, obvious),
       ...this.#failure(event),
       ...this.#output(event),
     ];
-    const why = status === 'skipped' && verbosity === 0 && !event.unchecked ? undefined : reason;
+    const why = status === 'skipped' && verbosity === 0 && !event.unchecked ? undefined : (reason ?? likeness);
     if (this.#crowded && details.length === 0 && status !== 'changed' && status !== 'failed') {
       const key = `${status} ${why}`;
       this.#quiet.set(key, { status, reason: why, count: (this.#quiet.get(key)?.count ?? 0) + 1 });
@@ -180,6 +189,8 @@ export class TerminalReporter implements Reporter {
       });
       this.#screen.print(`${name.padEnd(width)} : ${cells.join(' ')}`);
     }
+    const summary = event.check ? this.#summary.lines(this.#paint) : [];
+    if (summary.length > 0) this.#screen.print(['', ...summary].join('\n'));
     if (event.notes.length > 0) this.#screen.printAsIs(`\n${withoutControls(event.notes.join('\n'))}`);
   }
 }

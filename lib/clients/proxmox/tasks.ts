@@ -76,7 +76,7 @@ export async function awaitTask(pve: ProxmoxReader, upid: string, options: TaskO
     throw new NotYet(log.lines.at(-1) ?? `running on ${node}`);
   };
 
-  const exitStatus = await pve.ctx.waitFor(what, poll, { timeoutMs, hint, maxIntervalMs: 500 });
+  const exitStatus = await pve.ctx.waitFor(`${node} to finish ${what}`, poll, { timeoutMs, hint, maxIntervalMs: 500 });
   if (exitStatus === 'OK') return;
   await log.update();
   if (!exitStatus.startsWith('WARNINGS')) throw new ProxmoxTaskError(what, exitStatus, log.lines, node);

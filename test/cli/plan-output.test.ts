@@ -1,0 +1,52 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { expectExit, ichor, scratch } from '../support/ichor.ts';
+
+const task = `
+import { defineTask, z } from 'ichor';
+export default defineTask({
+  name: 'box',
+  summary: 'A box that is never as it should be.',
+  params: z.strictObject({ name: z.string() }),
+  id: ({ name }) => 'box ' + name,
+  observe: async () => ({}),
+  plan({ name }) {
+    const resource = 'box ' + name;
+    if (name === 'b19') return [{ action: 'update', resource, field: 'size', from: 1, to: 2, risk: 'restart' }];
+    if (name === 'b20') return [{ action: 'delete', resource, risk: 'destroy' }];
+    const fields = Object.entries({ size: 2, label: name }).map(([field, to]) => ({ field, to }));
+    return [{}, ...fields].map((field) => ({ action: 'create', resource, risk: 'safe', ...field }));
+  },
+  apply: async () => {},
+});`;
+
+async function dryRun(...flags) {
+  const cwd = scratch({
+    'tasks/box.js': task,
+    'hosts.ini': 'b[01:20]\n',
+    'play.yaml': [{ hosts: 'all', tasks: [{ box: { name: '{{ inventory_hostname }}' } }] }],
+  });
+  return expectExit(await ichor(['run', 'play.yaml', '-i', 'hosts.ini', '-C', '-f', '1', ...flags], { cwd }), 0).stdout;
+}
+
+test('a dry run of many hosts shows what sets each apart, and ends with the riskiest changes first', async () => {
+  const stdout = await dryRun();
+  assert.match(stdout, /changed: \[b01\]\n {2}\+ box b01\n {4}\+ size: 2\n {4}\+ label: b01\n/);
+  assert.match(stdout, /changed: \[b02\] \(otherwise as b01\)\n {2}\+ box b02\n {4}\+ label: b02\n/);
+  assert.match(stdout, /changed: \[b19\]\n {2}~ size: 1 -> 2 \(restart\)\n/);
+  const summary = stdout.trimEnd().split('\n\n').at(-1).split('\n');
+  assert.deepEqual(
+    [...summary.slice(0, 4), summary.at(-1)],
+    [
+      'A run would create 18, change 1 and remove 1:',
+      '  - box b20 (destroy)',
+      '  ~ box b19: size (restart)',
+      '  + box b01',
+      '  and 8 more, all safe',
+    ],
+  );
+});
+
+test('a dry run of few hosts shows every field of each', async () => {
+  assert.match(await dryRun('-l', 'b01,b02'), /changed: \[b02\]\n {2}\+ box b02\n {4}\+ size: 2\n {4}\+ label: b02\n/);
+});
