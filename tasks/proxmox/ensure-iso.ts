@@ -12,6 +12,7 @@ import {
   requireStorage,
 } from '../../lib/clients/proxmox/index.ts';
 import { type Change, defineTask, IchorError, NotYet, type ReadContext } from '../../lib/engine/contract/index.ts';
+import { foresee } from '../shared/foreseen.ts';
 import { type IsoParams, isoParams, storedName, volumeId } from './iso/params.ts';
 import { isRemovable, removeIso } from './iso/removal.ts';
 import { inTurn, isAnothers, type Turn, turnFor } from './iso/turn.ts';
@@ -65,6 +66,7 @@ async function observe(iso: IsoParams, turn: Turn, ctx: ReadContext): Promise<Ac
     return { ...actual, leftAlone: !(await isRemovable(pve, iso, (guest) => shared || guest.node === node)) };
   }
   if (isCurrent(actual)) return actual;
+  await foresee(ctx, resourceOf(iso), `file ${volumeId(iso)}`);
   const { shared } = await checkDestination(pve, { node, storage, content: 'iso' });
   if (iso.talos) await checkImage(ctx, iso.talos);
   return { ...actual, leftAlone: shared && anotherActs };

@@ -14,8 +14,8 @@ export default defineTask<TemplateParams, ObservedTemplate>({
   summary: 'A Proxmox template made from a cloud image, for ensure-vm to clone.',
   description:
     'The node downloads the image to a storage that takes `import` content, which needs Proxmox VE 8.4 or later. The ' +
-    'template gets it as scsi0, with a cloud-init drive, a serial port and a NIC. Its disk is never replaced: for ' +
-    'another image, use another name.',
+    'template gets it as scsi0, with a cloud-init drive, a serial port and a NIC with DHCP. Its disk is never ' +
+    'replaced: for another image, use another name.',
   example: `- ensure-template:
     name: ubuntu-24-04
     url: https://cloud-images.ubuntu.com/releases/noble/release/ubuntu-24.04-server-cloudimg-amd64.img

@@ -230,5 +230,9 @@ test('bad input and missing things are reported before any VM is made', async (t
   const run = await lab.run({ good: {}, first: { vmid: 200 }, second: { vmid: 200 } }, [], { exit: 2 });
   assert.match(run.errors[0], /first and second both want the id 200/);
   assert.deepEqual([run.host.good.status, run.writes], ['deferred', []]);
-  await lab.run({ later: { disks: { ide2: { iso: 'local:iso/later.iso' } } } }, ['--check']);
+
+  lab.before = [{ 'ensure-iso': { url: 'http://127.0.0.1:1/later.iso' } }];
+  const withIso = (name) => ({ disks: { ide2: { iso: `local:iso/${name}.iso` } } });
+  const { output } = await lab.run({ later: withIso('later'), never: withIso('never') }, ['--check']);
+  assert.deepEqual([...new Set(output.match(/\w+\.iso does not exist/g))], ['never.iso does not exist']);
 });

@@ -43,8 +43,10 @@ export async function requireStorage(
     throw new IchorError(`storage ${name} does not exist on node ${node}`, { hint: choices(name, fitting) });
   }
   if (!found.content.includes(content)) {
+    const allow = `pvesm set ${name} --content ${[...found.content, content].sort().join(',')}`;
+    const how = found.type === 'dir' ? `with "${allow}" on the node` : 'under Datacenter > Storage';
     throw new IchorError(`storage ${name} does not take ${content} content`, {
-      hint: `Allow it under Datacenter > Storage, or use another storage. ${choices('', fitting)}`,
+      hint: `Allow it ${how}, or use another storage. ${choices('', fitting)}`,
     });
   }
   if (found.enabled && found.active) return found;

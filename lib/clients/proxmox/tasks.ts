@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { IchorError, NotYet } from '../../engine/contract/index.ts';
-import type { ProxmoxReader } from './client.ts';
+import type { ProxmoxReader, ProxmoxWriter } from './client.ts';
 import { ProxmoxError, ProxmoxTaskError } from './errors.ts';
 import { apiPath, looseText } from './wire.ts';
 
@@ -11,6 +11,8 @@ export interface TaskOptions {
   timeoutMs?: number;
   /** Shows the log's latest line as progress, for tasks that report theirs there. */
   followLog?: boolean;
+  /** With `followLog`: the task is stopped, and fails, once the last lines of its log match. Group 1 says why. */
+  hopeless?: RegExp;
 }
 
 /** How long a node may be out of reach while one of its tasks is awaited. */
@@ -51,8 +53,8 @@ class LogTail {
 }
 
 /** Waits for a task to end, and throws unless it ended well. */
-export async function awaitTask(pve: ProxmoxReader, upid: string, options: TaskOptions): Promise<void> {
-  const { what, timeoutMs = 600_000, followLog } = options;
+export async function awaitTask(pve: ProxmoxWriter, upid: string, options: TaskOptions): Promise<void> {
+  const { what, timeoutMs = 600_000, followLog, hopeless } = options;
   // The task may run on another node than the one that was asked.
   const node = upid.split(':')[1] ?? '';
   const path = apiPath`/nodes/${node}/tasks/${upid}`;
@@ -72,6 +74,11 @@ export async function awaitTask(pve: ProxmoxReader, upid: string, options: TaskO
     if (followLog && heardAt - loggedAt > LOG_INTERVAL_MS) {
       loggedAt = heardAt;
       await log.update();
+      const [, symptom] = hopeless?.exec(log.lines.join('\n')) ?? [];
+      if (symptom !== undefined) {
+        await pve.write('DELETE', path);
+        throw new ProxmoxTaskError(what, 'stopped', [symptom], node);
+      }
     }
     throw new NotYet(log.lines.at(-1) ?? `running on ${node}`);
   };

@@ -13,6 +13,8 @@ import { requireStorage, type Storage } from './storage.ts';
 import { apiPath, type Params } from './wire.ts';
 
 const TRANSFER_MS = 2 * 3_600_000;
+/** Behind a firewall that drops its packets, the node's wget would try twenty times, for two minutes each. */
+const UNANSWERED = /^(.*failed: Connection timed out)\.\nRetrying/m;
 
 /** `sha256:HEX`, or bare hex, whose length tells the algorithm. */
 export const checksum: z.ZodType<Checksum> = z.string().transform((text, check) => {
@@ -61,14 +63,14 @@ async function downloadOnNode(pve: ProxmoxWriter, transfer: Transfer, url: strin
       'POST',
       apiPath`/nodes/${node}/storage/${storage}/download-url`,
       { content, filename, url, ...checksumParams(source.checksum) },
-      { what: `downloading ${filename}`, timeoutMs: TRANSFER_MS, followLog: true },
+      { what: `downloading ${filename}`, timeoutMs: TRANSFER_MS, followLog: true, hopeless: UNANSWERED },
     );
     return undefined;
   } catch (error) {
     if (!(error instanceof ProxmoxTaskError)) throw error;
     // The download of an earlier, interrupted run ended meanwhile.
     if (error.reason.startsWith('refusing to override')) return undefined;
-    if (error.reason.startsWith('download failed')) return error.log.at(-1) ?? error.reason;
+    if (/^(download failed|stopped$)/.test(error.reason)) return error.log.at(-1) ?? error.reason;
     if (!error.reason.startsWith('checksum mismatch')) throw error;
     throw new IchorError(`${shownUrl(url)} was not stored: ${error.reason}`, {
       hint: 'Check that the checksum belongs to this URL.',

@@ -52,6 +52,8 @@ const DELAYS = {
   lockTimeout: [10_000, 10_000],
   /** How long the front end waits for the daemon, or for another node, before it answers 596. */
   forwardTimeout: [30_000, 30_000],
+  /** For each try of a download by a node whose packets are dropped. */
+  connectTimeout: [1000, 127_000],
   cloneLockTimeout: [1000, 1000],
   /** What one second of a shutdown's timeout lasts. */
   shutdownSecond: [10, 1000],

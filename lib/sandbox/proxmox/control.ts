@@ -13,6 +13,7 @@ const nodeChange = z.strictObject({
   guestsKeepRunning: z.boolean().default(false),
   cpus: z.int().min(1).optional(),
   bridges: z.array(z.string()).optional(),
+  firewalled: z.boolean().optional(),
 });
 
 async function changeNode(

@@ -13,6 +13,8 @@ export interface Node {
   online: boolean;
   cpus: number;
   bridges: string[];
+  /** Its packets to the outside are dropped without an answer. */
+  firewalled?: boolean;
 }
 
 export interface Token {

@@ -47,15 +47,18 @@ export async function requireSpace(pve: ProxmoxReader, node: string, storage: st
   await requirePrivileges(pve, `/storage/${storage}`, ['Datastore.AllocateSpace'], 'make a disk there');
 }
 
-/** In a dry run the file may be one that an earlier task would have fetched. */
 async function requireFile(pve: ProxmoxReader, node: string, volume: string, content: string): Promise<void> {
+  const { ctx } = pve;
   const storage = storageOf(volume) ?? '';
   await requireStorage(pve, node, storage, content);
-  if (pve.ctx.check) return;
+  if (await isForeseen(ctx, `file ${volume}`)) return;
   const present = (await listVolumes(pve, node, storage, content)).map(({ volid }) => volid);
   // A disk inside an OVA is not listed by itself.
   if (present.some((volid) => volume === volid || volume.startsWith(`${volid}/`))) return;
-  throw new IchorError(`${volume} does not exist on node ${node}`, { hint: choices(volume, present) });
+  const missing = `${volume} does not exist on node ${node}`;
+  if (!ctx.check) throw new IchorError(missing, { hint: choices(volume, present) });
+  // A dry run skips commands, and one of those may be what fetches it.
+  ctx.warn(`${missing}, and no ensure-iso would put it there. Unless another task does, the run will fail.`);
 }
 
 async function checkDrive(pve: ProxmoxReader, node: string, value: string): Promise<void> {

@@ -68,6 +68,7 @@ export function asNewVm(params: TemplateParams, image: string): VmParams {
     disks: { scsi0: { storage, import_from: image, discard: true } },
     networks: { net0: { bridge } },
     cloud_init: {},
-    options: { ...defaults, agent, ...params.options },
+    // Cloud-init leaves a NIC down unless it is told how to address it.
+    options: { ...defaults, agent, ipconfig0: 'ip=dhcp', ...params.options },
   };
 }

@@ -24,6 +24,7 @@ test('a template and its clones are planned on an empty node, made, edited and d
   assert.match(b.scsi0, /^vmstore:9000\/base-9000-disk-0/);
   assert.deepEqual([a.description, b.description.trim(), a.tags], [undefined, 'Linked.', 'ichor-lab']);
   assert.deepEqual([decodeURIComponent(a.sshkeys).trim(), a.nameserver], [KEY, '192.0.2.1 192.0.2.2']);
+  assert.equal(b.ipconfig0, 'ip=dhcp');
   assert.match(a.net0, /^virtio=02:/);
   assert.equal(run.host.full.result.address, '192.0.2.21');
   await lab.assertSettled(vms);

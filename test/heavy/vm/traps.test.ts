@@ -51,3 +51,15 @@ test("every warning of a task is passed on, wherever it is in the task's log", a
   assert.match(output, /starting VM 100 \(one\): no efidisk configured/);
   assert.match(output, /iothread is only valid/);
 });
+
+test('a download that a firewall leaves unanswered is stopped, and the file is uploaded', async (t) => {
+  const lab = await startLab(t);
+  await lab.sandbox.control('/proxmox/node', { name: 'pve', firewalled: true });
+  await lab.sandbox.control('/timing', { connectTimeout: 3000 });
+  lab.before = [{ 'ensure-iso': await lab.serve('a.iso', Buffer.alloc(4096)) }];
+  await lab.run({ none: { state: 'absent' } });
+  await lab.sandbox.control('/proxmox/settle', {});
+  const outcomes = (await lab.sandbox.control('/proxmox/tasks')).map(({ type, exitstatus }) => `${type} ${exitstatus}`);
+  assert.deepEqual(outcomes.sort(), ['download received interrupt', 'imgcopy OK']);
+  assert.deepEqual(await lab.volumes('local'), ['local:iso/a.iso']);
+});

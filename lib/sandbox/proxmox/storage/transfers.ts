@@ -9,6 +9,7 @@ import { CHECKSUM_ALGORITHMS, COMPRESSIONS, ReceivedFile } from './received-file
 import { fetchAsNode } from './remote.ts';
 import { kindOf, requireStorage, type Storage } from './storages.ts';
 
+const WGET_TRIES = 20;
 const ENDINGS: Record<string, [RegExp, complaint: string]> = {
   iso: [/.\.(iso|img)$/i, 'wrong file extension'],
   vztmpl: [/.\.tar(\.(gz|xz|zst|bz2))?$/i, 'wrong file extension'],
@@ -124,6 +125,15 @@ async function wget(world: World, url: string, verifyTls: boolean, progress: Pro
   return file;
 }
 
+async function wgetInVain(url: string, progress: Progress): Promise<never> {
+  for (let tries = 1; tries <= WGET_TRIES; tries++) {
+    await progress.wait('connectTimeout');
+    progress.log(`Connecting to ${url.split('/')[2]}... failed: Connection timed out.`);
+    progress.log(tries < WGET_TRIES ? 'Retrying.' : 'Giving up.');
+  }
+  return fail('download failed: exit code 4');
+}
+
 async function download(
   world: World,
   target: Target,
@@ -140,6 +150,7 @@ async function download(
     verify(existing.checksums, params, ', aborting');
     return progress.log('calculating checksum of existing file...OK, got correct file already, no need to download');
   }
+  if (world.nodes.get(target.node)?.firewalled) await wgetInVain(url, progress);
   const file = await wget(world, url, params['verify-certificates'] !== '0', progress);
   verify(file.checksums(), params);
   store(world, target, compression ? file.unpacked(compression) : file);
