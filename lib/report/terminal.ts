@@ -177,7 +177,7 @@ export class TerminalReporter implements Reporter {
 
   #recap(event: Extract<RunEvent, { event: 'recap' }>): void {
     this.#banner(event.check ? 'RECAP (dry run: nothing was changed)' : 'RECAP');
-    const hosts = Object.entries(event.hosts);
+    const hosts = Object.entries(event.hosts).sort(([a], [b]) => (a < b ? -1 : 1));
     const eventful = hosts.filter(([, counts]) => counts.held + counts.failed > 0);
     const rows: [string, Counts][] =
       hosts.length > MANY_HOSTS ? [...eventful, [`all ${hosts.length} hosts`, event]] : hosts;
