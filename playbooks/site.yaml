@@ -17,6 +17,12 @@
     disk_options: { cache: none, discard: true }
     disk_prefix: /dev/disk/by-id/scsi-0QEMU_QEMU_HARDDISK_drive-
 
+    image_settings:
+      version: "{{ talos_version }}"
+      extensions: "{{ all_extensions }}"
+      # Only the nocloud image reads its first address from Proxmox.
+      platform: "{{ 'nocloud' if has_static_ip else 'metal' }}"
+
     vm_settings:
       vmid: "{{ vmid | default(none) }}"
       machine: q35
@@ -67,11 +73,7 @@
     - name: Talos ISO
       ensure-iso:
         storage: "{{ iso_storage | default('local') }}"
-        talos:
-          version: "{{ talos_version }}"
-          extensions: "{{ all_extensions }}"
-          # Only the nocloud image reads its first address from Proxmox.
-          platform: "{{ 'nocloud' if has_static_ip else 'metal' }}"
+        talos: "{{ image_settings | combine(talos_image | default({}, true)) }}"
       register: iso
 
     - name: Virtual machine
@@ -94,6 +96,7 @@
         gateway: "{{ gateway | default(none) }}"
         nameservers: "{{ nameservers | default(none) }}"
         vip: "{{ cluster_vip | default(none) }}"
+        endpoint: "{{ cluster_endpoint | default(none) }}"
         schedule_on_control_planes: "{{ not groups.workers | default([]) }}"
         patches: "{{ all_patches }}"
         etcd_is_lost: "{{ talos_recover_from is defined or talos_start_afresh | default(false) | bool }}"

@@ -3,6 +3,7 @@ export const commands = {
   doc: () => import('./doc.ts'),
   doctor: () => import('./doctor.ts'),
   fatal: () => import('./fatal.ts'),
+  import: () => import('./import/command.ts'),
   init: () => import('./init.ts'),
   inventory: () => import('./inventory.ts'),
   run: () => import('./run.ts'),

@@ -41,9 +41,9 @@ export interface RunFlags extends ProjectFlags, SelectionFlags, ConnectionFlags 
   listHosts?: boolean;
 }
 
-const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-function commaList(value: string, earlier: string[] = []): string[] {
+export function commaList(value: string, earlier: string[] = []): string[] {
   const items = value.split(',').flatMap((item) => item.trim() || []);
   // An unset shell variable must not turn a narrow run into a whole one.
   if (items.length === 0) throw new InvalidArgumentError('It is empty.');

@@ -2,8 +2,10 @@ import { Argument, Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { DEFAULT_SANDBOX_DIR } from './defaults.ts';
 import {
+  commaList,
   positiveInteger,
   type RunFlags,
+  repeated,
   withConnectionFlags,
   withProjectFlags,
   withRunFlags,
@@ -42,6 +44,17 @@ export function buildProgram(): Command {
     .argument('[file]', 'the playbook', 'site.yaml')
     .action(async (file, flags) => {
       process.exitCode = await (await load('doctor')).doctorCommand(file, flags);
+    });
+
+  withConnectionFlags(program.command('import'))
+    .description('write an inventory for site.yaml from Proxmox VMs that exist')
+    .argument('<dir>', 'a new folder for the inventory')
+    .argument('[vms...]', "their names, ids or patterns, such as 'talos-*'")
+    .option('--talosconfig <file>', "the cluster's admin talosconfig, to recover its secrets and patches")
+    .option('--workers <vms>', 'without --talosconfig: which VMs are workers', commaList)
+    .option('-e, --extra-vars <vars>', 'cluster_name and the connection: key=value, JSON or @FILE', repeated)
+    .action(async (directory, vms, flags) => {
+      process.exitCode = await (await load('import')).importCommand(directory, vms, flags);
     });
 
   withProjectFlags(program.command('inventory'))

@@ -144,7 +144,10 @@ export async function converge(task: Resolved, options: ConvergeOptions = {}): P
   const seen = await look(task, contexts.read);
   const { actual, changes } = seen;
   if (contexts.check) {
-    const result = definition.result?.(params, actual, changes) ?? {};
+    // An adoption changes only a mark, so a dry run goes on to show what would follow it.
+    const { check, destroy } = call.run.options;
+    const unapplied = check && !destroy ? changes.filter(({ risk }) => risk !== 'adopt') : changes;
+    const result = definition.result?.(params, actual, unapplied) ?? {};
     return outcomeOf(changes.length > 0 ? 'changed' : 'ok', { changes, result });
   }
 

@@ -27,7 +27,7 @@ function globSource(glob: string): string {
   });
 }
 
-function matcher(term: string): RegExp {
+export function matcher(term: string): RegExp {
   try {
     return new RegExp(term.startsWith('~') ? `^(?:${term.slice(1)})` : `^${globSource(term.replace(/\*+/g, '*'))}$`);
   } catch (cause) {

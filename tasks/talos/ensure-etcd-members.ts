@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { defineTask } from '../../lib/engine/contract/index.ts';
 import { wasBootstrapped } from './cluster/etcd.ts';
 import { clusterDefaults, controlPlanes, timeout } from './cluster/members.ts';
-import { connect, eventually } from './cluster/reach.ts';
+import { connect, eventually, requireAddress } from './cluster/reach.ts';
 import { findStrays, type Strays } from './cluster/strays.ts';
 import { guard } from './guard/index.ts';
 import { guardDefaults, guardParams } from './guard/params.ts';
@@ -27,6 +27,8 @@ export default defineTask({
   async observe({ control_planes: members, timeout }, ctx): Promise<Strays> {
     const talos = await connect(ctx);
     if (!(await wasBootstrapped(talos, members))) return { down: [], waiting: [] };
+    // No wait would bring an address, as while every machine's adoption is held.
+    if (members.every(({ address }) => address === undefined)) members.forEach(requireAddress);
     return eventually(ctx, 'the members of etcd', timeout, () => findStrays(talos, members));
   },
 

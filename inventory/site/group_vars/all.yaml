@@ -17,6 +17,8 @@ talos_extensions:
   - siderolabs/util-linux-tools
 # Parts of the machine config. In a group or a host, add to these lists with talos_patches_NAME or talos_extensions_NAME.
 talos_patches: []
+# Merged into ensure-iso's `talos`:
+# talos_image: { kernel_args: [console=ttyS0] }
 # talos_data_mount: /var/mnt/data
 
 vm_cores: 2
@@ -34,3 +36,4 @@ vm_bridge: vmbr0
 # gateway: 192.0.2.1
 # nameservers: [192.0.2.1]
 # cluster_vip: 192.0.2.10
+# cluster_endpoint: https://k8s.example.com:6443

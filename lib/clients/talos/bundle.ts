@@ -65,6 +65,15 @@ export async function generateBundle(talosctl: Talosctl, contract: string): Prom
   return parseBundle(ctx, withContract(stdout, contract), 'what talosctl generated');
 }
 
+/** The bundle from which a control plane's config was made. The config does not tell its contract. */
+export async function recoverBundle(talosctl: Talosctl, config: string, contract: string): Promise<Bundle> {
+  const { ctx } = talosctl;
+  const path = await privateCopy(ctx, config, 'config.yaml');
+  const args = ['gen', 'secrets', '--from-controlplane-config', path, '-o', '-'];
+  const { stdout } = await ctx.shared(`talos ${args.join(' ')}`, () => talosctl.run(args));
+  return parseBundle(ctx, withContract(stdout, contract), "what the control plane's config holds");
+}
+
 /** The path of a private copy of a secret, made once a run. */
 export function privateCopy(ctx: ReadContext, text: string, name: string): Promise<string> {
   return ctx.shared(`talos file ${name} ${text}`, () => ctx.tempFile(text, name));

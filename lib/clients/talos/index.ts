@@ -7,6 +7,7 @@ export {
   parseIssuedKubeconfig,
   parseTalosconfig,
   readBundle,
+  recoverBundle,
   storedEndpoints,
   TALOSCONFIG_FILE,
 } from './bundle.ts';

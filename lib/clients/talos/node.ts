@@ -108,9 +108,21 @@ export class TalosNode {
 
   /** The Image Factory's id for what is running, or undefined for another image. */
   async schematic(): Promise<string | undefined> {
+    return (await this.extensions()).find(({ name }) => name === 'schematic')?.version;
+  }
+
+  async extensions(): Promise<{ name: string; version: string }[]> {
     const extension = z.object({ metadata: z.object({ name: z.string(), version: z.coerce.string() }) });
-    return (await this.#get(extension, 'extensions')).find(({ metadata }) => metadata.name === 'schematic')?.metadata
-      .version;
+    return (await this.#get(extension, 'extensions')).map(({ metadata }) => metadata);
+  }
+
+  async platform(): Promise<string> {
+    return (await this.#getOne(z.object({ platform: z.string() }), 'platformmetadata')).platform;
+  }
+
+  /** The name that it has, whether from its config, DHCP or its platform. */
+  async hostname(): Promise<string> {
+    return (await this.#getOne(z.object({ hostname: z.string() }), 'hostname')).hostname;
   }
 
   disks(): Promise<Disk[]> {

@@ -29,7 +29,7 @@ interface Source {
   vm: Vm;
   slot: string;
   mac: string;
-  /** The address that cloud-init gives. */
+  /** The address that is declared, or that cloud-init gives. */
   fixed: string | undefined;
   hasAgent: boolean;
   ignored: readonly string[];
@@ -45,7 +45,7 @@ function sourceOf(params: VmParams, vm: Vm): Source | undefined {
   const mac = parseNic(config[slot] ?? '').macaddr;
   if (mac === undefined) return undefined;
   const { ip, ip6 } = parseProperties((cloudInitSlot(config) && config[slot.replace('net', 'ipconfig')]) ?? '');
-  const [address = ''] = (ip ?? ip6 ?? '').split('/');
+  const [address = ''] = (params.address ?? ip ?? ip6 ?? '').split('/');
   const hasAgent = vm.running && sameValue(parseProperties(config.agent ?? '', 'enabled').enabled, '1');
   return { vm, slot, mac, fixed: isIP(address) ? address : undefined, hasAgent, ignored: params.ignore_addresses };
 }

@@ -87,6 +87,6 @@ export async function observeVm(params: VmParams, ctx: ReadContext): Promise<Obs
   const edits = await checkedEdits(pve, comparisonOf(params, owner, found));
   const node = standing === 'unfinished' && params.node ? await chooseNode(pve, params.node) : vm.node;
   // A real run leaves the agent to `ready`, which can wait for it.
-  const address = ctx.check && standing === 'ours' ? await findAddress(pve, params, vm, false) : null;
+  const address = ctx.check && standing !== 'unfinished' ? await findAddress(pve, params, vm, false) : null;
   return { owner, found, node, address, edits };
 }

@@ -119,6 +119,11 @@ const shape = {
     .default([])
     .describe('What is set at creation and then left alone, such as `networks`, `net0.tag` or `memory`.'),
 
+  address: z
+    .string()
+    .refine(isIP, 'is not an IP address')
+    .optional()
+    .describe('A static address that the guest sets by itself. It is the result if no agent tells another.'),
   address_from: z
     .string()
     .regex(NIC_SLOT, 'use net0 to net31')
@@ -130,7 +135,7 @@ const shape = {
   force_stop: flag.default(false).describe('Cuts the power when the guest has not shut down in time.'),
 };
 
-const NEVER_COMPARED = /^(name|vmid|node|clone|full_clone|ignore_.*|address_.*|shutdown_timeout|force_stop)$/;
+const NEVER_COMPARED = /^(name|vmid|node|clone|full_clone|ignore_.*|address(_.*)?|shutdown_timeout|force_stop)$/;
 
 export const vmParams = z.strictObject(shape).superRefine((params, check) => {
   const refuse = (path: (string | number)[], message: string): void =>

@@ -41,7 +41,8 @@ function macsOf(params: VmParams, { owner, found, source }: Observed, unapplied:
 }
 
 function addressOf(params: VmParams, { found, address }: Observed, unapplied: readonly Change[]): unknown {
-  if (found?.standing !== 'ours') return UNKNOWN;
+  // Without an address, no other task can touch a VM whose adoption is held.
+  if (!found || found.standing === 'unfinished' || unapplied.some(({ risk }) => risk === 'adopt')) return UNKNOWN;
   if (unapplied.some(({ field, to }) => field === 'state' && to === 'running')) return UNKNOWN;
   // The guards of a restart must reach the machine where it is now.
   if (address !== null && unapplied.some(({ risk }) => risk === 'restart')) return address;

@@ -40,7 +40,9 @@ export const configParams = {
   patches: z
     .array(z.union([z.string(), document, z.array(document)]))
     .default([])
-    .describe('Merge patches, applied last and in order: mappings, YAML text, or `@FILE`.'),
+    .describe(
+      'Merge patches, applied last and in order: mappings, YAML text, `@FILE`, or `secret:FILE` in the secrets folder.',
+    ),
 };
 
 export const configDefaults = { kubernetes_version: 'kubernetes_version' };

@@ -44,10 +44,17 @@ function dataMount({ data_disk: disk, data_mount: mount }: ConfigParams): Vars |
   };
 }
 
-function userPatch(ctx: ReadContext, patch: ConfigParams['patches'][number], index: number): unknown[] {
-  const file = typeof patch === 'string' && patch.startsWith('@') ? patch.slice(1) : undefined;
-  const what = file ?? `patch ${index + 1}`;
-  const text = file === undefined ? patch : ctx.readText(ctx.findFile(file));
+async function readSecretPatch(ctx: ReadContext, name: string): Promise<string> {
+  const secrets = await ctx.secrets();
+  const text = await secrets.read(name);
+  if (text !== undefined) return text;
+  throw new IchorError(`the patch ${secrets.location(name)} is missing`, { hint: 'Restore it from your backup.' });
+}
+
+async function userPatch(ctx: ReadContext, patch: ConfigParams['patches'][number], index: number): Promise<unknown[]> {
+  const [, file, secret] = (typeof patch === 'string' && /^(?:@(.+)|secret:(\S+))$/.exec(patch)) || [];
+  const what = file ?? secret ?? `patch ${index + 1}`;
+  const text = secret ? await readSecretPatch(ctx, secret) : file ? ctx.readText(ctx.findFile(file)) : patch;
   const documents = (typeof text === 'string' ? parseDocuments(text, what) : [text]).flat();
   if (documents.some((document) => isMapping(document) && 'op' in document)) {
     throw new IchorError(`${what} is a JSON 6902 patch, which Talos cannot apply to a config of several documents`, {
@@ -61,7 +68,7 @@ function userPatch(ctx: ReadContext, patch: ConfigParams['patches'][number], ind
 }
 
 /** All the patches of one node, in order, each a list of documents. */
-export function patchesFor(ctx: ReadContext, params: ConfigParams, contract: string): unknown[][] {
+export async function patchesFor(ctx: ReadContext, params: ConfigParams, contract: string): Promise<unknown[][]> {
   const schedulable = params.role === 'controlplane' && params.schedule_on_control_planes;
   const own = [
     hostname(params, contract),
@@ -71,7 +78,7 @@ export function patchesFor(ctx: ReadContext, params: ConfigParams, contract: str
   ];
   return [
     ...own.map((document) => (document ? [document] : [])),
-    ...params.patches.map((patch, index) => userPatch(ctx, patch, index)),
+    ...(await Promise.all(params.patches.map((patch, index) => userPatch(ctx, patch, index)))),
   ].filter((documents) => documents.length > 0);
 }
 

@@ -49,7 +49,7 @@ export async function renderConfig(
 ): Promise<MachineConfig> {
   const { ctx } = talos;
   const contract = talos.bundle?.contract ?? contractOf(await talosVersion(ctx));
-  const patches = patchesFor(ctx, params, contract);
+  const patches = await patchesFor(ctx, params, contract);
   const text = await generateConfig(talos.talosctl, await bundleFor(talos, contract), {
     ...facts,
     role: params.role,

@@ -1,0 +1,79 @@
+import { join } from 'node:path';
+import type { Vars } from '../../common/values.ts';
+import { type Contexts, contextsFor } from '../../engine/context.ts';
+import { withParams } from '../../engine/frame.ts';
+import { knownTasks } from '../../engine/known-tasks.ts';
+import { Run } from '../../engine/run-state.ts';
+import { loadInventory } from '../../inventory/index.ts';
+import { loadPlaybook, parseExtraVars } from '../../playbook/index.ts';
+import { TaskCatalog } from '../catalog.ts';
+import { DEFAULT_FORKS } from '../defaults.ts';
+import type { ConnectionFlags } from '../flags.ts';
+import { packageRoot } from '../package-root.ts';
+import { openFiles } from '../project.ts';
+import { runScript } from '../shell.ts';
+import { openSurroundings } from '../surroundings.ts';
+
+export interface ImportFlags extends ConnectionFlags {
+  extraVars?: string[];
+  talosconfig?: string;
+  workers?: string[];
+}
+
+/** What clients need in order to work before there is an inventory. */
+export interface Session {
+  /** The `-e` variables, as written. */
+  given: Vars;
+  /** The variables of the shipped inventory. */
+  shipped: Vars;
+  contextsOf(cluster: string): Promise<Contexts>;
+  close(): Promise<void>;
+}
+
+export async function openSession(
+  directory: string,
+  flags: ImportFlags,
+  signal: AbortSignal,
+  warn: (message: string) => void,
+): Promise<Session> {
+  const files = await openFiles({});
+  const catalog = await TaskCatalog.forProject([]);
+  const extraVars = parseExtraVars(flags.extraVars ?? [], files);
+  const playbook = loadPlaybook(join(packageRoot(), 'playbooks/site.yaml'), { files, tasks: catalog, extraVars });
+  const inventory = await loadInventory([], { files, runScript });
+  const { close, ...outside } = await openSurroundings(flags, directory);
+  const run = new Run({
+    ...outside,
+    playbook,
+    inventory,
+    catalog,
+    files,
+    extraVars,
+    selection: { tags: [], skipTags: [] },
+    check: false,
+    destroy: false,
+    diff: false,
+    failOnDrift: false,
+    forks: DEFAULT_FORKS,
+    verbosity: 0,
+    allow: [],
+    replace: [],
+    signal,
+    emit: (event) => event.event === 'warning' && warn(event.message),
+  });
+  return {
+    given: extraVars,
+    shipped: files.readVars(join(packageRoot(), 'inventory/site/group_vars/all.yaml')),
+    async contextsOf(cluster) {
+      // A context belongs to a task, and any of the playbook's will do.
+      const [task] = await knownTasks(run);
+      if (!task) throw new Error('site.yaml has no task');
+      const frame = withParams({ ...task.frame, directory: process.cwd() }, { cluster_name: cluster });
+      return contextsFor({ run, host: 'localhost', step: task.step, frame });
+    },
+    async close() {
+      await run.close();
+      await close();
+    },
+  };
+}

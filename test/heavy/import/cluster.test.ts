@@ -1,0 +1,189 @@
+import assert from 'node:assert/strict';
+import { existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { parse } from 'yaml';
+import { expectExit } from '../../support/ichor.ts';
+import { buildSite, withStatus } from '../../support/site.ts';
+import { ForeignCluster, foreignCluster } from './foreign.ts';
+
+const AGENT = 'siderolabs/qemu-guest-agent';
+const VIP = '198.18.0.10';
+const PASSWORD = 'a-password-of-the-registry';
+const MANIFEST = 'kind: ConfigMap\ndata:\n  alert: "{{ .Labels.name }}"\n';
+
+const read = (...path) => readFileSync(join(...path), 'utf8');
+const textUnder = (folder) =>
+  readdirSync(folder, { recursive: true })
+    .filter((file) => statSync(join(folder, file)).isFile())
+    .map((file) => read(folder, file))
+    .join('\n');
+
+/** What a run would do to the machines. The role, the token and the like are ichor's own, and new. */
+function machineChanges({ tasks }) {
+  return tasks
+    .filter(({ module }) =>
+      /^(ensure-vm|apply-talos-config|bootstrap|upgrade-.*|prune|ensure-talos-secrets)$/.test(module),
+    )
+    .flatMap(({ changes }) => changes.map(({ resource, field, risk }) => `${resource} ${field} ${risk}`))
+    .sort();
+}
+
+async function assertAdoptedInPlace(cluster, inventory, expected) {
+  const boots = async () => (await cluster.sandbox.control('/guests')).map(({ bootId }) => bootId);
+  const before = await boots();
+  const check = expectExit(await cluster.run(inventory, '--check'), 0);
+  assert.deepEqual([machineChanges(check), withStatus(check, 'deferred')], [expected, []]);
+  assert.deepEqual(machineChanges(expectExit(await cluster.run(inventory, '--allow', 'adopt'), 0)), expected);
+  assert.deepEqual(expectExit(await cluster.run(inventory), 0).changes, []);
+  assert.deepEqual(await boots(), before);
+}
+
+test('a cluster that Terraform made', async (t) => {
+  const cluster = await foreignCluster(t, 'v1.11');
+  const { cwd, sandbox } = cluster;
+  const image = await cluster.image('nocloud', {
+    systemExtensions: { officialExtensions: [AGENT, 'siderolabs/iscsi-tools'] },
+  });
+  const gen = ['Prod_1', `https://${VIP}:6443`, '--talos-version=v1.11', '--kubernetes-version=1.34.1'];
+  gen.push('--install-disk=/dev/vda', `--install-image=${image.installer}`);
+  const everywhere = {
+    machine: {
+      sysctls: { 'vm.max_map_count': '262144' },
+      nodeAnnotations: { note: '{{ not a template }}', switch: 'off' },
+      registries: { config: { 'registry.example.com': { auth: { username: 'robot', password: PASSWORD } } } },
+    },
+  };
+  const controlPlane = {
+    machine: {
+      nodeLabels: { 'node.kubernetes.io/exclude-from-external-load-balancers': { $patch: 'delete' } },
+      network: { interfaces: [{ interface: 'eth0', vip: { ip: VIP } }] },
+    },
+    cluster: {
+      apiServer: { certSANs: ['k8s.example.com'], admissionControl: { $patch: 'delete' } },
+      inlineManifests: [{ name: 'alerts', contents: MANIFEST }],
+    },
+  };
+  const vm = (vmid, name, more) => ({
+    ...{ vmid, name, agent: 'enabled=1,fstrim_cloned_disks=0,type=virtio', tags: 'terraform', cores: 4 },
+    ...{ scsihw: 'virtio-scsi-single', ostype: 'l26', boot: 'order=virtio0;ide3', net0: 'virtio,bridge=vmbr1,mtu=1' },
+    ...{ virtio0: 'local-lvm:20,iothread=1,cache=writethrough', ide2: 'local-lvm:cloudinit', ide3: image.drive },
+    ...{ ipconfig0: `ip=198.18.0.${vmid - 790}/24,gw=198.18.0.1`, nameserver: '198.18.0.1', ...more },
+  });
+  const worker = vm(810, 'work-1', { memory: 8192, scsi1: 'vmstore:100,ssd=1', net1: 'e1000,bridge=vmbr0,tag=7' });
+  await Promise.all([
+    ...[1, 2, 3].map((n) => cluster.addNode(vm(800 + n, `cp-${n}`), 'controlplane', gen, [everywhere, controlPlane])),
+    cluster.addNode(worker, 'worker', gen, [everywhere, { machine: { nodeLabels: { disk: 'ssd' } } }]),
+  ]);
+  await cluster.writeTalosconfig(['198.18.0.11'], ['198.18.0.11']);
+  await cluster.bootstrap('cp-1', '198.18.0.11');
+  const names = ['cp-1', 'cp-2', 'cp-3', 'work-1'];
+  for (const name of names) await cluster.guest(name, ({ stage, ready }) => stage === 'running' && ready);
+  const secrets = sandbox.secretsOf('prod-1');
+  const credentials = ['--talosconfig', 'talosconfig'];
+
+  await t.test('is refused without all its control planes, and nothing is written', async () => {
+    const some = expectExit(await cluster.import('prod', 'cp-1', '802', ...credentials), 1);
+    assert.match(some.stderr, /cp-3 \(198.18.0.13\) is a member of etcd, but not among the VMs/);
+    assert.match(expectExit(await cluster.import('prod', 'work-1', ...credentials), 1).stderr, /none of these VMs is/);
+    assert.deepEqual([join(cwd, 'prod'), secrets].filter(existsSync), []);
+  });
+
+  await t.test('gives up its bundle, contract and patches, and no secret reaches the inventory', async () => {
+    const mark = sandbox.mark();
+    const run = expectExit(await cluster.import('prod', 'cp-*', 'work-1', ...credentials), 0);
+    assert.doesNotMatch(run.stderr, /Warning/);
+    assert.deepEqual(sandbox.writes(mark), []);
+    assert.equal(read(secrets, 'talos-secrets.yaml'), `# config contract: v1.11\n${read(cwd, 'secrets.yaml')}`);
+    assert.ok(!`${run.output}${textUnder(join(cwd, 'prod'))}`.includes(PASSWORD));
+    assert.ok(read(secrets, 'talos-patch-all.yaml').includes(PASSWORD));
+    assert.deepEqual(parse(read(cwd, 'prod/hosts.yaml')).workers.hosts, {
+      'work-1': { vmid: 810, ip: '198.18.0.20/24' },
+    });
+  });
+
+  await t.test('is left alone until the adoption is allowed', async () => {
+    const mark = sandbox.mark();
+    expectExit(await cluster.run('prod'), 3);
+    await cluster.run('prod', '--tags', 'apply-talos-config');
+    assert.deepEqual(
+      sandbox.requests(mark).filter(({ method, path, write }) => /Apply/.test(method) || (write && /qemu/.test(path))),
+      [],
+    );
+  });
+
+  await t.test('is adopted with no other change and no restart', async () => {
+    await assertAdoptedInPlace(
+      cluster,
+      'prod',
+      names.map((name) => `vm ${name} owner adopt`),
+    );
+  });
+
+  await t.test('stops, and takes nothing off the nodes, when a secret patch is missing', async () => {
+    renameSync(join(secrets, 'talos-patch-all.yaml'), join(cwd, 'away'));
+    const run = expectExit(await cluster.run('prod'), 2);
+    renameSync(join(cwd, 'away'), join(secrets, 'talos-patch-all.yaml'));
+    assert.match(run.errors[0], /talos-patch-all.yaml is missing/);
+    assert.deepEqual(run.changes, []);
+  });
+
+  await t.test('can then grow, and have a node rebuilt', async () => {
+    const hosts = parse(read(cwd, 'prod/hosts.yaml'));
+    hosts.workers.hosts['work-2'] = { vmid: 811, ip: '198.18.0.21/24' };
+    writeFileSync(join(cwd, 'prod/hosts.yaml'), JSON.stringify(hosts));
+    expectExit(await cluster.run('prod', '--replace', 'cp-2', '--allow', 'destroy=cp-2'), 0);
+    const nodes = await sandbox.control('/kubernetes/nodes');
+    assert.deepEqual(nodes.map(({ name, ready }) => ready && name).sort(), [...names, 'work-2']);
+    assert.ok((await sandbox.control('/talos/config', { guest: 'work-2' })).includes(PASSWORD));
+    assert.equal((await sandbox.control('/guests/history')).bootstraps.length, 1);
+  });
+});
+
+test('a cluster that a person made, with no agent and its address in the config', async (t) => {
+  const cluster = await foreignCluster(t, 'v1.12');
+  const { cwd, sandbox } = cluster;
+  const image = await cluster.image('metal', { extraKernelArgs: ['net.ifnames=0'] });
+  const gen = ['home', 'https://198.18.0.31:6443', '--kubernetes-version=1.35.0', `--install-image=${image.installer}`];
+  const vm = { vmid: 100, name: 'kube', scsi0: 'local-lvm:10.5', ide2: image.drive, net0: 'virtio,bridge=vmbr0' };
+  const link = { deviceSelector: { physical: true }, addresses: ['198.18.0.31/24'] };
+  await cluster.addNode({ ...vm, usb0: 'spice' }, 'controlplane', gen, [
+    { machine: { network: { interfaces: [link] } }, cluster: { allowSchedulingOnControlPlanes: true } },
+    { apiVersion: 'v1alpha1', kind: 'ResolverConfig', nameservers: [{ address: '198.18.0.1' }] },
+  ]);
+  await cluster.writeTalosconfig(['198.18.0.31'], ['198.18.0.31']);
+  await cluster.bootstrap('kube', '198.18.0.31');
+  await cluster.guest('kube', ({ stage, ready }) => stage === 'running' && ready);
+
+  const refused = expectExit(await cluster.import('home', '100', '--talosconfig', 'talosconfig'), 1);
+  const [, name] = /qm set 100 --name (talos-\S+)/.exec(refused.stderr) ?? assert.fail(refused.stderr);
+  await sandbox.api('PUT', '/nodes/pve/qemu/100/config', { name });
+  const run = expectExit(await cluster.import('home', '100', '--talosconfig', 'talosconfig'), 0);
+  assert.match(run.stderr, /keeps its usb0, which the inventory does not describe/);
+  assert.deepEqual(parse(read(cwd, 'home/group_vars/all.yaml')).talos_image, { schematic: image.id });
+  await assertAdoptedInPlace(cluster, 'home', [`vm ${name} owner adopt`]);
+});
+
+test("ichor's own cluster gets its lost secrets back, and never another's", async (t) => {
+  const site = await buildSite(t, { controlplane: { 'talos-01': { vmid: 100 } } });
+  const cluster = new ForeignCluster(site.sandbox);
+  const lost = join(cluster.cwd, 'lost');
+  renameSync(site.secrets, lost);
+  const args = ['talos-01', '--talosconfig', join(lost, 'talosconfig')];
+  expectExit(await cluster.import('again', ...args), 0);
+  assert.equal(read(site.secrets, 'talos-secrets.yaml'), read(lost, 'talos-secrets.yaml'));
+  assert.deepEqual(parse(read(cluster.cwd, 'again/group_vars/all.yaml')).talos_patches, []);
+  // The token's secret went with the folder, so the token is made anew.
+  assert.deepEqual(machineChanges(await site.converge('--allow', 'destroy')), []);
+  assert.deepEqual(expectExit(await cluster.run('again'), 0).changes, []);
+
+  const other = await cluster.talosctl('gen', 'secrets', '-o', '-');
+  writeFileSync(join(site.secrets, 'talos-secrets.yaml'), other);
+  assert.match(expectExit(await cluster.import('third', ...args), 1).stderr, /holds other secrets/);
+  assert.deepEqual([read(site.secrets, 'talos-secrets.yaml'), existsSync(join(cluster.cwd, 'third'))], [other, false]);
+
+  writeFileSync(join(cluster.cwd, 'secrets.yaml'), other);
+  await cluster.writeTalosconfig(['198.18.0.1'], ['198.18.0.1']);
+  const stranger = expectExit(await cluster.import('third', 'talos-01', '--talosconfig', 'talosconfig'), 1);
+  assert.match(stranger.stderr, /cannot read VM 100 \(talos-01\).*of another cluster/s);
+});

@@ -1,0 +1,97 @@
+import { execFile } from 'node:child_process';
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { stringify } from 'yaml';
+import { ichor, ROOT, scratch } from '../../support/ichor.ts';
+import { talosctlPath } from '../../support/programs.ts';
+import { eventually, startSandbox } from '../../support/sandbox.ts';
+
+/** A cluster that is built without ichor: through Proxmox's API, and with the real talosctl. */
+export class ForeignCluster {
+  cwd = scratch();
+
+  constructor(sandbox) {
+    this.sandbox = sandbox;
+    cpSync(join(ROOT, 'playbooks'), join(this.cwd, 'playbooks'), { recursive: true });
+  }
+
+  async talosctl(...args) {
+    const env = {
+      https_proxy: this.sandbox.info.guest_proxy,
+      HOME: this.cwd,
+      TALOSCONFIG: join(this.cwd, 'talosconfig'),
+    };
+    return (await promisify(execFile)(talosctlPath(), args, { cwd: this.cwd, env })).stdout;
+  }
+
+  /** Puts an ISO of the Image Factory on the storage `local`. */
+  async image(platform, customization) {
+    const factory = this.sandbox.vars.talos_factory_url;
+    const reply = await fetch(`${factory}/schematics`, { method: 'POST', body: stringify({ customization }) });
+    const { id } = await reply.json();
+    const filename = `${id.slice(0, 8)}-${platform}.iso`;
+    const url = `${factory}/image/${id}/v1.12.1/${platform}-amd64.iso`;
+    await this.sandbox.api('POST', '/nodes/pve/storage/local/download-url', { url, filename, content: 'iso' });
+    const installer = `${new URL(factory).host}/${platform}-installer/${id}:v1.12.1`;
+    return { id, installer, drive: `local:iso/${filename},media=cdrom` };
+  }
+
+  async guest(name, isThere) {
+    const find = async () => (await this.sandbox.control('/guests')).find((one) => one.name === name && isThere(one));
+    return eventually(find, name);
+  }
+
+  /** Makes and starts a VM, and gives it the config that `gen config` makes of these arguments and patches. */
+  async addNode(vm, type, genArgs, patches) {
+    await this.sandbox.api('POST', '/nodes/pve/qemu', { cpu: 'host', memory: 4096, ...vm });
+    await this.sandbox.api('POST', `/nodes/pve/qemu/${vm.vmid}/status/start`);
+    const flag = type === 'worker' ? '--config-patch-worker' : '--config-patch-control-plane';
+    const file = `${vm.name}.yaml`;
+    const flags = patches.map((patch) => `${flag}=${JSON.stringify(patch)}`);
+    await this.talosctl('gen', 'config', ...genArgs, '--with-secrets=secrets.yaml', '-t', type, '-o', file, ...flags);
+    const { addresses } = await this.guest(vm.name, ({ stage }) => stage === 'maintenance');
+    await this.talosctl('apply-config', '--insecure', '-n', addresses[0], '-f', file);
+  }
+
+  async bootstrap(name, address) {
+    await this.guest(name, ({ stage }) => stage === 'booting');
+    const attempt = () =>
+      this.talosctl('bootstrap', '-e', address, '-n', address).then(
+        () => true,
+        () => false,
+      );
+    await eventually(attempt, 'the bootstrap');
+  }
+
+  async writeTalosconfig(endpoints, nodes) {
+    const args = [
+      'any',
+      'https://localhost:6443',
+      '--with-secrets=secrets.yaml',
+      '-t',
+      'talosconfig',
+      '-o',
+      'talosconfig',
+    ];
+    await this.talosctl('gen', 'config', ...args);
+    await this.talosctl('config', 'endpoint', ...endpoints);
+    await this.talosctl('config', 'node', ...nodes);
+  }
+
+  import(...args) {
+    return ichor(['import', ...args, '--sandbox-dir', this.sandbox.directory], { cwd: this.cwd });
+  }
+
+  run(inventory, ...flags) {
+    return this.sandbox.run(['run', 'site.yaml', '-i', inventory, '-e', 'talos_timeout=120', ...flags], {
+      cwd: this.cwd,
+    });
+  }
+}
+
+export async function foreignCluster(t, contract) {
+  const cluster = new ForeignCluster(await startSandbox(t));
+  await cluster.talosctl('gen', 'secrets', '--talos-version', contract);
+  return cluster;
+}
