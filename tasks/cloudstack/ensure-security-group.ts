@@ -55,7 +55,7 @@ async function usersOf(cloud: CloudStackReader, group: SecurityGroup, mark: stri
   const listed = instances.filter(({ securitygroup }) => securitygroup.some(({ id }) => id === group.id));
   const members = [...new Set([...group.virtualmachineids, ...listed.map(({ id }) => id)])].flatMap((id) => {
     const instance = instances.find((each) => each.id === id);
-    if (!instance || instance.state === 'Destroyed' || kept.has(id)) return 'a destroyed instance until it is expunged';
+    if (!instance || kept.has(id)) return 'a destroyed instance until it is expunged';
     return isLeaving(ctx, instance, mark) ? [] : `instance ${instance.name}`;
   });
   const peers = groups.filter((other) => namesAsPeer(cloud, other, group)).map(({ name }) => groupId(name));

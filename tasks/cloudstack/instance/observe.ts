@@ -71,9 +71,9 @@ async function forRemoval(
   return instance.state === 'Destroyed' && !expunge ? { mark } : { mark, instance, expunge };
 }
 
-function refuseUnusable({ id, name, state }: Instance, isOurs: boolean): void {
+function refuseUnusable({ id, name, state }: Instance, isOurs: boolean, host: string): void {
   const anew = isOurs
-    ? `To make it anew, run with --replace ${name} --allow destroy=${name}.`
+    ? `To make it anew, run with --replace ${host} --allow destroy=${name}.`
     : 'Remove it in CloudStack, or choose another name.';
   if (state === 'Error') {
     throw new IchorError(`instance ${name} (${id}) is in the Error state: its deployment failed`, { hint: anew });
@@ -90,6 +90,6 @@ export async function observeInstance(params: Params, ctx: ReadContext): Promise
   const instance = await findAtRest(cloud, params, mark);
   if (ctx.removing) return instance ? forRemoval(cloud, params, mark, instance) : { mark };
   if (ctx.resultOnly) return { mark, instance };
-  if (instance) refuseUnusable(instance, markOfInstance(instance) === mark);
+  if (instance) refuseUnusable(instance, markOfInstance(instance) === mark, ctx.host);
   return { mark, instance, target: await resolve(cloud, params, instance) };
 }

@@ -42,9 +42,9 @@ export interface Target {
   presentUserData?: string;
 }
 
-function unchangeable({ name }: Instance, what: string): IchorError {
+function unchangeable({ ctx }: CloudStackReader, { name }: Instance, what: string): IchorError {
   return new IchorError(`instance ${name} ${what}`, {
-    hint: `Correct the playbook. To lose its disk and make it anew, run with --replace ${name} --allow destroy=${name}.`,
+    hint: `Correct the playbook. To lose its disk and make it anew, run with --replace ${ctx.host} --allow destroy=${name}.`,
   });
 }
 
@@ -57,7 +57,7 @@ async function zoneOf(cloud: CloudStackReader, { zone }: Params, instance: Insta
   }
   const chosen = pick('zone', reference, zones);
   if (instance && instance.zoneid !== chosen.id) {
-    throw unchangeable(instance, `is in the zone ${instance.zonename}, and cannot move to ${chosen.name}`);
+    throw unchangeable(cloud, instance, `is in the zone ${instance.zonename}, and cannot move to ${chosen.name}`);
   }
   return chosen;
 }
@@ -111,12 +111,12 @@ async function networksOf(cloud: CloudStackReader, { networks }: Params, zone: Z
   });
 }
 
-function checkNetworks({ networks }: Params, instance: Instance): void {
+function checkNetworks(cloud: CloudStackReader, { networks }: Params, instance: Instance): void {
   if (!networks?.length) return;
   const own = instance.nic.map(({ networkid, networkname }) => ({ id: networkid, name: networkname ?? networkid }));
   if (own.length === networks.length && networks.every((wanted) => own.some((its) => goesBy(its, wanted)))) return;
   const names = own.map(({ name }) => name).join(', ');
-  throw unchangeable(instance, `is on ${names}, and ichor does not move it to ${networks.join(', ')}`);
+  throw unchangeable(cloud, instance, `is on ${names}, and ichor does not move it to ${networks.join(', ')}`);
 }
 
 async function groupsOf(cloud: CloudStackReader, { security_groups }: Params, zone: Zone): Promise<Target['groups']> {
@@ -137,7 +137,8 @@ async function groupsOf(cloud: CloudStackReader, { security_groups }: Params, zo
   return [...new Map(groups.map((group) => [group.name, group])).values()];
 }
 
-function checkRootDisk({ root_disk_size: size }: Params, target: Target, instance: Instance | undefined): void {
+function checkRootDisk(cloud: CloudStackReader, params: Params, target: Target, instance?: Instance): void {
+  const size = params.root_disk_size;
   const { offering, template, volume } = target;
   if (size === undefined) return;
   if (offering?.rootdisksize && offering.rootdisksize !== size) {
@@ -147,7 +148,7 @@ function checkRootDisk({ root_disk_size: size }: Params, target: Target, instanc
   }
   const least = Math.ceil((volume?.size ?? template?.size ?? 0) / GIB);
   if (size >= least) return;
-  if (instance) throw unchangeable(instance, `has a root disk of ${least} GB, which cannot shrink to ${size}`);
+  if (instance) throw unchangeable(cloud, instance, `has a root disk of ${least} GB, which cannot shrink to ${size}`);
   throw new IchorError(`the template "${template?.name}" needs a root_disk_size of at least ${least}`);
 }
 
@@ -169,14 +170,14 @@ export async function resolve(cloud: CloudStackReader, params: Params, instance?
   target.groups = await groupsOf(cloud, params, zone);
   if (typeof keypair === 'string') await requireNamed(ctx, 'keypair', keypair, await listKeypairs(cloud));
   if (instance) {
-    checkNetworks(params, instance);
+    checkNetworks(cloud, params, instance);
     if (params.root_disk_size !== undefined) target.volume = await getRootVolume(cloud, instance.id);
     if (user_data !== undefined) target.presentUserData = await getUserData(cloud, instance.id);
   } else {
     target.template = await templateOf(cloud, params, zone);
     target.networks = await networksOf(cloud, params, zone);
   }
-  checkRootDisk(params, target, instance);
+  checkRootDisk(cloud, params, target, instance);
   warnOfLongUserData(cloud, params, target.presentUserData);
   return target;
 }
