@@ -3,15 +3,18 @@
   hosts: controlplane:workers
   gather_facts: false
   vars:
-    # Where the Talos tasks find the machines.
+    # Where the Talos tasks find the machines. A host that failed before its VM was looked at has no `vm`.
     talos_address: "{{ vm.address }}"
-    talos_control_planes: "{{ groups.controlplane | map('extract', hostvars, 'vm') | list }}"
-    talos_workers: "{{ groups.workers | default([]) | map('extract', hostvars, 'vm') | list }}"
+    talos_control_planes: "{{ groups.controlplane | map('extract', hostvars, 'vm') | map('default', {}) | list }}"
+    talos_workers: "{{ groups.workers | default([]) | map('extract', hostvars, 'vm') | map('default', {}) | list }}"
 
     # Every talos_extensions_* and talos_patches_* variable is appended, in name order.
     all_extensions: "{{ query('vars', *(query('varnames', '^talos_extensions(_|$)') | sort)) | flatten | unique }}"
     all_patches: "{{ query('vars', *(query('varnames', '^talos_patches(_|$)') | sort)) | flatten }}"
 
+    dns_servers: "{{ [nameservers | default([], true)] | flatten }}"
+    is_control_plane: "{{ 'controlplane' in group_names }}"
+    vip_of_control_planes: "{{ hostvars[groups.controlplane[0]].cluster_vip | default(none) }}"
     has_static_ip: "{{ ip | default(none) is truthy }}"
     has_data_disk: "{{ vm_data_disk | default(none) is truthy }}"
     disk_options: { cache: none, discard: true }
@@ -48,9 +51,30 @@
     static_network:
       storage: "{{ vm_storage }}"
       ipconfig0: "ip={{ ip }}{{ ',gw=' ~ gateway if gateway | default(none) else '' }}"
-      nameserver: "{{ nameservers | default([], true) | join(' ') or omit }}"
+      nameserver: "{{ dns_servers | join(' ') or omit }}"
+
+    # What neither Proxmox nor Talos would refuse, and would show only as a node that never comes up.
+    addresses: >-
+      {{ ((groups.controlplane | default([]) + groups.workers | default([])) | map('extract', hostvars, 'ip')
+      | list + [cluster_vip | default(none)]) | map('default') | select | map('regex_replace', '/.*', '') | list }}
+    mistakes:
+      - "{{ 'The group controlplane has no host.' if not groups.controlplane | default([]) }}"
+      - "{{ 'It is both in controlplane and in workers.' if is_control_plane and 'workers' in group_names }}"
+      - >-
+        {{ 'Its ip ' ~ ip ~ ' is also the address of another host, or the cluster_vip.'
+        if has_static_ip and addresses | select('eq', ip | regex_replace('/.*', '')) | list | length > 1 }}
+      - >-
+        {{ 'vm_memory is in MiB. Talos needs 2048 for a control plane and 1024 for a worker.'
+        if vm_memory | int(2048) < (2048 if is_control_plane else 1024) }}
 
   tasks:
+    - name: Inventory
+      tags: [always]
+      assert:
+        that: mistakes | select | list == []
+        fail_msg: "{{ mistakes | select | join(' ') }}"
+      any_errors_fatal: true
+
     - name: Versions that can be reached from here
       check-talos-versions: {}
       any_errors_fatal: true
@@ -86,7 +110,7 @@
 
     - name: Talos config
       apply-talos-config:
-        role: "{{ 'controlplane' if 'controlplane' in group_names else 'worker' }}"
+        role: "{{ 'controlplane' if is_control_plane else 'worker' }}"
         installer: "{{ iso.installer }}"
         install_disk: "{{ disk_prefix }}scsi0"
         data_disk: "{{ disk_prefix ~ 'scsi1' if has_data_disk else none }}"
@@ -94,8 +118,8 @@
         mac: "{{ vm.macs.net0 }}"
         ip: "{{ ip if has_static_ip else none }}"
         gateway: "{{ gateway | default(none) }}"
-        nameservers: "{{ nameservers | default(none) }}"
-        vip: "{{ cluster_vip | default(none) }}"
+        nameservers: "{{ dns_servers }}"
+        vip: "{{ cluster_vip | default(vip_of_control_planes) }}"
         endpoint: "{{ cluster_endpoint | default(none) }}"
         schedule_on_control_planes: "{{ not groups.workers | default([]) }}"
         patches: "{{ all_patches }}"
@@ -103,7 +127,7 @@
 
     - name: etcd
       bootstrap: {}
-      when: "'controlplane' in group_names"
+      when: is_control_plane
       any_errors_fatal: true
 
     - name: kubeconfig and talosconfig

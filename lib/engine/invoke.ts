@@ -17,7 +17,7 @@ export async function resolveTask(call: Call, definition: TaskDefinition, given?
 
 /** Turns what a task threw into its outcome. */
 export function outcomeOfError({ run, silent }: Pick<Call, 'run' | 'silent'>, error: unknown): Outcome {
-  const mayBeMissing = silent || run.options.check || run.options.destroy || run.incomplete;
+  const mayBeMissing = silent || run.options.check || run.options.destroy || run.incomplete || run.failedHosts.size > 0;
   if (error instanceof Deferral || (error instanceof NotYet && mayBeMissing)) {
     return outcomeOf('deferred', { result: UNKNOWN, reason: error.message });
   }

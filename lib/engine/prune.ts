@@ -52,20 +52,23 @@ export async function findUnwanted(call: Call, only: readonly string[] | undefin
 
   const marked = (await Promise.all([...definitions].map((definition) => listMarked(call, definition)))).flat();
   // In the usual run every marked thing was just converged, and nothing more need be worked out.
-  const unclaimed = marked.filter(({ id }) => !run.claims.has(id));
+  const unclaimed = marked.filter(({ id, definition, params }) => {
+    const machine = definition.machine?.(params);
+    return !run.claims.has(id) && (destroy || machine === undefined || !inventory.has(machine));
+  });
   if (unclaimed.length === 0) return [];
   if (run.missedInclude) {
     run.warn('Nothing is pruned: an include was left out, so not all that the playbook wants is known.');
     return [];
   }
-  const wanted = await wantedIds(
-    run,
-    known.filter(({ definition }) => definitions.has(definition)),
-  );
-  const unwanted = unclaimed.filter(({ id, definition, params }) => {
-    const machine = definition.machine?.(params);
-    return !wanted.has(id) && (destroy || machine === undefined || !inventory.has(machine));
+  const makers = known.filter(({ definition }) => definitions.has(definition));
+  const wanted = await wantedIds(run, makers).catch((error: unknown) => {
+    if (destroy || run.failedHosts.size === 0) throw error;
+    run.warn(
+      `Nothing is pruned: ${[...run.failedHosts].join(', ')} failed, so not all that the playbook wants is known.`,
+    );
   });
+  const unwanted = wanted ? unclaimed.filter(({ id }) => !wanted.has(id)) : [];
 
   const machines = marked.filter(({ definition }) => definition.machine);
   if (!destroy && machines.length > 0 && machines.every((machine) => unwanted.includes(machine))) {

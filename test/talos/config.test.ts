@@ -56,7 +56,11 @@ test('bad input is refused with its cause, and without the secrets in it', async
   const data = { install_disk: '/dev/sda', data_disk: '/dev/sdb' };
   const login = { config: { 'r.example': { auth: { password: 'a-long-password', usernme: 'me' } } } };
   const cases = [
-    [{ patches: [{ machine: { registries: login } }] }, /not valid.*usernme/],
+    [
+      { patches: [{ machine: { registries: login } }] },
+      /unknown keys: machine.registries.config.r.example.auth.usernme/,
+    ],
+    [{ patches: [{ machine: { tokn: 'hunter2' } }] }, /unknown keys: machine.tokn\b/],
     [{ patches: [[{ op: 'add', path: '/debug', value: true }]] }, /JSON 6902/],
     [{ patches: ['labels.yaml'] }, /@FILE/],
     [{ patches: [{ machine: { network: { hostname: 'two' } } }] }, /static hostname is already set/],
@@ -69,5 +73,5 @@ test('bad input is refused with its cause, and without the secrets in it', async
   const { errors, output } = await run(tasks);
   assert.equal(errors.length, cases.length);
   for (const [index, [, reason]] of cases.entries()) assert.match(errors[index], reason);
-  assert.doesNotMatch(output, /a-long-password/);
+  assert.doesNotMatch(output, /a-long-password|hunter2/);
 });

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { didYouMean } from '../../common/suggest.ts';
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError, NotYet } from '../../engine/contract/index.ts';
 import type { ProxmoxReader } from './client.ts';
 import { requirePrivileges } from './privileges.ts';
 import { apiPath, looseFlag, looseNumber, looseText, wordList } from './wire.ts';
@@ -66,7 +66,14 @@ export async function chooseNode(pve: ProxmoxReader, name?: string): Promise<str
   const node = nodes.find((candidate) => name === undefined || candidate.name === name);
   if (!node) throw new IchorError(`Proxmox has no node ${name}`, { hint: choices(name ?? '', names) });
   if (node.online) return node.name;
-  throw new IchorError(`the Proxmox node ${node.name} is offline`, { hint: 'Bring it back, or choose another node.' });
+  throw offlineError(pve, `the Proxmox node ${node.name} is offline`, 'Bring it back, or choose another node.');
+}
+
+/** A task that is only observed for its result is deferred instead, so that hosts on other nodes can be looked after. */
+export function offlineError({ ctx }: ProxmoxReader, message: string, hint: string): IchorError {
+  if (!ctx.resultOnly) return new IchorError(message, { hint });
+  ctx.warn(message);
+  return new NotYet(message, { hint });
 }
 
 /**

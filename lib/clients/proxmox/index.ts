@@ -1,5 +1,14 @@
 export type { ProxmoxReader, ProxmoxWriter } from './client.ts';
-export { choices, chooseNode, type Guest, listGuests, listNodes, requireBridge, version } from './cluster.ts';
+export {
+  choices,
+  chooseNode,
+  type Guest,
+  listGuests,
+  listNodes,
+  offlineError,
+  requireBridge,
+  version,
+} from './cluster.ts';
 export {
   adminReader,
   adminWriter,

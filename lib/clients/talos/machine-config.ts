@@ -1,4 +1,4 @@
-import { parseAllDocuments, stringify } from 'yaml';
+import { parseAllDocuments, parseDocument, stringify } from 'yaml';
 import { isMapping, type Vars } from '../../common/values.ts';
 import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
 import { BUNDLE_FILE, type Bundle, privateCopy } from './bundle.ts';
@@ -99,10 +99,26 @@ export interface ConfigRequest {
   patches: readonly (readonly unknown[])[];
 }
 
+function pathsIn(value: unknown): string[][] {
+  if (Array.isArray(value)) return value.flatMap(pathsIn);
+  const entries = isMapping(value) ? Object.entries(value) : [];
+  return entries.length === 0 ? [[]] : entries.flatMap(([key, item]) => pathsIn(item).map((path) => [key, ...path]));
+}
+
+/** Names the keys without their values: under a misspelt key, a secret is not known for one. */
+function describeUnknown(yaml: string): string {
+  const paths = pathsIn(parseDocument(yaml).toJS()).map((path) => path.join('.'));
+  return `a patch has unknown keys: ${[...new Set(paths)].join(', ')}`;
+}
+
 function invalid(error: unknown): never {
   if (!(error instanceof TalosError)) throw error;
-  // Parse errors quote the patch after this phrase, and a patch may hold secrets.
-  const reason = error.reason.replace(/\S*\/ichor-[^\s:]+/g, 'the config').slice(0, 600);
+  const reason = error.unknownKeys
+    ? describeUnknown(error.unknownKeys)
+    : error.reason
+        .replace(/\S*\/ichor-[^\s:]+/g, 'the config')
+        .replace('config JSON patch', 'a patch')
+        .slice(0, 600);
   throw new IchorError(`the Talos config is not valid: ${reason}`, { hint: "Correct this host's patches." });
 }
 

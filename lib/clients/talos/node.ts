@@ -29,6 +29,7 @@ export interface MachineStatus {
 
 const diskSchema = z.object({
   dev_path: z.string(),
+  size: z.number().optional(),
   cdrom: z.boolean().default(false),
   readonly: z.boolean().default(false),
   symlinks: z.array(z.string()).nullish(),

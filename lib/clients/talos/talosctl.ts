@@ -25,6 +25,8 @@ export class TalosError extends IchorError {
   readonly code: string | undefined;
   /** What talosctl or the node said, without the wrapping. */
   readonly reason: string;
+  /** The YAML in which talosctl shows the keys of a patch that it does not know. It may hold secrets. */
+  readonly unknownKeys: string | undefined;
 
   constructor(what: string, stderr: string) {
     const reason = reasonIn(stderr);
@@ -32,6 +34,7 @@ export class TalosError extends IchorError {
     const hint = failure === 'unreachable' ? 'Run again: the next run finds out how far this one came.' : undefined;
     super(`talosctl ${what}: ${reason}`, { hint });
     this.reason = reason;
+    this.unknownKeys = stderr.split('unknown keys found during decoding:')[1];
     this.failure = failure;
     this.code = /code = (\w+)/.exec(stderr)?.[1];
   }

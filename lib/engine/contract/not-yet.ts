@@ -2,7 +2,7 @@ import { IchorError, recogniseAcrossCopies } from '../../common/errors.ts';
 
 /**
  * Something that the task needs is not there yet. Inside `waitFor` it means "try again". From `observe` it defers the
- * task in a dry run or after a change was left unapplied, and otherwise fails it.
+ * task in a dry run or after a change was left unapplied or a host failed, and otherwise fails it.
  */
 export class NotYet extends IchorError {}
 

@@ -3,6 +3,7 @@ import {
   listGuests,
   listNodes,
   missingPrivileges,
+  offlineError,
   type ProxmoxReader,
   requirePrivileges,
 } from '../../../lib/clients/proxmox/index.ts';
@@ -47,15 +48,17 @@ export function listVms(pve: ProxmoxReader): Promise<(Guest & { offline: boolean
   });
 }
 
-function offlineError({ vmid, node }: Guest, name: string): IchorError {
-  return new IchorError(`VM ${vmid}, which may be ${name}, is on node ${node}, and that node is offline`, {
-    hint: 'Bring the node back, or leave this host out with --limit.',
-  });
+function onOfflineNode(pve: ProxmoxReader, { vmid, node }: Guest, name: string): IchorError {
+  const message = `VM ${vmid}, which may be ${name}, is on node ${node}, and that node is offline`;
+  const hint = pve.ctx.removing
+    ? 'Run this again once the node is back.'
+    : 'Bring the node back, or leave this host out with --limit.';
+  return offlineError(pve, message, hint);
 }
 
 export async function readVm(pve: ProxmoxReader, guest: Guest, name: string): Promise<Vm> {
   const { vmid, node, pool } = guest;
-  if ((await offlineNodes(pve)).has(node)) throw offlineError(guest, name);
+  if ((await offlineNodes(pve)).has(node)) throw onOfflineNode(pve, guest, name);
   const [live, read] = await Promise.all([listLive(pve, node), readConfig(pve, guest)]);
   const { lock = '' } = read.config;
   if (BUILD_LOCKS.includes(lock)) {
@@ -82,7 +85,7 @@ async function confirmAbsence(pve: ProxmoxReader, { name, vmid, pool, owner }: S
   const { claims } = await runState(pve);
   const unaccounted = (await listVms(pve)).filter((vm) => (claims.get(vm.vmid) ?? name) === name);
   const unknown = unaccounted.find((vm) => vm.offline && vm.name === undefined && vm.tags.includes(owner.mark));
-  if (unknown) throw offlineError(unknown, name);
+  if (unknown) throw onOfflineNode(pve, unknown, name);
   // A VM has no name until it is made, so one that an interrupted run began may be this one.
   for (const vm of unaccounted.filter(({ lock = '', offline }) => BUILD_LOCKS.includes(lock) && !offline)) {
     if (await isBuilding(pve, vm.node)) throw new NotYet(`VM ${vm.vmid} is still being made, and may be ${name}`);

@@ -79,7 +79,11 @@ export async function viewEtcdIfHealthy(
 export async function viewEtcd(talos: TalosClient, controlPlanes: readonly Member[]): Promise<EtcdView> {
   const view = await viewEtcdIfHealthy(talos, controlPlanes);
   if (view) return view;
-  throw new NotYet('no control plane has a healthy etcd, so it has no quorum', {
+  throw noQuorum();
+}
+
+export function noQuorum(): NotYet {
+  return new NotYet('no control plane has a healthy etcd, so it has no quorum', {
     hint: 'Start the control planes that are down. If their data is lost, restore a snapshot with restore.yaml.',
   });
 }

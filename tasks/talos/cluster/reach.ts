@@ -140,7 +140,7 @@ export async function answering(talos: TalosClient, member: Member): Promise<Ans
 }
 
 export function requireAddress(member: Member): void {
-  if (member.address === undefined) throw new NotYet(`${labelOf(member)} has no address: it is missing or stopped`);
+  if (member.address === undefined) throw new NotYet(`${labelOf(member)} has no known address`);
 }
 
 export function reach(talos: TalosClient, member: Member, timeoutSeconds: number): Promise<Answering> {

@@ -1,6 +1,5 @@
 import type { EtcdMember, TalosClient } from '../../../lib/clients/talos/index.ts';
-import { NotYet } from '../../../lib/engine/contract/index.ts';
-import { isOn, type Surveyed, surveyControlPlanes, viewEtcd } from './etcd.ts';
+import { isOn, noQuorum, type Surveyed, surveyControlPlanes, viewEtcd } from './etcd.ts';
 import { labelOf, type Member, sameName } from './members.ts';
 import { firstAnswer, unlessSilent } from './reach.ts';
 
@@ -24,7 +23,7 @@ export async function findStrays(talos: TalosClient, controlPlanes: readonly Mem
   const holders = all.filter(({ hasData }) => hasData).map(({ member }) => member);
   const none = { down: [], waiting: [] };
   const listed = await firstAnswer(talos, holders, (node) => node.etcdMembers());
-  if (!listed) throw new NotYet('no control plane lists the members of etcd');
+  if (!listed) throw noQuorum();
 
   const held = await Promise.all(all.map((machine) => Promise.all(listed.map((member) => holds(machine, member)))));
   const strays = listed.filter(({ hostname }, index) => hostname !== '' && !held.some((row) => row[index]));

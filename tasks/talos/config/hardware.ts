@@ -13,7 +13,9 @@ export async function refuseOtherMachine(node: TalosNode, { name, mac }: ConfigP
   });
 }
 
-/** Talos accepts a disk that does not exist, and then fails with its API down. */
+const SMALLEST_DISK = 10 * 2 ** 30;
+
+/** Talos accepts a disk that is missing or too small, and then fails with its API down. */
 export async function refuseWrongDisk(node: TalosNode, params: ConfigParams, config: MachineConfig): Promise<void> {
   const path = config.textAt('machine.install.disk');
   if (!params.install_disk || path === undefined) return;
@@ -23,6 +25,9 @@ export async function refuseWrongDisk(node: TalosNode, params: ConfigParams, con
   if (!target) {
     const best = names.map((paths) => paths.find((one) => one.includes('/by-id/')) ?? paths[0]);
     throw new IchorError(`${params.name} has no disk ${path}`, { hint: `It has ${best.join(', ') || 'none'}.` });
+  }
+  if ((disks[names.indexOf(target)]?.size ?? SMALLEST_DISK) < SMALLEST_DISK) {
+    throw new IchorError(`${path} of ${params.name} is too small for Talos`, { hint: 'Give it at least 10 GiB.' });
   }
   if (params.data_disk && target.includes(params.data_disk)) {
     throw new IchorError(`${path} is the data disk of ${params.name}, and Talos would be installed on it`, {

@@ -3,7 +3,7 @@ import { flag, orUnknown } from '../../../lib/engine/contract/index.ts';
 import { host } from '../cluster/members.ts';
 import { installer, version } from '../cluster/versions.ts';
 
-const ip = z.union([z.ipv4(), z.ipv6()], 'must be an IP address');
+const ip = z.union([z.ipv4('must be an IP address, with no prefix length'), z.ipv6()]);
 const device = z.string().regex(/^\/dev\/[\w./:@+-]+$/, 'must be a path under /dev');
 const document = z.record(z.string(), z.unknown());
 
@@ -31,7 +31,7 @@ export const configParams = {
     .optional()
     .describe('The NIC that gets `ip` and `vip`. A machine that lacks it is not given the config.'),
   ip: z
-    .union([z.cidrv4(), z.cidrv6()], 'must be an address with its prefix length, such as 192.0.2.11/24')
+    .union([z.cidrv4('must be an address with its prefix length, such as 192.0.2.11/24'), z.cidrv6()])
     .nullish()
     .describe('A static address in CIDR form. Unset means DHCP.'),
   gateway: ip.nullish().describe('The default route, with `ip`.'),

@@ -84,6 +84,29 @@ test('each mistake in the set-up gives one clear error, before any VM is made', 
   );
 });
 
+test('an inventory that could only give a broken cluster is refused before anything is made', async (t) => {
+  const site = await newSite(t);
+  const ip = '192.0.2.11/24';
+  const cases = [
+    [{ controlplane: { one: { ip }, two: { ip: '192.0.2.11/25' } } }, /192.0.2.11.* is also the address/],
+    [{ controlplane: { one: { ip, cluster_vip: '192.0.2.11' } } }, /cluster_vip/],
+    [{ controlplane: { one: {} }, workers: { one: {} } }, /both in controlplane and in workers/],
+    [{ controlplane: {}, workers: { one: {} } }, /controlplane has no host/],
+    [{ controlplane: { one: { vm_memory: 16 } } }, /vm_memory is in MiB/],
+  ];
+  for (const [inventory, reason] of cases) {
+    Object.assign(site, { workers: {} }, inventory);
+    const run = expectExit(await site.run('--limit', 'one', '--skip-tags', 'prune'), 2);
+    assert.match(run.errors[0], reason);
+    assert.deepEqual(run.writes, []);
+  }
+
+  site.controlplane = { one: { vm_os_disk: '8G' } };
+  const small = expectExit(await site.run(), 2);
+  assert.match(small.errors[0], /at least 10 GiB/);
+  assert.ok(!small.writes.some(({ service }) => service === 'talos'));
+});
+
 test('an agent that never answers is named, and the VM stays', async (t) => {
   const vars = { talos_extensions: [], vm_overrides: { address_timeout: 2 } };
   const site = await newSite(t, { controlplane: alone, vars });

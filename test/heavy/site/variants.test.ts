@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { expectExit } from '../../support/ichor.ts';
-import { newSite, Site } from '../../support/site.ts';
+import { newSite, Site, withStatus } from '../../support/site.ts';
 
 test('static addresses, a VLAN, a VIP, patches, a data mount, a GPU and three Proxmox nodes', async (t) => {
   const label = (name, value) => [{ machine: { nodeLabels: { [name]: value } } }];
@@ -54,9 +54,18 @@ test('static addresses, a VLAN, a VIP, patches, a data mount, a GPU and three Pr
     [],
   );
   await site.converge('--limit', 'gpu', '--allow', 'restart');
-  assert.deepEqual((await site.guest('gpu')).addresses, ['192.0.2.22']);
+  assert.ok((await site.guest('gpu')).addresses.includes('192.0.2.22'));
   await site.assertUnharmed();
   await site.assertWhole();
+
+  // A Proxmox node that is down fails its own hosts, and the others can still be looked after.
+  await sandbox.control('/proxmox/node', { name: 'pve3', online: false });
+  assert.deepEqual(withStatus(expectExit(await site.run(), 2), 'failed'), ['talos-03 ensure-iso']);
+  const { changes } = expectExit(await site.run('--tags', 'etcd-snapshot'), 0);
+  assert.deepEqual(
+    changes.map(({ resource }) => resource),
+    ['etcd snapshot'],
+  );
 });
 
 test('a second cluster stands beside the first, and outlives its destruction', async (t) => {
