@@ -141,7 +141,13 @@
     - name: Kubernetes API
       wait-talos: { level: api }
 
-    # helm_releases belong here: the API answers, and nodes cannot be Ready before a CNI of your own is installed.
+    # Before the wait for Ready, since one of them may be the CNI.
+    - name: Helm releases
+      tags: [helm]
+      ensure-helm-release: "{{ item }}"
+      loop: "{{ helm_releases | default([], true) }}"
+      loop_control: { label: "{{ item.name | default('') }}" }
+      run_once: true
 
     - name: Ready
       wait-talos: { level: ready }

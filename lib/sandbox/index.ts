@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { startCharts } from './charts/index.ts';
 import { startCloudStack } from './cloudstack/index.ts';
 import { startDeadEnd } from './core/dead-end.ts';
 import type { Description, Folder } from './core/folder.ts';
@@ -23,6 +24,7 @@ export interface Sandbox {
 async function startServices(core: Core, { pve, nodes }: SandboxOptions): Promise<void> {
   await startDeadEnd(core);
   await startFactory(core);
+  await startCharts(core);
   await startMirror(core);
   const guests = await startGuests(core);
   await startProxmox(core, { pve, nodes, guests, mediumOf });

@@ -1,6 +1,7 @@
 import type { TaskIndex } from '../../lib/engine/contract/index.ts';
 
 export const kubernetesTasks: TaskIndex = {
+  'bootstrap-rancher': () => import('./bootstrap-rancher.ts'),
   'ensure-helm-release': () => import('./ensure-helm-release.ts'),
   'ensure-k3s': () => import('./ensure-k3s.ts'),
   'ensure-manifest': () => import('./ensure-manifest.ts'),

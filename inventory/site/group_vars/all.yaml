@@ -37,3 +37,11 @@ vm_bridge: vmbr0
 # nameservers: [192.0.2.1]
 # cluster_vip: 192.0.2.10
 # cluster_endpoint: https://k8s.example.com:6443
+
+# Each takes the parameters of ensure-helm-release. They are installed in order, so a CNI comes first.
+# helm_releases:
+#   - name: longhorn
+#     namespace: longhorn-system
+#     namespace_labels: { pod-security.kubernetes.io/enforce: privileged }
+#     repo: https://charts.longhorn.io
+#     version: 1.10.1

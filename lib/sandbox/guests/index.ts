@@ -21,7 +21,7 @@ export async function startGuests(core: Core): Promise<Guests> {
   const platform: Platform = { core, machines, disks, leases, history, kubernetes: new Kubernetes(core, history) };
   machines.addSystem('talos', new Talos(platform));
 
-  const network = new Network(machines, slice.table('forwards'));
+  const network = new Network(machines, slice.table('forwards'), platform.kubernetes);
   machines.addSystem('linux', new Linux(platform, network));
   serveControl(platform, network);
   const proxy = { guest_proxy: `http://127.0.0.1:${await core.listen('guest-proxy', network.proxy())}` };

@@ -2,6 +2,7 @@ import { createServer, type Server } from 'node:http';
 import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Table } from '../core/index.ts';
+import type { Kubernetes } from '../kubernetes/index.ts';
 import type { Machines } from './machines.ts';
 import { type Listener, type Machine, withoutPrefix } from './system.ts';
 
@@ -21,6 +22,7 @@ export class Network {
   constructor(
     private readonly machines: Machines,
     readonly forwards: Table<Forward>,
+    private readonly kubernetes: Kubernetes,
   ) {}
 
   /** An HTTP CONNECT proxy. */
@@ -56,7 +58,9 @@ export class Network {
   private listenerOf(machine: Machine, host: string, port: number, healthChecked: boolean): Listener | undefined {
     const condition = this.machines.conditionOf(machine);
     if (condition === 'hung' && !healthChecked) return silence;
-    return condition === 'well' ? this.machines.systemOf(machine)?.listener(machine, port, host) : undefined;
+    if (condition !== 'well') return undefined;
+    if (port === 443) return this.kubernetes.ingress(machine.hardware.name);
+    return this.machines.systemOf(machine)?.listener(machine, port, host);
   }
 
   private holders(address: string): Machine[] {

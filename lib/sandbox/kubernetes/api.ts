@@ -12,7 +12,7 @@ export interface ApiRequest {
 
 export interface ApiReply {
   status: number;
-  /** Text and bytes are sent as they are, anything else as JSON. */
+  /** Text, bytes and streams are sent as they are, anything else as JSON. */
   body: unknown;
   headers?: Record<string, string>;
 }
@@ -29,7 +29,9 @@ const ok = (body: unknown): ApiReply => ({ status: 200, body });
 const missing = (kind: string, name: string): ApiReply => failure(404, 'NotFound', `${kind} "${name}" not found`);
 const NOT_ALLOWED = failure(405, 'MethodNotAllowed', 'the server does not allow this method on the requested resource');
 
-export const isDryRun = ({ url }: ApiRequest): boolean => url.searchParams.has('dryRun');
+const isDryRun = ({ url }: ApiRequest): boolean => url.searchParams.has('dryRun');
+
+export const isWrite = (request: ApiRequest): boolean => request.method !== 'GET' && !isDryRun(request);
 
 function mergePatch(target: unknown, patch: unknown): unknown {
   if (!isMapping(patch)) return patch;
@@ -73,7 +75,7 @@ function list<Item extends Listed>(kind: string, items: Item[], url: URL, fields
 }
 
 const texts = z.record(z.string(), z.string()).default({});
-const patchedNode = z.object({
+export const patchedNode = z.object({
   metadata: z.object({ labels: texts, annotations: texts }),
   spec: z.object({
     unschedulable: z.boolean().optional(),
@@ -140,14 +142,14 @@ function pods(
   return failure(429, 'TooManyRequests', "Cannot evict pod as it would violate the pod's disruption budget.");
 }
 
-/** The light API: nodes, pods and evictions. */
-export function lightApi(request: ApiRequest, cluster: KubeCluster): ApiReply {
+/** The light API: nodes, pods and evictions. Gives undefined for what only a real server can answer. */
+export function lightApi(request: ApiRequest, cluster: KubeCluster): ApiReply | undefined {
   const path = request.url.pathname;
-  if (DISCOVERY[path]) return ok(DISCOVERY[path]);
-  if (request.url.searchParams.get('watch') === 'true') return NOT_ALLOWED;
+  // kubectl asks this before even `get nodes`. Any other client that asks is after more kinds.
+  if (DISCOVERY[path] && `${request.headers['user-agent']}`.startsWith('kubectl')) return ok(DISCOVERY[path]);
+  if (request.url.searchParams.get('watch') === 'true') return undefined;
   const node = /^\/api\/v1\/nodes(?:\/([^/]+))?$/.exec(path);
   if (node) return nodes(cluster, request, node[1]);
   const pod = /^\/api\/v1(?:\/namespaces\/([^/]+))?\/pods(?:\/([^/]+)(\/eviction)?)?$/.exec(path);
-  if (pod) return pods(cluster, request, pod.slice(1));
-  return failure(404, 'NotFound', `the sandbox's Kubernetes API has nodes and pods only, not ${path}`);
+  return pod ? pods(cluster, request, pod.slice(1)) : undefined;
 }

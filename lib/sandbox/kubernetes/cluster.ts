@@ -132,9 +132,17 @@ export class KubeCluster {
   /** Gives false if a disruption budget forbids it. */
   evict(pod: Pod): boolean {
     const blocked = this.around.evictionsBlocked() && pod.owner.kind === 'ReplicaSet' && pod.endsAt === undefined;
-    this.record(blocked ? 'eviction-blocked' : 'evict', this.node(pod.node ?? ''), { pod: pod.name });
-    if (!blocked) this.endPod(pod);
-    return !blocked;
+    if (blocked) {
+      this.refuseEviction(pod);
+      return false;
+    }
+    this.record('evict', this.node(pod.node ?? ''), { pod: pod.name });
+    this.endPod(pod);
+    return true;
+  }
+
+  refuseEviction(pod: Pod): void {
+    this.record('eviction-blocked', this.node(pod.node ?? ''), { pod: pod.name });
   }
 
   endPod(pod: Pod): void {

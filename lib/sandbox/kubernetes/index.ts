@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
+import { pipeline, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import type { TLSSocket } from 'node:tls';
 import * as z from 'zod';
@@ -8,7 +9,9 @@ import type { Core, Identity, Table } from '../core/index.ts';
 import type { History } from '../guests/history.ts';
 import { serverIdentity } from '../guests/identities.ts';
 import type { Listener } from '../guests/system.ts';
-import { type ApiReply, type ApiRequest, failure, isDryRun, lightApi } from './api.ts';
+import { Rancher } from '../rancher/index.ts';
+import { type ApiReply, type ApiRequest, failure, isWrite } from './api.ts';
+import { Backends } from './backends.ts';
 import { type ClusterData, isReady, KubeCluster } from './cluster.ts';
 
 /** One control plane's kube-apiserver, as its operating system describes it. */
@@ -22,13 +25,10 @@ export interface ApiServer {
   isAvailable(): boolean;
 }
 
-/** Answers what has passed TLS, authentication and the health checks. */
-export type Backend = (request: ApiRequest, cluster: KubeCluster, clusterId: string) => ApiReply | Promise<ApiReply>;
-
 /** The Kubernetes clusters of all guests, whatever system they run. */
 export class Kubernetes {
-  /** Replace or wrap it to put a real kube-apiserver behind the guests' addresses and certificates. */
-  backend: Backend = lightApi;
+  private readonly backends: Backends;
+  private readonly rancher: Rancher;
   private readonly databases: Table<ClusterData>;
   private readonly flags: Table<boolean>;
   private readonly cniListeners: (() => void)[] = [];
@@ -40,13 +40,19 @@ export class Kubernetes {
     const slice = core.state.slice('kubernetes', 1);
     this.databases = slice.table('clusters');
     this.flags = slice.table('flags');
+    this.backends = new Backends(core, (id) => ({
+      cluster: () => this.cluster(id),
+      evictionsBlocked: () => this.flags.get('evictionsBlocked') ?? false,
+      installCni: () => this.installCni(id),
+      host: (api, running) => this.rancher.host(id, api, running),
+    }));
+    this.rancher = new Rancher(core, async (id) => (await this.backends.realCluster(id).started).api);
     core.control.get('/kubernetes/nodes', () => this.databases.keys().flatMap((id) => this.describe(id)));
     core.control.post('/kubernetes/evictions', z.strictObject({ blocked: z.boolean() }), ({ blocked }) =>
       this.flags.set('evictionsBlocked', blocked),
     );
     core.control.post('/kubernetes/install-cni', z.object({}), () => {
-      for (const id of this.databases.keys()) this.restore(id, { ...this.cluster(id).data, cni: true });
-      for (const listener of this.cniListeners) listener();
+      for (const id of this.databases.keys()) this.installCni(id);
     });
   }
 
@@ -67,6 +73,8 @@ export class Kubernetes {
 
   forget(id: string): void {
     this.databases.delete(id);
+    this.backends.forget(id);
+    this.rancher.forget(id);
   }
 
   onCniInstalled(listener: () => void): void {
@@ -84,10 +92,24 @@ export class Kubernetes {
     };
   }
 
+  /** What listens on a node's port 443. k3s and RKE2 bring an ingress controller, and Talos does not. */
+  ingress(guest: string): Listener | undefined {
+    for (const id of this.databases.keys()) {
+      const node = this.cluster(id).data.nodes.find((each) => each.kubelet.guest === guest && isReady(each));
+      if (node) return this.rancher.listener(id, !node.kubelet.osImage.startsWith('Talos'));
+    }
+    return undefined;
+  }
+
+  private installCni(id: string): void {
+    this.restore(id, { ...this.cluster(id).data, cni: true });
+    for (const listener of this.cniListeners) listener();
+  }
+
   private async respond(server: ApiServer, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = 'GET', headers } = incoming;
     const request = { method, headers, url: new URL(`https://api${incoming.url}`), body: await buffer(incoming) };
-    const write = method !== 'GET' && !isDryRun(request);
+    const write = isWrite(request);
     const outcome = await this.core.calls.serve(
       { service: 'kubernetes', method, path: request.url.pathname, write },
       () =>
@@ -98,6 +120,11 @@ export class Kubernetes {
     if (outcome.kind === 'drop') return void incoming.socket.destroy();
     const reply =
       outcome.kind === 'done' ? outcome.value : failure(outcome.status, '', outcome.message ?? 'injected fault');
+    if (reply.body instanceof Readable) {
+      // A watch's client must hear that it has begun before there is any event.
+      response.writeHead(reply.status, reply.headers).flushHeaders();
+      return void pipeline(reply.body, response, () => {});
+    }
     const raw = typeof reply.body === 'string' || Buffer.isBuffer(reply.body);
     response.writeHead(reply.status, { 'content-type': raw ? 'text/plain' : 'application/json', ...reply.headers });
     response.end(raw ? reply.body : JSON.stringify(reply.body));
@@ -115,7 +142,7 @@ export class Kubernetes {
         : { status: 500, body: '[-]etcd failed: reason withheld\n' };
     }
     if (!server.isAvailable()) return failure(500, 'InternalError', 'etcdserver: request timed out');
-    return this.backend(request, this.cluster(server.clusterId), server.clusterId);
+    return this.backends.answer(request, server.clusterId);
   }
 
   private describe(id: string): object[] {

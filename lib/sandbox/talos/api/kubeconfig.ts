@@ -1,6 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { stringify } from 'yaml';
 import { makeCertificate } from '../../core/index.ts';
+import { tar } from '../../core/tar.ts';
 import type { TalosNode } from '../node.ts';
 import { requireControlPlane } from './rpc.ts';
 
@@ -11,24 +12,6 @@ function goDuration(text: string): number {
     (sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0),
     0,
   );
-}
-
-/** A tar archive of one file. */
-function tar(name: string, content: Buffer): Buffer {
-  const header = Buffer.alloc(512);
-  const octal = (value: number, at: number, digits: number) =>
-    header.write(value.toString(8).padStart(digits, '0'), at);
-  header.write(name);
-  octal(0o600, 100, 7);
-  octal(content.length, 124, 11);
-  // The checksum counts its own field as spaces. The 0 after it means a plain file.
-  header.write('        0', 148);
-  octal(
-    header.reduce((sum, byte) => sum + byte),
-    148,
-    7,
-  );
-  return Buffer.concat([header, content], 512 * (Math.ceil(content.length / 512) + 3));
 }
 
 /** Works before bootstrap, and issues a new certificate each time. */
@@ -53,5 +36,5 @@ export async function kubeconfig(node: TalosNode): Promise<object[]> {
     contexts: [{ name, context: { cluster: clusterName, namespace: 'default', user: name } }],
     'current-context': name,
   };
-  return [{ bytes: gzipSync(tar('kubeconfig', Buffer.from(stringify(file, { lineWidth: 0 })))) }];
+  return [{ bytes: gzipSync(tar({ kubeconfig: stringify(file, { lineWidth: 0 }) })) }];
 }

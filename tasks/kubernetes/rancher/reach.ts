@@ -1,0 +1,69 @@
+import * as z from 'zod';
+import { type KubernetesReader, listNodes } from '../../../lib/clients/kubernetes/index.ts';
+import { type RancherAccess, rancherReader } from '../../../lib/clients/rancher/index.ts';
+import { NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import type { Params } from './params.ts';
+
+/** Any ingress controller that listens on the nodes does so on the first few. */
+const NODES_TRIED = 5;
+const UNREACHABLE =
+  'Check that an ingress controller runs and that port 443 is open. If Rancher is behind another address, set rancher_address.';
+
+const ingressesSchema = z.object({
+  items: z.array(
+    z.object({
+      status: z.object({
+        loadBalancer: z.object({
+          ingress: z.array(z.object({ ip: z.string().optional(), hostname: z.string().optional() })).default([]),
+        }),
+      }),
+    }),
+  ),
+});
+
+/** Through Kubernetes, which needs no login to Rancher and is already trusted. */
+export async function readSetting(api: KubernetesReader, name: string): Promise<string> {
+  const setting = await api.get(
+    `/apis/management.cattle.io/v3/settings/${name}`,
+    z.object({ value: z.string().nullish() }),
+  );
+  if (setting) return setting.value ?? '';
+  throw new NotYet('Rancher has not started in this cluster', {
+    hint: 'Install its chart first, and look at its pods.',
+  });
+}
+
+async function clusterAddresses(api: KubernetesReader, namespace: string): Promise<string[]> {
+  const ingresses = await api.get(`/apis/networking.k8s.io/v1/namespaces/${namespace}/ingresses`, ingressesSchema);
+  const balancers = (ingresses?.items ?? []).flatMap(({ status }) => status.loadBalancer.ingress);
+  const nodes = (await listNodes(api)).filter(({ ready }) => ready);
+  nodes.sort((a, b) => Number(a.controlPlane) - Number(b.controlPlane));
+  const ofNodes = nodes.slice(0, NODES_TRIED).flatMap(({ addresses }) => addresses);
+  return [...new Set([...balancers.flatMap(({ ip, hostname }) => ip ?? hostname ?? []), ...ofNodes])];
+}
+
+/** Gives a way on which Rancher answers, or throws NotYet. */
+export async function reachRancher(params: Params, api: KubernetesReader, ctx: ReadContext): Promise<RancherAccess> {
+  const { url, ca_file: caFile, insecure } = params;
+  const published = await readSetting(api, 'cacerts');
+  const tls = { ca: caFile ? ctx.readText(ctx.findFile(caFile)) : published || undefined, insecure };
+  const probe = async (address: string | undefined): Promise<RancherAccess> => {
+    const access = { url, address, tls };
+    await (await rancherReader(ctx, access)).requireUp();
+    return access;
+  };
+  // The name comes last, since it may not resolve yet, or may still lead to an older Rancher.
+  const rounds = params.address ? [[params.address]] : [await clusterAddresses(api, params.namespace), [undefined]];
+  const failures: unknown[] = [];
+  for (const addresses of rounds) {
+    try {
+      return await Promise.any(addresses.map(probe));
+    } catch (error) {
+      failures.push(...(error as AggregateError).errors);
+    }
+  }
+  ctx.signal.throwIfAborted();
+  const reasons = failures.filter((failure) => failure instanceof NotYet);
+  const telling = reasons.find(({ hint }) => hint) ?? reasons[0];
+  throw telling ? new NotYet(telling.message, { hint: telling.hint ?? UNREACHABLE }) : failures[0];
+}
