@@ -6,6 +6,7 @@ import {
   proxmoxReader,
   proxmoxWriter,
   requirePrivileges,
+  version,
 } from '../../lib/clients/proxmox/index.ts';
 import { defineTask, IchorError, presence, type WriteContext } from '../../lib/engine/contract/index.ts';
 import { foresee, isForeseen } from '../shared/foreseen.ts';
@@ -60,6 +61,14 @@ async function requireParent(pve: ProxmoxReader, name: string, allPools: readonl
   throw new IchorError(`pool ${parent}, the parent of ${name}, does not exist`, { hint: 'Make it first.' });
 }
 
+/** A pool from before the rule may have any name. */
+async function requireNewName(pve: ProxmoxReader, name: string): Promise<void> {
+  if (/(^|\/)[a-z][^/]*$/i.test(name) || (await version(pve)).major < 9) return;
+  throw new IchorError(`pool ${name} cannot be made`, {
+    hint: 'Since Proxmox VE 9, its name must start with a letter.',
+  });
+}
+
 async function writePool({ name, comment }: Params, { mark, pool }: Actual, ctx: WriteContext): Promise<void> {
   const marked = formatComment({ text: comment ?? pool?.text ?? '', mark });
   await (await proxmoxWriter(ctx)).write(pool ? 'PUT' : 'POST', '/pools', { poolid: name, comment: marked });
@@ -93,6 +102,7 @@ export default defineTask<Params, Actual>({
       if (!pool || (pool.mark !== mark && state === 'present')) return { mark };
       if (mustStay(ctx, resource, state, await stayingMembers(pve, name, names))) return { mark };
     } else if (!pool) {
+      await requireNewName(pve, name);
       await requireParent(pve, name, names);
       await foresee(ctx, resource, resource);
     } else if (pool.mark === mark && (comment ?? pool.text) === pool.text) {

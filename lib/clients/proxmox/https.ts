@@ -200,8 +200,9 @@ function serverAt(ctx: ReadContext, endpoint: Endpoint): Promise<Server> {
 
 export async function httpsTransport(ctx: ReadContext, endpoint: Endpoint, login: Login): Promise<Transport> {
   const server = await serverAt(ctx, endpoint);
-  const key = `${serverKey(endpoint)} ${login.id} ${createHash('sha256').update(login.secret).digest('hex')}`;
-  return ctx.shared(key, () => new Session(key, server, login));
+  const who = `${serverKey(endpoint)} ${login.id}`;
+  const digest = (): string => createHash('sha256').update(login.secret).digest('hex');
+  return ctx.shared(`${who} ${login.secret}`, () => new Session(`${who} ${digest()}`, server, login));
 }
 
 /** Throws unless the API answers over HTTPS with a certificate that is trusted. It takes no login. */

@@ -9,13 +9,22 @@ export const userName = z
 
 export const groupName = roleName;
 
+const ACL_PATHS = [
+  /^\/access(\/(groups|realm)(\/[\w.-]+)?)?$/,
+  /^\/(nodes|storage)(\/[\w.-]+)?$/,
+  /^\/mapping(\/[\w.-]+){0,2}$/,
+  /^\/pool(\/[\w.-]+){0,3}$/,
+  /^\/sdn(\/[\w.-]+){0,4}$/,
+  /^\/vms(\/[1-9]\d{2,})?$/,
+];
+
 /** Tidied as Proxmox tidies it. */
 export const aclPath = z
   .string()
   .min(1)
   .transform((path) => `/${path.split('/').filter(Boolean).join('/')}`)
   .refine(
-    (path) => /^\/((access|mapping|nodes|pool|sdn|storage)(\/[\w.-]+)*|vms(\/[1-9]\d{2,})?)?$/.test(path),
+    (path) => path === '/' || ACL_PATHS.some((shape) => shape.test(path)),
     'must be / or a path like /vms/100, /pool/NAME, /storage/NAME or /nodes/NAME',
   );
 

@@ -111,11 +111,16 @@ function removal({ params, vm }: Comparison, key: string, drive: Properties, fie
   return { action: 'delete', field, from: drive.file, note, live: false, step: { kind: 'set', key, value: null } };
 }
 
-function mediumEdits(key: string, drive: Properties, iso: string | Unknown): Edit[] {
+function pendingDrive({ pending }: Comparison['vm'], key: string): Properties | undefined {
+  return pending[key] ? parseDrive(pending[key]) : undefined;
+}
+
+function mediumEdits({ vm }: Comparison, key: string, drive: Properties, iso: string | Unknown): Edit[] {
   if (iso === drive.file) return [];
   const step = { kind: 'patch', key, base: patched(drive, { size: null }), property: 'file' } as const;
   const value = isUnknown(iso) ? '' : iso;
-  return [{ action: 'update', field: `${key}.iso`, from: drive.file, to: iso, live: true, step: { ...step, value } }];
+  const live = pendingDrive(vm, key)?.file !== iso;
+  return [{ action: 'update', field: `${key}.iso`, from: drive.file, to: iso, live, step: { ...step, value } }];
 }
 
 function volumeEdits({ vm }: Comparison, key: string, drive: Properties, disk: Disk): Edit[] {
@@ -141,7 +146,8 @@ function volumeEdits({ vm }: Comparison, key: string, drive: Properties, disk: D
 }
 
 function optionEdits({ vm }: Comparison, key: string, drive: Properties, disk: Disk): Edit[] {
-  const edits = propertyEdits(key, drive, optionsOf(disk), { defaults: DEFAULTS, isLive: (name) => LIVE.test(name) });
+  const rules = { defaults: DEFAULTS, pending: pendingDrive(vm, key), isLive: (name: string) => LIVE.test(name) };
+  const edits = propertyEdits(key, drive, optionsOf(disk), rules);
   if (!(key in AT_CREATION)) return edits;
   return edits.map(({ field, from }) => {
     const error = new IchorError(`${field} of ${labelOf(vm)} is ${from}, and was fixed when the disk was made`, {
@@ -169,7 +175,7 @@ function driveEdits(comparison: Comparison, key: string, disk: Disk | null): Edi
   }
   if (isCloudInit(drive)) return taken('its cloud-init drive');
   if (isCd !== (disk.iso !== undefined)) return taken(isCd ? 'a CD drive' : `the disk ${drive.file}`);
-  if (isCd) return mediumEdits(key, drive, disk.iso ?? 'none');
+  if (isCd) return mediumEdits(comparison, key, drive, disk.iso ?? 'none');
   const edits = [...optionEdits(comparison, key, drive, disk), ...volumeEdits(comparison, key, drive, disk)];
   return attachedByOther && edits.length > 0 ? taken(`${drive.file}, which something else attached`) : edits;
 }

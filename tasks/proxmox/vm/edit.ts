@@ -48,6 +48,8 @@ export function shown(name: string, value: string | null | undefined): string | 
 
 interface PropertyRules {
   defaults: Properties;
+  /** What the device will be after the next start, if that differs. */
+  pending: Properties | undefined;
   isLive(property: string): boolean;
 }
 
@@ -56,7 +58,7 @@ export function propertyEdits(
   key: string,
   base: Properties,
   wanted: Record<string, string | null>,
-  { defaults, isLive }: PropertyRules,
+  { defaults, pending, isLive }: PropertyRules,
 ): Edit[] {
   return Object.entries(wanted)
     .filter(([property, value]) => !sameValue(base[property], value, defaults[property]))
@@ -65,7 +67,8 @@ export function propertyEdits(
       field: `${key}.${property}`,
       from: shown(property, base[property] ?? defaults[property]),
       to: shown(property, value),
-      live: isLive(property),
+      // What is already pending, Proxmox has tried to apply and could not.
+      live: isLive(property) && !(pending && sameValue(pending[property], value, defaults[property])),
       step: { kind: 'patch', key, base, property, value },
     }));
 }

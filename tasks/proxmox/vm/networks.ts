@@ -35,7 +35,11 @@ function nicEdits({ params, vm, owner, fresh }: Comparison, key: string, nic: Ni
   const cloned = fresh && !vm.running ? { macaddr: derivedMac(owner, params.name, key) } : undefined;
   const wanted = { ...cloned, ...nicProperties(nic) };
   const isLive = (property: string): boolean => base.bridge !== undefined && LIVE.includes(property);
-  return propertyEdits(key, base, wanted, { defaults: DEFAULTS, isLive });
+  return propertyEdits(key, base, wanted, {
+    defaults: DEFAULTS,
+    pending: waiting ? parseNic(waiting) : undefined,
+    isLive,
+  });
 }
 
 export function networkEdits(comparison: Comparison): Edit[] {

@@ -60,3 +60,15 @@ test('a VM is not taken down for settings with which it would not start', async 
   );
   assert.match((await lab.run({ young: { cores: 8 } }, ['--check'])).output, /young would not start/);
 });
+
+test('a pool name that only version 8 takes is refused by a dry run on 9', async (t) => {
+  for (const [pve, exit, expected] of [
+    [8, 0, /"pool 1st"/],
+    [9, 2, /must start with a letter/],
+  ]) {
+    const lab = await startLab(t, { pve });
+    lab.before = [{ 'ensure-pool': { name: '1st' } }];
+    assert.match((await lab.run({ none: { state: 'absent' } }, ['--check'], { exit })).output, expected);
+    assert.equal((await lab.sandbox.request('POST', '/pools', { poolid: '1st' })).status, exit === 0 ? 200 : 500);
+  }
+});

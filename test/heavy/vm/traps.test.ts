@@ -8,7 +8,7 @@ test("a node's list of VMs fails while one of them leaves, and is asked for agai
     Array.from({ length: 6 }, (_, n) => [`vm-${n}`, { vmid: 100 + n, state: 'stopped', disks: { scsi0: disk(1) } }]),
   );
   await lab.run(vms);
-  await lab.sandbox.control('/timing', { volume: 1000, listing: 1500 });
+  await lab.sandbox.control('/timing', { volume: 5000, listing: 5500 });
   const { body } = await lab.sandbox.request('DELETE', '/nodes/pve/qemu/100');
   const { status, reason: message } = await lab.sandbox.request('GET', '/nodes/pve/qemu');
   assert.deepEqual([status, await lab.sandbox.taskOutcome(body.data)], [500, 'OK']);
@@ -62,4 +62,28 @@ test('a download that a firewall leaves unanswered is stopped, and the file is u
   const outcomes = (await lab.sandbox.control('/proxmox/tasks')).map(({ type, exitstatus }) => `${type} ${exitstatus}`);
   assert.deepEqual(outcomes.sort(), ['download received interrupt', 'imgcopy OK']);
   assert.deepEqual(await lab.volumes('local'), ['local:iso/a.iso']);
+});
+
+test('a change that the running VM fails to take is held for a restart', async (t) => {
+  const lab = await startLab(t);
+  const vms = (bridge) => ({
+    one: { vmid: 100, shutdown_timeout: 1, force_stop: true, networks: { net0: { bridge } } },
+  });
+  await lab.run(vms('vmbr0'));
+  const fault = await lab.sandbox.fault({ write: true, action: 'hold' });
+  const running = lab.run(vms('vmbr1'), [], { exit: 3 });
+  await fault.hit();
+  // The bridge is gone for as long as the write takes.
+  await lab.sandbox.control('/proxmox/node', { name: 'pve', bridges: ['vmbr0'] });
+  const nextRead = await lab.sandbox.fault({ path: /\/pending$/, action: 'hold' });
+  await fault.remove({ proceed: true });
+  await nextRead.hit();
+  await lab.sandbox.control('/proxmox/node', { name: 'pve', bridges: ['vmbr0', 'vmbr1'] });
+  await nextRead.remove({ proceed: true });
+  const { output, changes } = await running;
+  assert.match(output, /could not take a change while running: bridge 'vmbr1' does not exist/);
+  assert.deepEqual([changes.at(-1).risk, changes.at(-1).note], ['restart', 'a restart is owed']);
+
+  await lab.converge(vms('vmbr1'), ['--allow', 'restart']);
+  assert.match((await lab.config(100)).net0, /bridge=vmbr1/);
 });

@@ -100,6 +100,7 @@ export const poolRoutes = [
       const parent = /^(.+)\//.exec(params.poolid)?.[1];
       if (world.pools.has(params.poolid)) fail(`pool '${params.poolid}' already exists`);
       if (parent && !world.pools.has(parent)) fail(`parent '${parent}' of pool '${params.poolid}' does not exist`);
+      if (world.major === 9 && !/(^|\/)[a-z][^/]*$/i.test(params.poolid)) fail('pool name must start with a letter');
       world.pools.set(params.poolid, {
         poolid: params.poolid,
         comment: params.comment?.trim() || undefined,
