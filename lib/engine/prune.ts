@@ -90,7 +90,11 @@ export async function prune(
   const changes: Change[] = [];
   const held: Change[] = [];
   if (run.options.destroy) {
-    if (run.options.selection.limit === undefined) run.managed.push(...(await findUnwanted(call, only)));
+    for (const task of run.options.selection.limit === undefined ? await findUnwanted(call, only) : []) {
+      // Beside its own kind, so that it goes after whatever may still use it.
+      const lastOfKind = run.managed.findLastIndex(({ definition }) => definition === task.definition);
+      run.managed.splice(lastOfKind < 0 ? run.managed.length : lastOfKind + 1, 0, task);
+    }
     return { changes, held };
   }
   const leaving = new Set<string>();

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { mapLeaves, parseBoolean, UNKNOWN, type Unknown } from '../../common/values.ts';
+import { mapLeaves, parseBoolean, someLeaf, UNKNOWN, type Unknown } from '../../common/values.ts';
 
 /** What the engine puts in place of UNKNOWN before it parses parameters. Any that no schema takes defer the task. */
 export const OFFERED: unique symbol = Symbol.for('ichor.offered-unknown');
@@ -15,6 +15,11 @@ const offeredUnknown: z.ZodType<Unknown> = z
 /** A parameter that the task can plan around while its value is unknown. */
 export function orUnknown<Value>(schema: z.ZodType<Value>): z.ZodType<Value | Unknown> {
   return z.union([offeredUnknown, schema]);
+}
+
+/** Like `orUnknown`, for a list or mapping that is of no use until all of it is known. */
+export function orPartlyUnknown<Value>(schema: z.ZodType<Value>): z.ZodType<Value | Unknown> {
+  return z.preprocess((value) => (someLeaf(value, (leaf) => leaf === OFFERED) ? OFFERED : value), orUnknown(schema));
 }
 
 /** Any value, with unknowns allowed at any depth. */
