@@ -17,6 +17,7 @@ export const builtinTasks: TaskIndex = {
   slurp: () => import('./slurp.ts'),
   template: () => import('./template.ts'),
   uri: () => import('./uri.ts'),
+  'use-bastion': () => import('./use-bastion.ts'),
   wait_for: () => import('./wait-for.ts'),
   wait_for_connection: () => import('./wait-for-connection.ts'),
   zx: () => import('./zx.ts'),

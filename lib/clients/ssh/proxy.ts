@@ -13,8 +13,10 @@ export interface SshProxy {
   close(): void;
 }
 
+export type Forwarder = Pick<SshConnection, 'forward'>;
+
 /** An HTTP CONNECT proxy on loopback whose connections start at the SSH server. */
-export async function proxyThrough(connection: SshConnection): Promise<SshProxy> {
+export async function proxyThrough(connection: Forwarder): Promise<SshProxy> {
   const login = `ichor:${randomBytes(16).toString('hex')}`;
   const sockets = new Set<Duplex>();
   const server = createServer((_request, response) => response.writeHead(405).end());
