@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { storedEndpoints, validateConfig } from '../../lib/clients/talos/index.ts';
-import { defineTask, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { defineTask, isUnknown, UNKNOWN } from '../../lib/engine/contract/index.ts';
 import { nodeParams } from './cluster/members.ts';
 import { connect, talosVersion } from './cluster/reach.ts';
 import { readRecord } from './cluster/record.ts';
@@ -8,7 +8,7 @@ import { refuseUnsupportedPair } from './cluster/versions.ts';
 import { inheritedFacts } from './config/inherit.ts';
 import { configDefaults, configParams } from './config/params.ts';
 import { awaitsMac } from './config/patches.ts';
-import { chosenEndpoint, renderConfig } from './config/render.ts';
+import { renderConfig } from './config/render.ts';
 
 export default defineTask({
   name: 'talos-config',
@@ -26,7 +26,7 @@ export default defineTask({
   returns: { config: 'The machine config. Unknown in a dry run before the secrets exist.' },
   params: z
     .strictObject({ name: nodeParams.name, ...configParams })
-    .refine((params) => chosenEndpoint(params) !== undefined, 'give endpoint or vip'),
+    .refine(({ endpoint, vip }) => Boolean(endpoint ?? vip), 'give endpoint or vip'),
   defaultsFrom: { name: 'inventory_hostname', ...configDefaults },
   lifetime: 'inside',
   id: ({ name }) => `Talos user data of ${name}`,
@@ -38,11 +38,13 @@ export default defineTask({
       address,
       mayExist: true,
     }));
-    const facts = await inheritedFacts(talos, { ...params, control_planes: controlPlanes }, undefined);
+    // The patches can be checked before a load balancer has its address.
+    const endpoint = isUnknown(params.endpoint) ? 'https://localhost:6443' : params.endpoint;
+    const facts = await inheritedFacts(talos, { ...params, endpoint, control_planes: controlPlanes }, undefined);
     const config = await renderConfig(talos, params, facts);
     ctx.redact(config.text);
     await validateConfig(talos.talosctl, config, Boolean(params.install_disk));
-    return talos.bundle && !awaitsMac(params) ? config.text : UNKNOWN;
+    return talos.bundle && !awaitsMac(params) && !isUnknown(params.endpoint) ? config.text : UNKNOWN;
   },
 
   plan: () => [],

@@ -21,9 +21,8 @@ export const configParams = {
     .regex(/^\/var(\/\w[\w.-]*)+$/, 'must be a folder under /var, such as /var/mnt/data')
     .nullish()
     .describe('Where `data_disk` is mounted. A blank disk is formatted first.'),
-  endpoint: z
-    .url({ protocol: /^https$/ })
-    .nullish()
+  endpoint: orUnknown(z.url({ protocol: /^https$/ }).nullish())
+    .optional()
     .describe("The Kubernetes API's URL. Default: the VIP, else a control plane's address."),
   vip: ip.nullish().describe('An address that the control planes share for the Kubernetes API.'),
   additional_sans: z.array(host).default([]).describe('Further names and addresses for the certificates of both APIs.'),

@@ -5,7 +5,7 @@ import {
   MachineConfig,
   type TalosClient,
 } from '../../../lib/clients/talos/index.ts';
-import { IchorError, NotYet } from '../../../lib/engine/contract/index.ts';
+import { IchorError, isUnknown, NotYet } from '../../../lib/engine/contract/index.ts';
 import { apiUrl } from '../cluster/members.ts';
 import { talosVersion } from '../cluster/reach.ts';
 import { contractOf } from '../cluster/versions.ts';
@@ -14,6 +14,7 @@ import { patchesFor } from './patches.ts';
 
 /** The endpoint that the playbook asks for, if it does. */
 export function chosenEndpoint({ endpoint, vip }: ConfigParams): string | undefined {
+  if (isUnknown(endpoint)) throw new NotYet('endpoint is not known yet');
   return endpoint ?? (vip ? apiUrl(vip) : undefined);
 }
 
