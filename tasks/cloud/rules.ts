@@ -27,7 +27,7 @@ const portRange = z.union([z.number(), z.string()]).transform((written, check): 
   return z.NEVER;
 });
 
-const cidr = z.string().transform((written, check) => {
+export const cidr = z.string().transform((written, check) => {
   const refuse = (problem: string): never => {
     check.addIssue({ code: 'custom', message: `"${written}" ${problem}` });
     return z.NEVER;

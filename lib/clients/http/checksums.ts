@@ -1,4 +1,5 @@
 import { unescape as unescapeUrl } from 'node:querystring';
+import * as z from 'zod';
 import { didYouMean } from '../../common/suggest.ts';
 import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
 import { type Checksum, internet, shownUrl } from './download.ts';
@@ -15,10 +16,19 @@ const ALGORITHMS: Record<number, string> = {
 const MAX_LIST_BYTES = 2 ** 20;
 
 /** Lower-case hex digits as a checksum, whose algorithm their number tells. */
-export function checksumOf(value: string): Checksum | undefined {
+function checksumOf(value: string): Checksum | undefined {
   const algorithm = ALGORITHMS[value.length];
   return algorithm === undefined ? undefined : { algorithm, value };
 }
+
+/** `sha256:HEX`, or bare hex, whose length tells the algorithm. */
+export const checksum: z.ZodType<Checksum> = z.string().transform((text, check) => {
+  const [, named, value = ''] = /^(?:(\w+):)?([\da-f]+)$/.exec(text.trim().toLowerCase()) ?? [];
+  const sum = checksumOf(value);
+  if (sum && (named === undefined || named === sum.algorithm)) return sum;
+  check.addIssue({ code: 'custom', message: `"${text}" is not a checksum: write sha256: and 64 hex digits` });
+  return z.NEVER;
+});
 
 /** Reads `HEX  NAME`, `HEX *NAME`, `SHA256 (NAME) = HEX`, and a lone `HEX`, which has no name. */
 function entriesOf(text: string): { name?: string; sum: Checksum }[] {

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
+import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../../common/errors.ts';
 import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
@@ -50,6 +51,20 @@ export function shownUrl(url: string | URL): string {
   return origin + pathname;
 }
 
+/** The caller must read the body to its end, or destroy it. `size` is NaN if the server does not tell. */
+export async function openDownload(
+  ctx: Pick<ReadContext, 'shared' | 'env' | 'signal'>,
+  url: string,
+): Promise<{ body: Readable; size: number }> {
+  const http = await internet(ctx);
+  const { status, statusText, headers, body } = await http.stream(url, { signal: ctx.signal, redirects: 10 });
+  if (status === 200) return { body, size: Number(headers['content-length']) };
+  await body.dump();
+  throw new IchorError(`${shownUrl(url)} answered ${status} ${statusText}`.trim(), {
+    hint: 'Check the URL and the version.',
+  });
+}
+
 /** Streams a URL to a file, which appears only when it is whole and its checksum has passed. */
 export async function download(
   ctx: Pick<ReadContext, 'shared' | 'env' | 'signal' | 'progress' | 'trace'>,
@@ -61,19 +76,10 @@ export async function download(
   const partial = `${destination}.${process.pid}.part`;
   const hash = createHash(checksum?.algorithm ?? 'sha256');
   await ctx.trace('download', shown, async () => {
-    const { status, statusText, headers, body } = await (await internet(ctx)).stream(url, {
-      signal: ctx.signal,
-      redirects: 10,
-    });
-    if (status !== 200) {
-      await body.dump();
-      throw new IchorError(`${shown} answered ${status} ${statusText}`.trim(), {
-        hint: 'Check the URL and the version.',
-      });
-    }
+    const { body, size } = await openDownload(ctx, url);
     async function* hashed(): AsyncGenerator<Buffer> {
       const what = `downloading ${shown.split('/').at(-1)}`;
-      for await (const chunk of withProgress(ctx, what, body, Number(headers['content-length']))) {
+      for await (const chunk of withProgress(ctx, what, body, size)) {
         hash.update(chunk);
         yield chunk;
       }

@@ -1,6 +1,6 @@
-export { checksumOf, publishedChecksum } from './checksums.ts';
+export { checksum, publishedChecksum } from './checksums.ts';
 export { HttpClient, type HttpRequest, type HttpResponse, type HttpSettings } from './client.ts';
-export { type Checksum, download, internet, shownUrl, withProgress } from './download.ts';
+export { type Checksum, download, internet, openDownload, shownUrl, withProgress } from './download.ts';
 export { TransportError, UntrustedCertificate } from './errors.ts';
 export { endpointOf, guestProxy, hostAndPort, openSocket, proxyFromEnv } from './socket.ts';
 export type { Trust } from './tls.ts';

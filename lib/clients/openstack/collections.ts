@@ -26,7 +26,7 @@ export const networks = collection(
   'network',
   'network',
   '/networks',
-  named.extend({ mtu: z.number().nullish(), subnets: strings }),
+  named.extend({ mtu: z.number().nullish(), 'router:external': z.boolean().default(false) }),
 );
 
 export const subnets = collection(

@@ -3,10 +3,11 @@ import { IchorError } from '../../engine/contract/index.ts';
 import type { OpenStackReader } from './api.ts';
 import { loadBalancers } from './collections.ts';
 import { ignoring } from './errors.ts';
+import type { Service } from './settings.ts';
 
 /** How much more of each thing is needed, by the name that its service's quota gives it. */
 export interface Demand {
-  service: 'compute' | 'network' | 'load-balancer';
+  service: Service;
   amounts: Record<string, number>;
 }
 
@@ -34,7 +35,11 @@ async function loadBalancerUsage(os: OpenStackReader): Promise<Usage> {
   return { load_balancer: { limit, used: limit < 0 ? 0 : (await os.list(loadBalancers)).length } };
 }
 
-const USAGE = { compute: computeUsage, network: networkUsage, 'load-balancer': loadBalancerUsage };
+const USAGE: Partial<Record<Service, (os: OpenStackReader) => Promise<Usage>>> = {
+  compute: computeUsage,
+  network: networkUsage,
+  'load-balancer': loadBalancerUsage,
+};
 
 /** What this run has planned and not yet asked for, by resource. */
 function planned(os: OpenStackReader): Promise<Map<string, Demand>> {
@@ -46,7 +51,7 @@ export async function reserveQuota(os: OpenStackReader, resource: string, demand
   const demands = await planned(os);
   demands.set(resource, demand);
   // A cloud that hides its quotas still enforces them, and its refusal is clear too.
-  const usage = await USAGE[demand.service](os).catch(ignoring(403, 404));
+  const usage = await USAGE[demand.service]?.(os).catch(ignoring(403, 404));
   const shortages = Object.entries(demand.amounts).flatMap(([name, amount]) => {
     const { limit = -1, used = 0 } = usage?.[name] ?? {};
     const needed = [...demands.values()].reduce((sum, { amounts }) => sum + (amounts[name] ?? 0), 0);

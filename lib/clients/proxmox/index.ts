@@ -26,5 +26,5 @@ export { missingPrivileges, type Need, requirePrivileges } from './privileges.ts
 export { readSettings } from './settings.ts';
 export { listStorages, listVolumes, requireStorage, type Storage } from './storage.ts';
 export { type FoundToken, findStoredToken, forgetToken, storeToken, tokenFileName } from './stored-token.ts';
-export { checkDestination, checksum, putOnStorage } from './transfer.ts';
+export { checkDestination, putOnStorage } from './transfer.ts';
 export { apiPath, looseFlag, looseNumber, looseText, type Params, splitWords, wordList } from './wire.ts';

@@ -2,10 +2,9 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import * as z from 'zod';
 import { messageOf } from '../../common/errors.ts';
 import { IchorError } from '../../engine/contract/index.ts';
-import { type Checksum, checksumOf, download, shownUrl } from '../http/index.ts';
+import { type Checksum, download, shownUrl } from '../http/index.ts';
 import type { ProxmoxReader, ProxmoxWriter } from './client.ts';
 import { ProxmoxTaskError } from './errors.ts';
 import { missingPrivileges, requirePrivileges } from './privileges.ts';
@@ -15,15 +14,6 @@ import { apiPath, type Params } from './wire.ts';
 const TRANSFER_MS = 2 * 3_600_000;
 /** Behind a firewall that drops its packets, the node's wget would try twenty times, for two minutes each. */
 const UNANSWERED = /^(.*failed: Connection timed out)\.\nRetrying/m;
-
-/** `sha256:HEX`, or bare hex, whose length tells the algorithm. */
-export const checksum: z.ZodType<Checksum> = z.string().transform((text, check) => {
-  const [, named, value = ''] = /^(?:(\w+):)?([\da-f]+)$/.exec(text.trim().toLowerCase()) ?? [];
-  const sum = checksumOf(value);
-  if (sum && (named === undefined || named === sum.algorithm)) return sum;
-  check.addIssue({ code: 'custom', message: `"${text}" is not a checksum: write sha256: and 64 hex digits` });
-  return z.NEVER;
-});
 
 interface Destination {
   node: string;

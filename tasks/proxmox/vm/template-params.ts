@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { talosImage } from '../../../lib/clients/factory/index.ts';
-import { checksum } from '../../../lib/clients/proxmox/index.ts';
+import { checksum } from '../../../lib/clients/http/index.ts';
 import { isMapping } from '../../../lib/common/values.ts';
 import { presence } from '../../../lib/engine/contract/index.ts';
 import { bridgeName, storageName } from './device-params.ts';

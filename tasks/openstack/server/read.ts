@@ -1,0 +1,119 @@
+import * as z from 'zod';
+import {
+  flavors,
+  floatingIps,
+  type ItemOf,
+  ignoring,
+  images,
+  keypairs,
+  type OpenStackReader,
+  ports,
+} from '../../../lib/clients/openstack/index.ts';
+import { IchorError, isUnknown, UNKNOWN, type Unknown } from '../../../lib/engine/contract/index.ts';
+import { labelOf } from '../support/ownership.ts';
+import {
+  awaited,
+  floatingIpOf,
+  listOwn,
+  type Reference,
+  requireKnown,
+  resolve,
+  resolveAll,
+} from '../support/references.ts';
+import type { ServerParams } from './params.ts';
+import { failureOf, type Server } from './status.ts';
+
+/** Nova takes 65,535 characters of base64, and its refusal repeats them all. */
+const MAX_USER_DATA = 49_149;
+
+type Port = ItemOf<typeof ports>;
+
+export interface Setting {
+  exists: boolean;
+  /** Unset if the server has the wanted one. */
+  flavor?: ItemOf<typeof flavors>;
+  /** Only for a new server. */
+  image?: Reference;
+  wanted: Reference<Port>[];
+  present: Reference<Port>[];
+  address: string | Unknown | null;
+  internalAddress: string | null;
+}
+
+async function checkZone(os: OpenStackReader, zone: string): Promise<void> {
+  const schema = z.object({ availabilityZoneInfo: z.array(z.object({ zoneName: z.string() })) });
+  const zones = await os.get('compute', '/os-availability-zone', schema).catch(ignoring(403));
+  const names = zones?.availabilityZoneInfo.map(({ zoneName }) => zoneName);
+  if (!names || names.includes(zone)) return;
+  throw new IchorError(`the cloud has no availability zone ${zone}`, { hint: `There are: ${names.join(', ')}.` });
+}
+
+async function checkKeypair(os: OpenStackReader, name: string | Unknown): Promise<void> {
+  if (isUnknown(name) || (await awaited(os)).has(labelOf(keypairs, name)))
+    return requireKnown(os, 'the keypair', UNKNOWN);
+  if (await os.show(keypairs, name)) return;
+  throw new IchorError(`the user has no keypair ${name}`, { hint: 'Make it with openstack.ensure-keypair.' });
+}
+
+async function checkCreation(os: OpenStackReader, params: ServerParams): Promise<void> {
+  const { name, user_data: userData, availability_zone: zone, keypair } = params;
+  requireKnown(os, 'user_data', userData);
+  const size = typeof userData === 'string' ? Buffer.byteLength(userData) : 0;
+  if (size > MAX_USER_DATA) {
+    throw new IchorError(`the user data of ${name} has ${size} bytes, and Nova takes at most ${MAX_USER_DATA}`, {
+      hint: 'Make it shorter, and deliver the rest once the server is up.',
+    });
+  }
+  if (zone) await checkZone(os, zone);
+  if (keypair) await checkKeypair(os, keypair);
+}
+
+async function flavorFor(os: OpenStackReader, params: ServerParams, server?: Server): Promise<Setting['flavor']> {
+  const { name, flavor: given = '' } = params;
+  // A flavor that the cloud has withdrawn is still good for the servers that have it.
+  if (server?.flavor.original_name === given) return undefined;
+  const { item: flavor } = await resolve(os, flavors, given);
+  if (!flavor || flavor.name === server?.flavor.original_name) return undefined;
+  if (!server || flavor.disk >= server.flavor.disk || !server.image || os.ctx.resultOnly) return flavor;
+  throw new IchorError(
+    `${flavor.name} would shrink the disk of ${name} from ${server.flavor.disk} to ${flavor.disk} GB`,
+    {
+      hint: `Nova cannot do that. Choose another flavor, or make the server anew with --replace ${name}.`,
+    },
+  );
+}
+
+function refuseTakenPorts(wanted: readonly Reference<Port>[], server: Server | undefined): void {
+  const taken = wanted.find(({ item }) => item?.device_id && item.device_id !== server?.id)?.item;
+  if (!taken) return;
+  throw new IchorError(`port ${taken.name || taken.id} is in use by ${taken.device_id}`, {
+    hint: 'Give each server a port of its own.',
+  });
+}
+
+/** Asks Neutron, since Nova learns of a floating IP only later. */
+async function publicAddress(os: OpenStackReader, port: Port): Promise<string | Unknown | undefined> {
+  if ((await awaited(os)).has(floatingIpOf(port.id))) return UNKNOWN;
+  return (await listOwn(os, floatingIps)).find(({ port_id }) => port_id === port.id)?.floating_ip_address;
+}
+
+export async function readSetting(os: OpenStackReader, params: ServerParams, server?: Server): Promise<Setting> {
+  const wanted = await resolveAll(os, ports, params.ports ?? []);
+  if (!os.ctx.resultOnly) {
+    if (server?.status === 'ERROR') throw failureOf(server);
+    refuseTakenPorts(wanted, server);
+    if (!server) await checkCreation(os, params);
+  }
+  const attached = (await listOwn(os, ports)).filter(({ device_id }) => device_id === server?.id);
+  const first = attached.find(({ id }) => id === wanted[0]?.id) ?? attached[0];
+  const internalAddress = first?.fixed_ips[0]?.ip_address ?? null;
+  return {
+    exists: server !== undefined,
+    flavor: await flavorFor(os, params, server),
+    image: server ? undefined : await resolve(os, images, params.image ?? UNKNOWN),
+    wanted,
+    present: attached.map((item) => ({ id: item.id, name: item.name || item.id, item })),
+    address: (first && (await publicAddress(os, first))) ?? internalAddress,
+    internalAddress,
+  };
+}
