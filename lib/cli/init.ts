@@ -4,12 +4,14 @@ import { IchorError } from '../common/errors.ts';
 import { didYouMean } from '../common/suggest.ts';
 import { packageRoot } from './package-root.ts';
 
+const REFERENCE = /(?:(?:import_playbook|import_tasks|include_tasks): *|lookup\('template', ')([\w./-]+)/g;
+
 /** A shipped playbook with its inventory and all that it imports, as paths from the package's root. */
 function filesOf(root: string, name: string): string[] {
   const files = new Set([join('playbooks', `${name}.yaml`)]);
   for (const file of files) {
     const text = readFileSync(join(root, file), 'utf8');
-    for (const [, imported = ''] of text.matchAll(/(?:import_playbook|import_tasks|include_tasks): *([\w./-]+)/g)) {
+    for (const [, imported = ''] of text.matchAll(REFERENCE)) {
       files.add(join(dirname(file), imported));
     }
   }
@@ -52,7 +54,9 @@ export function initCommand(directory: string, playbook: string): void {
   const lines = [
     ...files.map((file) => `+ ${join(directory, file)}`),
     '',
-    `Try it in the simulation: ${enter}ichor run ${name}.yaml --sandbox`,
+    name.startsWith('openstack')
+      ? `Set admin_cidrs in the inventory, and see what it would do: ${enter}ichor run ${name}.yaml --check`
+      : `Try it in the simulation: ${enter}ichor run ${name}.yaml --sandbox`,
   ];
   process.stdout.write(`${lines.join('\n')}\n`);
 }

@@ -1,0 +1,44 @@
+import { once } from 'node:events';
+import { createServer, request as send } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+
+/**
+ * Passes ichor's requests on to the lab and notes them. It answers nothing itself. `before` may hold or alter a call,
+ * and `after` sees its answer before ichor does.
+ */
+export async function startTap(t, urls) {
+  const tap = { calls: [], before: undefined, after: undefined, failures: [] };
+  const pass = async (request, response) => {
+    const [, service, path] = /^\/([\w-]+)(.*)$/.exec(request.url);
+    const { host: _host, 'transfer-encoding': _chunked, ...headers } = request.headers;
+    const body = await buffer(request).catch(() => undefined);
+    if (!body) return;
+    const call = { service, method: request.method, path, headers };
+    await tap.before?.(call);
+    const options = { method: call.method, headers: { ...headers, 'content-length': body.length }, agent: false };
+    const [reply] = await once(send(new URL(urls[service]).origin + call.path, options).end(body), 'response');
+    const answer = await buffer(reply);
+    tap.calls.push(Object.assign(call, { status: reply.statusCode, answer: answer.toString() }));
+    await tap.after?.(call);
+    const { connection: _connection, ...replyHeaders } = reply.headers;
+    response.writeHead(reply.statusCode, replyHeaders).end(answer);
+  };
+  const server = createServer((request, response) =>
+    pass(request, response).catch((error) => {
+      tap.failures.push(error);
+      response.destroy();
+    }),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => {
+    server.close();
+    server.closeAllConnections();
+  });
+  const override = (service) => [
+    `${service.replace('-', '_')}_endpoint_override`,
+    `http://127.0.0.1:${server.address().port}/${service}`,
+  ];
+  return Object.assign(tap, {
+    overrides: Object.fromEntries(['compute', 'network', 'image', 'load-balancer'].map(override)),
+  });
+}
