@@ -18,6 +18,13 @@
     rke2_servers: "{{ groups.servers | map('extract', hostvars, 'vm') | list }}"
 
   tasks:
+    - name: Settings
+      assert:
+        # Through a proxy, such as the sandbox's, the example may well be right.
+        that: admin_cidrs | default([], true) not in [[], ['192.0.2.0/24']] or guest_proxy is defined
+        fail_msg: Set admin_cidrs to the addresses that may reach the instance, this computer's among them.
+        quiet: true
+
     - name: Security group
       cloudstack.ensure-security-group:
         name: "{{ cluster_name }}"
@@ -43,3 +50,5 @@
 
     - name: What left the inventory
       prune: {}
+
+- import_playbook: rancher.yaml

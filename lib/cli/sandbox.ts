@@ -38,6 +38,7 @@ export async function serveSandbox({ directory, ...options }: SandboxOptions & {
     'This is a simulation. No virtual machine runs, and nothing leaves this computer.',
     '',
     `  Proxmox VE ${version}  ${url} (${nodes.join(', ')})`,
+    `  CloudStack    ${(description.cloudstack as { url: string }).url}`,
     `  Timing        ${description.timing}`,
     `  Login         ${join(directory, 'sandbox.json')}`,
     `  Requests      ${join(directory, 'requests.jsonl')}`,

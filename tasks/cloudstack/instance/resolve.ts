@@ -50,7 +50,8 @@ function unchangeable({ ctx }: CloudStackReader, { name }: Instance, what: strin
 
 async function zoneOf(cloud: CloudStackReader, { zone }: Params, instance: Instance | undefined): Promise<Zone> {
   const zones = await listZones(cloud);
-  const reference = zone ?? instance?.zoneid ?? (zones.length === 1 ? zones[0]?.id : undefined);
+  const usual = cloud.ctx.env.CLOUDSTACK_ZONE || (zones.length === 1 ? zones[0]?.id : undefined);
+  const reference = zone ?? instance?.zoneid ?? usual;
   if (reference === undefined) {
     const hint = `Set zone or cloudstack_zone to one of: ${zones.map(({ name }) => name).join(', ')}.`;
     throw new IchorError('the zone is not set', { hint });

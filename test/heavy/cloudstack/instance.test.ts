@@ -130,8 +130,16 @@ test('where the account may not expunge, destroy keeps the group and says so bef
   assert.deepEqual((await lab.destroy(stack())).changes, planned.changes);
   assert.match((await lab.run([instance()], [], 2)).errors[0], /destroyed instance holds it/);
 
+  await lab.sandbox.control('/cloudstack/expunge', {});
+  assert.deepEqual(told((await lab.destroy(stack())).changes), ['delete security group lab']);
+});
+
+test('an account that sees a destroyed instance is told of it, and can expunge it later', async (t) => {
+  const lab = await startLab(t);
   await lab.settings({ seesDestroyed: true });
+  await lab.run(stack());
+  await lab.destroy([instance({ expunge: false })]);
   assert.match(await lab.refused([instance()]), /holds its name until it is expunged/);
-  assert.deepEqual(told((await lab.destroy(stack())).changes), ['delete instance web1', 'delete security group lab']);
-  assert.deepEqual(await lab.sandbox.control('/cloudstack/instances'), []);
+  await lab.destroy(stack());
+  assert.deepEqual(await lab.everything(), ['default']);
 });
