@@ -110,7 +110,8 @@ async function replaceReplicaSet(api: Connection, { metadata, spec }: Workload):
   const replicaSet = { metadata: { name, namespace, labels, ownerReferences }, spec };
   await api.call('DELETE', path);
   await api.put(APPS, 'replicasets', replicaSet);
-  const status = { replicas: spec.replicas, readyReplicas: spec.replicas, availableReplicas: spec.replicas };
+  const { replicas } = spec;
+  const status = { observedGeneration: 1, replicas, readyReplicas: replicas, availableReplicas: replicas };
   await api.call('PATCH', `${path}/status`, { status });
 }
 

@@ -1,0 +1,4 @@
+currency: EUR
+replicas: 1
+tag: "7"
+storage: false

@@ -1,0 +1,154 @@
+import assert from 'node:assert/strict';
+import { existsSync, readFileSync, renameSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, test } from 'node:test';
+import { expectExit, ROOT, writeFiles } from '../../support/ichor.ts';
+import { buildSite, newSite, withStatus } from '../../support/site.ts';
+import { Cluster, listed, ONE_NODE } from './support.ts';
+
+const URL = 'https://rancher.homelab.internal';
+const fileOf = (site, name) => join(site.secrets, `rancher-${name}.json`);
+const stored = (site, name) => JSON.parse(readFileSync(fileOf(site, name), 'utf8'));
+const rancherOf = async (site) => (await site.sandbox.control('/rancher'))[0];
+const runRancher = (site, ...flags) => site.ichor(['run', 'rancher.yaml', '-i', 'inventory/site', ...flags]);
+const logins = (site) =>
+  site.sandbox
+    .requests()
+    .filter(({ service, path }) => service === 'rancher' && /login$/.test(path) && /public/.test(path));
+
+async function assertInStep(site) {
+  const { password, firstLogin, tokens } = await rancherOf(site);
+  assert.deepEqual([stored(site, 'admin'), firstLogin], [{ version: 1, username: 'admin', password }, false]);
+  assert.ok(tokens.some(({ id, secret }) => `${id}:${secret}` === stored(site, 'token').token));
+}
+
+const site = await newSite({ after }, { controlplane: ONE_NODE });
+const cluster = new Cluster(site, 'helm');
+const bootstrap = (more) => ({ 'bootstrap-rancher': { url: URL, ...more } });
+
+test('imported after site.yaml, one run goes from an empty node to a Rancher that is set up', async () => {
+  writeFiles(site.cwd, {
+    'playbooks/all.yaml': [{ import_playbook: 'site.yaml' }, { import_playbook: 'rancher.yaml' }],
+  });
+  const all = async (...flags) =>
+    expectExit(await site.ichor(['run', 'all.yaml', '-i', 'inventory/site', ...flags]), 0);
+  assert.ok(withStatus(await all('--check'), 'deferred').includes('localhost bootstrap-rancher'));
+
+  const { output } = await all('--diff', '-vvv');
+  await assertInStep(site);
+  const { password, serverUrl, tokens } = await rancherOf(site);
+  assert.equal(serverUrl, URL);
+  assert.deepEqual(
+    tokens.map(({ description, session }) => [description, session]),
+    [['ichor-homelab', false]],
+  );
+  assert.deepEqual(
+    logins(site).map(({ path }) => path),
+    ['/v1-public/login'],
+  );
+  assert.equal(statSync(fileOf(site, 'admin')).mode & 0o777, 0o600);
+  for (const secret of [password, tokens[0].secret]) assert.ok(!output.includes(secret));
+
+  const again = await all();
+  assert.deepEqual([again.changes, again.writes, logins(site).length], [[], [], 1]);
+});
+
+test('a new password is set, even if the reply is lost', async () => {
+  const task = bootstrap({ admin_password: 'correct "horse" battery' });
+  await site.sandbox.fault({ service: 'rancher', path: /changepassword/, when: 'after', action: 'drop' });
+  await cluster.run(task, [], 2);
+  assert.deepEqual(listed(await cluster.converge(task)), ['update Rancher admin password']);
+  await assertInStep(site);
+  assert.equal((await rancherOf(site)).password, 'correct "horse" battery');
+});
+
+test('a token is renewed in time, and replaced once it has expired', async () => {
+  for (const [days, change] of [
+    [20, 'update Rancher API token'],
+    [-1, 'create Rancher API token'],
+  ]) {
+    await site.sandbox.control('/rancher/edit', { tokensExpireInDays: days });
+    assert.deepEqual(listed(await cluster.converge(bootstrap())), [change]);
+    await assertInStep(site);
+  }
+});
+
+test('another server URL needs consent', async () => {
+  const moved = bootstrap({ server_url: 'https://manage.example.com/' });
+  assert.deepEqual((await cluster.run(moved, [], 3)).writes, []);
+  await cluster.converge(moved, ['--allow', 'restart']);
+  assert.equal((await rancherOf(site)).serverUrl, 'https://manage.example.com');
+  await cluster.run(bootstrap(), ['--allow', 'restart']);
+});
+
+test('a password that was changed in Rancher is left, and asked for when it is needed', async () => {
+  await site.sandbox.control('/rancher/edit', { password: 'changed in the browser' });
+  await cluster.assertUnchanged(bootstrap());
+  await site.sandbox.control('/rancher/edit', { tokensExpireInDays: -1 });
+  assert.match((await cluster.run(bootstrap(), [], 2)).errors[0], /refuses every password.*rancher_admin_password/);
+
+  renameSync(fileOf(site, 'admin'), join(site.cwd, 'lost'));
+  assert.match((await cluster.run(bootstrap(), [], 2)).errors[0], /was set up before.*--allow adopt/);
+  const known = bootstrap({ admin_password: 'changed in the browser' });
+  assert.deepEqual((await cluster.run(known, [], 3)).writes, []);
+  await cluster.converge(known, ['--allow', 'adopt']);
+  await assertInStep(site);
+});
+
+test('a wrong address and an untrusted certificate are named, and are sent nothing', async () => {
+  const closed = await cluster.run(bootstrap({ address: '192.0.2.99', timeout: 1 }), [], 2);
+  assert.match(closed.errors[0], /cannot reach 192.0.2.99:443.*rancher_address/);
+  await cluster.patch('default', 'settings.management.cattle.io/cacerts', { value: '' });
+  const mark = site.sandbox.mark();
+  assert.match((await cluster.run(bootstrap({ timeout: 1 }), [], 2)).errors[0], /is not trusted.*rancher_ca_file/);
+  assert.deepEqual(
+    site.sandbox.requests(mark).filter(({ service }) => service === 'rancher'),
+    [],
+  );
+  writeFiles(site.cwd, { 'files/ca.pem': (await rancherOf(site)).ca });
+  await cluster.assertUnchanged(bootstrap({ ca_file: 'ca.pem' }));
+});
+
+test('alone, on an old Rancher: a run killed at each write is finished by the next', async (t) => {
+  const old = await buildSite(t, {
+    controlplane: ONE_NODE,
+    vars: { kubernetes_version: 'v1.33.0', rancher_version: '2.11.3' },
+  });
+  const tooNew = expectExit(await runRancher(old), 2);
+  assert.match(tooNew.errors[0], /kubeVersion: < 1.33.0-0/);
+
+  old.vars.rancher_version = '2.12.3';
+  const start = () => old.start(['run', 'rancher.yaml', '-i', 'inventory/site']);
+  const killAt = (when, path) => old.sandbox.killAt({ service: 'rancher', write: true, when, path }, start);
+  await killAt('before', /changepassword/);
+  const { password } = stored(old, 'admin');
+  assert.notEqual((await rancherOf(old)).password, password);
+  await killAt('after', /changepassword/);
+  await killAt('after', /tokens/);
+  assert.equal(existsSync(fileOf(old, 'token')), false);
+  await killAt('before', /server-url/);
+  assert.deepEqual(listed(expectExit(await runRancher(old), 0)), ['update Rancher server-url']);
+  await assertInStep(old);
+  assert.equal((await rancherOf(old)).password, password);
+  assert.equal(logins(old).at(-1).path, '/v3-public/localProviders/local?action=login');
+});
+
+test('on k3s it uses the ingress controller that is there, and destroy takes the releases', async (t) => {
+  const k3s = await newSite(t);
+  const run = async (...args) => expectExit(await k3s.ichor([...args, '-i', join(ROOT, 'inventory/k3s')]), 0);
+  writeFiles(k3s.cwd, { 'playbooks/all.yaml': [{ import_playbook: 'k3s.yaml' }, { import_playbook: 'rancher.yaml' }] });
+  const releases = (done) => listed(done).filter((change) => /^\w+ release \S+$/.test(change));
+  assert.deepEqual(releases(await run('run', 'all.yaml')), [
+    'create release cert-manager/cert-manager',
+    'create release cattle-system/rancher',
+  ]);
+  assert.equal((await rancherOf(k3s)).firstLogin, false);
+  const again = await run('run', 'rancher.yaml');
+  assert.deepEqual([again.changes, again.writes], [[], []]);
+  const destroyed = await run('destroy', 'rancher.yaml', '--allow', 'destroy');
+  assert.deepEqual(listed(destroyed), [
+    'delete release cattle-system/rancher',
+    'delete release cert-manager/cert-manager',
+  ]);
+  assert.equal((await rancherOf(k3s)).deployed, undefined);
+});
