@@ -26,6 +26,9 @@ export interface Project {
   selection: Selection;
 }
 
+const UNREAD_CONFIG =
+  'warning: ichor does not read ansible.cfg. Give its settings as flags, such as -i, or as variables.\n';
+
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 
 export function findPlaybook(file: string): string {
@@ -93,6 +96,7 @@ export async function openProject(
   opened?: Files,
 ): Promise<Project> {
   const path = findPlaybook(file);
+  if (opened === undefined && existsSync('ansible.cfg')) process.stderr.write(UNREAD_CONFIG);
   const files = opened ?? (await openFiles(flags));
   const problems: Problem[] = [];
   const orNote = async <T>(read: () => T | Promise<T>): Promise<T | undefined> => {

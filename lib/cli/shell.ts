@@ -7,7 +7,8 @@ const load = createRequire(import.meta.url);
 /** zx's `$`, which is loaded when first asked for, since many runs start no program. */
 export function shell(options: { env: Record<string, string | undefined>; signal?: AbortSignal }): zx.Shell {
   const { $ }: typeof zx = load('zx/core');
-  return $({ ...options, quiet: true });
+  // zx's types promise `sync` on every `$`, but one with options of its own lacks it.
+  return Object.assign($({ ...options, quiet: true }), { sync: $.sync({ ...options, quiet: true }) });
 }
 
 /** The output of a user's script, such as an inventory. */

@@ -27,10 +27,10 @@ function playbookAccess(call: Call, factHosts: readonly string[]): PlaybookAcces
   };
 }
 
-function outcomeOfResult(call: Call, { changes = [], held = [], hint, ...result }: ActionResult): Outcome {
+function outcomeOfResult(call: Call, { changes = [], held = [], failure, hint, ...result }: ActionResult): Outcome {
   if (result.failed) {
     const message = typeof result.msg === 'string' ? result.msg : (JSON.stringify(result.msg) ?? 'the task failed');
-    return outcomeOf('failed', { changes, result, error: new IchorError(message, { hint }) });
+    return outcomeOf('failed', { changes, result, error: new IchorError(failure ?? message, { hint }) });
   }
   if (held.length > 0) {
     const reason = call.run.options.plan

@@ -93,7 +93,7 @@ export async function withScope<T>(call: Call<Step>, read: (scope: Scope) => T):
 }
 
 /** Whether all the conditions hold. The first false one ends the test. */
-export async function holds(call: Call<Step>, conditions: readonly Condition[]): Promise<boolean> {
+export async function firstFalse(call: Call<Step>, conditions: readonly Condition[]): Promise<Condition | undefined> {
   let unknown: Condition | undefined;
   for (const condition of conditions) {
     const value = await withScope(call, (scope) => scope.test(condition)).catch((error: unknown) => {
@@ -101,11 +101,15 @@ export async function holds(call: Call<Step>, conditions: readonly Condition[]):
       if (unknown === undefined) throw error;
       return true;
     });
-    if (value === false) return false;
+    if (value === false) return condition;
     if (isUnknown(value)) unknown ??= condition;
   }
   if (unknown !== undefined) throw new Deferral(`"${unknown}" is not known yet`);
-  return true;
+  return undefined;
+}
+
+export async function holds(call: Call<Step>, conditions: readonly Condition[]): Promise<boolean> {
+  return (await firstFalse(call, conditions)) === undefined;
 }
 
 /** A keyword's rendered value, or undefined if it is not set. */

@@ -13,6 +13,11 @@ export interface ItemCall<Kind extends Looping = TaskStep> extends Call<Kind> {
 }
 
 async function itemsOf(call: Call<Looping>, { items, lookup }: Loop): Promise<unknown> {
+  if (lookup === 'first_found') {
+    // It passes over a name that needs an undefined variable, so it must render each itself.
+    const lazy = { ...call, frame: withParams(call.frame, { _terms: items }, true) };
+    return withScope(lazy, (scope) => scope.evaluate("query('first_found', _terms)"));
+  }
   const rendered = await withScope(call, (scope) => scope.render(items));
   if (lookup === undefined || isUnknown(rendered)) return rendered;
   if (lookup === 'items') return asList(rendered).flat();
@@ -23,9 +28,9 @@ async function itemsOf(call: Call<Looping>, { items, lookup }: Loop): Promise<un
   return withScope(inner, (scope) => scope.evaluate(query));
 }
 
-function extendedVars(items: unknown[], index: number): Vars {
+function extendedVars(items: unknown[], index: number, withAll: boolean): Vars {
   return {
-    allitems: items,
+    ...(withAll && { allitems: items }),
     ...loopPosition(index, items.length),
     ...(index > 0 && { previtem: items[index - 1] }),
     ...(index < items.length - 1 && { nextitem: items[index + 1] }),
@@ -44,11 +49,12 @@ export async function expandLoop<Kind extends Looping>(call: Call<Kind>): Promis
     });
   }
   const extended = await flagSetting(call, 'extended', loop.extended);
+  const withAll = (await flagSetting(call, 'extended_allitems', loop.extendedAllItems)) ?? true;
   return items.map((item, index) => {
     const loopVars: Vars = { [loop.variable]: item, ansible_loop_var: loop.variable };
     if (loop.indexVariable)
       Object.assign(loopVars, { [loop.indexVariable]: index, ansible_index_var: loop.indexVariable });
-    if (extended) loopVars.ansible_loop = extendedVars(items, index);
+    if (extended) loopVars.ansible_loop = extendedVars(items, index, withAll);
     return { ...call, frame: withParams(call.frame, loopVars), loopVars };
   });
 }

@@ -2,7 +2,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { IchorError, messageOf } from '../common/errors.ts';
 import { isUnknown, UNKNOWN, type Unknown, type Vars } from '../common/values.ts';
 import type { Condition } from '../playbook/types.ts';
-import { type Call, Deferral, flagSetting, holds, identityOf, numberSetting, type Outcome, outcomeOf } from './call.ts';
+import {
+  type Call,
+  Deferral,
+  firstFalse,
+  flagSetting,
+  holds,
+  identityOf,
+  numberSetting,
+  type Outcome,
+  outcomeOf,
+} from './call.ts';
 import { withParams } from './frame.ts';
 import { invoke, outcomeOfError } from './invoke.ts';
 import { expandLoop, type ItemCall } from './loop.ts';
@@ -84,13 +94,16 @@ async function withRetries(call: Call): Promise<Outcome> {
   }
 }
 
-const notWanted = (): Outcome =>
-  outcomeOf('skipped', { result: { skip_reason: 'Conditional result was False' }, reason: 'when is false' });
+function notWanted(condition: Condition): Outcome {
+  const result = { skip_reason: 'Conditional result was False', false_condition: condition };
+  return outcomeOf('skipped', { result, reason: 'when is false' });
+}
 
 async function runItem(call: Call): Promise<Outcome> {
   try {
     call.run.options.signal.throwIfAborted();
-    return (await holds(call, call.frame.when)) ? await withRetries(call) : notWanted();
+    const unmet = await firstFalse(call, call.frame.when);
+    return unmet === undefined ? await withRetries(call) : notWanted(unmet);
   } catch (error) {
     return outcomeOfError(call, error);
   }
@@ -101,11 +114,14 @@ async function itemsOrOutcome(call: Call): Promise<ItemCall[] | Outcome> {
   try {
     const items = await expandLoop(call);
     if (items.length > 0) return items;
-    return outcomeOf('skipped', { result: { results: [] }, reason: 'the loop has no items' });
+    return outcomeOf('skipped', {
+      result: { results: [], skipped_reason: 'No items in the list' },
+      reason: 'the loop has no items',
+    });
   } catch (error) {
     // As in Ansible, `when: list is defined` guards a loop over that list.
-    const wanted = await holds(call, call.frame.when).catch(() => true);
-    return wanted ? outcomeOfError(call, error) : notWanted();
+    const unmet = await firstFalse(call, call.frame.when).catch(() => undefined);
+    return unmet === undefined ? outcomeOfError(call, error) : notWanted(unmet);
   }
 }
 

@@ -89,6 +89,8 @@ export class VariableStore {
     const { inventory, extraVars, overrides, check, diff, verbosity, selection, forks } = this.options;
     const magic: Vars = {
       groups: inventory.groups(),
+      // Empty, as in Ansible when nothing is gathered.
+      ansible_facts: {},
       playbook_dir: frame.play.directory,
       ansible_check_mode: check,
       ansible_diff_mode: diff,
@@ -111,6 +113,7 @@ export class VariableStore {
 
   #playMagic(frame: Frame, lookahead: Lookahead | undefined): Vars {
     const role = frame.roles.at(-1);
+    const roleNames = frame.play.roles.map(({ name }) => name);
     return {
       hostvars: this.#hostvars(frame, lookahead),
       ansible_play_name: playName(frame.play),
@@ -119,7 +122,9 @@ export class VariableStore {
       ansible_play_batch: new Computed(this.progress.batch),
       play_hosts: new Computed(this.progress.batch),
       ansible_search_path: new Computed(() => searchPath(frame)),
-      role_names: frame.play.roles.map(({ name }) => name),
+      role_names: roleNames,
+      ansible_role_names: roleNames,
+      ansible_play_role_names: roleNames,
       ...(role && { role_name: role.name, ansible_role_name: role.name, role_path: role.path }),
     };
   }

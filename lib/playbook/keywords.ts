@@ -90,10 +90,12 @@ export function isLoopKeyword(key: string): boolean {
   return key === 'loop' || key.startsWith('with_');
 }
 
+const LOOP_CONTROLS = ['loop_var', 'index_var', 'label', 'pause', 'extended', 'extended_allitems', 'break_when'];
+
 export function readLoop(entry: Entry): Loop | undefined {
   const [key, second] = entry.keys.filter(isLoopKeyword);
   const control = entry.mapping('loop_control');
-  control?.allowOnly(['loop_var', 'index_var', 'label', 'pause', 'extended', 'break_when'], 'in loop_control');
+  control?.allowOnly(LOOP_CONTROLS, 'in loop_control');
   if (key === undefined) return undefined;
   if (second !== undefined) entry.report(second, { message: `a task cannot have both ${key} and ${second}` });
   const items = entry.get(key);
@@ -110,6 +112,7 @@ export function readLoop(entry: Entry): Loop | undefined {
     label: control?.get('label'),
     pause: control?.number('pause'),
     extended: control?.flag('extended'),
+    extendedAllItems: control?.flag('extended_allitems'),
     breakWhen: control?.conditions('break_when'),
   };
 }

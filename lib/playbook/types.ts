@@ -38,6 +38,7 @@ export interface Loop {
   label?: unknown;
   pause?: unknown;
   extended?: unknown;
+  extendedAllItems?: unknown;
   breakWhen?: Condition[];
 }
 

@@ -40,7 +40,9 @@ function syntaxFrom(options: Dict): Syntax | undefined {
 
 function renderTemplate(term: Value, options: Dict, runtime: Runtime): Value {
   const path = requiredFile(term, 'templates', runtime);
-  const extra = Dict.of({ template_path: path }).update(asDict(options.at('template_vars', new Dict())));
+  const managed = runtime.variable('ansible_managed') ?? 'Ansible managed';
+  const usual = Dict.of({ template_path: path, template_fullpath: path, ansible_managed: managed });
+  const extra = usual.update(asDict(options.at('template_vars', new Dict())));
   return runtime.renderFile(runtime.surroundings.readText(path), path, extra, syntaxFrom(options)) ?? '';
 }
 

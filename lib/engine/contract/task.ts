@@ -81,6 +81,8 @@ export interface ActionResult extends Vars {
   failed?: boolean;
   skipped?: boolean;
   msg?: unknown;
+  /** What is shown when `failed`, if `msg` says too little. */
+  failure?: string;
   /** The next step, when `failed`. */
   hint?: string;
   changes?: Change[];

@@ -46,7 +46,8 @@ function outputFields(stdout: string, stderr: string, strip = true): Vars {
 function exitFields(rc: number, stderr: string): ActionResult {
   if (rc === 0) return { changed: true, rc, msg: '' };
   const lastWords = stderr.trim().split('\n').slice(-10).join('\n').slice(-2000);
-  return { changed: true, failed: true, rc, msg: `non-zero return code ${rc}${lastWords && `: ${lastWords}`}` };
+  const msg = 'non-zero return code';
+  return { changed: true, failed: true, rc, msg, failure: `${msg} ${rc}${lastWords && `: ${lastWords}`}` };
 }
 
 function notRun(reason: string, check: boolean): ActionResult {
