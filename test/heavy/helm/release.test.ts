@@ -74,7 +74,7 @@ for (const [program, major] of [
       assert.deepEqual([spec.replicas, metadata.labels.added], [1, 'by-hand']);
       assert.equal((await cluster.get(namespace, 'shelf/front')).spec.width, 3);
 
-      appendFileSync(join(cluster.cwd, 'charts/shop/templates/all.yaml'), '# edited\n');
+      appendFileSync(join(cluster.cwd, 'charts/shop/templates/all.tpl'), '# edited\n');
       assert.deepEqual(listed(await cluster.run(task())), [`update release ${namespace}/shop chart files`]);
       assert.equal(await state(), '3 deployed');
     });
