@@ -4,8 +4,7 @@
   hosts: servers:agents
   gather_facts: false
   vars:
-    host_number: "{{ inventory_hostname | regex_search('[0-9]+$') | int }}"
-    counted_ip: "{{ ip_base | ipaddr('address') | ipmath(host_number) }}/{{ ip_base | ipaddr('prefix') }}"
+    all_addresses: "{{ groups.all | map('extract', hostvars) | map(attribute='ip', default='') | select | ipaddr('address') }}"
 
     vm_settings:
       vmid: "{{ vmid | default(none) }}"
@@ -23,7 +22,7 @@
       cloud_init:
         user: "{{ ansible_user }}"
         ssh_keys: "{{ [ssh_key.public_key] + ssh_keys | default([], true) }}"
-        ipconfig0: "ip={{ ip | default(counted_ip, true) }}{{ ',gw=' ~ gateway if gateway | default(none) else '' }}"
+        ipconfig0: "ip={{ ip }}{{ ',gw=' ~ gateway if gateway | default(none) else '' }}"
         nameserver: "{{ nameservers | default([], true) | join(' ') or omit }}"
 
     # Where SSH and ensure-k3s find the machines.
@@ -32,6 +31,14 @@
     k3s_servers: "{{ groups.servers | map('extract', hostvars, 'vm') | list }}"
 
   tasks:
+    - name: An address of its own
+      tags: [always]
+      assert:
+        that: all_addresses | select('eq', ip | ipaddr('address')) | length == 1
+        fail_msg: "{{ ip }} is not an address, or is also another host's. Move an ip_base, or give this host an ip."
+        quiet: true
+      any_errors_fatal: true
+
     - name: Role
       tags: [access]
       ensure-role:
@@ -39,7 +46,7 @@
         privileges:
           Datastore.AllocateSpace Datastore.AllocateTemplate Datastore.Audit Mapping.Use Pool.Audit SDN.Use Sys.Audit
           VM.Allocate VM.Audit VM.Clone VM.Config.CDROM VM.Config.CPU VM.Config.Cloudinit VM.Config.Disk
-          VM.Config.HWType VM.Config.Memory VM.Config.Network VM.Config.Options VM.PowerMgmt
+          VM.Config.HWType VM.Config.Memory VM.Config.Network VM.Config.Options VM.Migrate VM.PowerMgmt
         # Each is known to only some releases of Proxmox VE 8 and 9.
         privileges_if_known: [Sys.AccessNetwork, VM.GuestAgent.Audit, VM.Monitor]
 

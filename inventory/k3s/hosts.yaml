@@ -1,5 +1,5 @@
-# Widen a range to add nodes, and narrow it to remove them. A host's address is its group's `ip_base` plus the number
-# that ends its name, so no other host's address moves. Any variable of group_vars/ can be set here too.
+# Widen a range to add nodes, and narrow it to remove them. Addresses are counted up from each group's ip_base.
+# Any variable of group_vars/ can be set here too.
 servers:
   vars: { ip_base: 192.0.2.20/24 }
   hosts:

@@ -31,6 +31,9 @@ vm_bridge: vmbr0
 # Merged into ensure-vm's parameters:
 # vm_overrides: { onboot: false }
 
+# A host's address is its group's ip_base plus the number that ends its name. A host may also have its own `ip`.
+host_number: "{{ inventory_hostname | regex_search('[0-9]+$') | int }}"
+ip: "{{ ip_base | ipaddr('address') | ipmath(host_number) }}/{{ ip_base | ipaddr('prefix') }}"
 gateway: 192.0.2.1
 # nameservers: [192.0.2.1]
 

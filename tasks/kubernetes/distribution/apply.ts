@@ -57,10 +57,7 @@ export async function apply(job: Job, work: Work<Observed>): Promise<void> {
   await (actual.joined ? update(job, work) : join(job, actual.host));
   if (isDue(tokenFile(job.table))) await keepToken(job, actual.host);
   if (isDue(KUBECONFIG_FILE)) await storeKubeconfig(job);
-  const touchesNode = changes.some(({ field }) => /^(labels\.|taints\.|cordoned$)/.test(field ?? ''));
-  if (touchesNode)
-    await settleNode(
-      job,
-      changes.some(({ field }) => field === 'cordoned'),
-    );
+  const isCordoned = changes.some(({ field }) => field === 'cordoned');
+  if (isCordoned || changes.some(({ field }) => /^(labels|taints)\./.test(field ?? '')))
+    await settleNode(job, isCordoned);
 }

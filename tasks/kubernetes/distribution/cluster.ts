@@ -131,6 +131,15 @@ export async function viewCluster(site: Site, kubeconfig: Kubeconfig, last?: str
   throw silence;
 }
 
+export const API_HINT = 'Check that a server is running, and that its port 6443 is open.';
+
+/** Throws NotYet unless the API answers. */
+export async function requireView(site: Site, own: Installation): Promise<View> {
+  const kubeconfig = await findKubeconfig(site, own);
+  if (!kubeconfig) throw new NotYet('no server has written its kubeconfig');
+  return viewCluster(site, kubeconfig);
+}
+
 export function nodeNamed({ nodes }: View, name: string): KubernetesNode | undefined {
   return nodes.find((node) => node.name === name);
 }

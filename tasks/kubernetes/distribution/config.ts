@@ -60,10 +60,6 @@ export function joinUrl(table: Distribution, apiPort: number, { internal }: Serv
   return internal && `https://${hostAndPort(internal, table.joinPort ?? apiPort)}`;
 }
 
-export function foundingKeys(table: Distribution, { config }: Params): Vars {
-  return config['datastore-endpoint'] ? {} : table.founding;
-}
-
 /** The keys by which a node has joined. They stay as they are while they still lead to the cluster. */
 export function keptJoiningKeys(table: Distribution, params: Params, present: Vars, apiPort: number): Vars {
   const others = params.servers.filter(({ name }) => name !== params.name);
@@ -71,10 +67,10 @@ export function keptJoiningKeys(table: Distribution, params: Params, present: Va
   const { server } = present;
   if (server === undefined && roleOf(params) === 'server') {
     // Another server can only join once SQLite has made way for etcd.
-    return present['cluster-init'] || others.length > 0 ? foundingKeys(table, params) : {};
+    return present['cluster-init'] || others.length > 0 ? table.founding : {};
   }
   if (urls.includes(undefined) || urls.includes(String(server))) return server === undefined ? {} : { server };
-  return urls[0] === undefined ? foundingKeys(table, params) : { server: urls[0] };
+  return urls[0] === undefined ? table.founding : { server: urls[0] };
 }
 
 function shown(values: Vars): Vars {

@@ -2,7 +2,7 @@
 import { type HostWriter, writeHost } from '../../../lib/clients/host/index.ts';
 import { KubernetesError, kubernetesWriter, uncordon } from '../../../lib/clients/kubernetes/index.ts';
 import { IchorError, NotYet, type Vars, type WriteContext } from '../../../lib/engine/contract/index.ts';
-import { eventually, findKubeconfig, inspect, nodeNamed, type Site, type View, viewCluster } from './cluster.ts';
+import { eventually, inspect, nodeNamed, requireView, type Site, type View } from './cluster.ts';
 import { configText } from './config.ts';
 import { type Installation, installImages, installProgram, pathsOf, requireActive, stage, survey } from './host.ts';
 import { endpointOf, KUBECONFIG_FILE, kubeconfigText, readKubeconfig, storedKubeconfig } from './kubeconfig.ts';
@@ -62,9 +62,7 @@ export async function awaitRegistered(job: Job, version: string | undefined): Pr
   const hint = `The controller must reach a server's port 6443, and the nodes each other. See "ichor doc ensure-${table.name}".`;
   const attempt = async (): Promise<View> => {
     await requireActive(host, job, roleOf(params));
-    const kubeconfig = await findKubeconfig(job, await survey(ctx, host, job));
-    if (!kubeconfig) throw new NotYet('no server has written its kubeconfig');
-    const view = await viewCluster(job, kubeconfig);
+    const view = await requireView(job, await survey(ctx, host, job));
     const node = nodeNamed(view, params.name);
     if (!node) throw new NotYet('its Node has not registered');
     if (version && node.kubeletVersion !== version) throw new NotYet(`its Node still runs ${node.kubeletVersion}`);

@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { IchorError, NotYet, type Vars } from '../../../lib/engine/contract/index.ts';
 import {
+  API_HINT,
   eventually,
   findHolder,
   findKubeconfig,
@@ -11,7 +12,7 @@ import {
   rollCall,
   viewCluster,
 } from './cluster.ts';
-import { foundingKeys, joinUrl, ownSettings } from './config.ts';
+import { joinUrl, ownSettings } from './config.ts';
 import { enableService, type Installation, restartService, tidyUp } from './host.ts';
 import { awaitRegistered, hostOf, type Job, stageMissing, writeConfig } from './install.ts';
 import { type Kubeconfig, storedKubeconfig } from './kubeconfig.ts';
@@ -57,7 +58,7 @@ async function awaitCluster(job: Job): Promise<Kubeconfig> {
     await viewCluster(job, kubeconfig, params.name);
     return kubeconfig;
   };
-  return eventually(job, 'the cluster', attempt, 'Check that a server is running, and that its port 6443 is open.');
+  return eventually(job, 'the cluster', attempt, API_HINT);
 }
 
 /** Clears the way for this host, and gives the key that leads it to a server that is up. */
@@ -82,7 +83,7 @@ async function admission(job: Job, found: Installation, kubeconfig: Kubeconfig):
   checkSkew(params, view.nodes);
   // The servers remember the old machine's password, and etcd its member, until its Node is deleted.
   if (old) await forgetNode(job, kubeconfig, name);
-  return roleOf(params) === 'server' && params.config['datastore-endpoint'] ? {} : { server };
+  return { server };
 }
 
 export async function join(job: Job, found: Installation): Promise<void> {
@@ -93,7 +94,7 @@ export async function join(job: Job, found: Installation): Promise<void> {
   const kubeconfig = (await isFounder(job)) ? undefined : await awaitCluster(job);
 
   const start = async (): Promise<void> => {
-    const joining = kubeconfig ? await admission(job, found, kubeconfig) : foundingKeys(table, params);
+    const joining = kubeconfig ? await admission(job, found, kubeconfig) : table.founding;
     const token = await keepToken(job, found, !kubeconfig);
     // The settings come first, since they bear the mark by which the next run knows the rest.
     await writeConfig(job, { ...ownSettings(params), ...joining, token });

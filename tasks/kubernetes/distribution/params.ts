@@ -75,6 +75,9 @@ const RESERVED: Record<string, string> = {
   'node-taint': 'only applies at registration: use taints',
   'data-dir': 'is not supported: mount the disk at /var/lib/rancher',
   'write-kubeconfig': 'is not supported, since the kubeconfig is read from its usual place',
+  'datastore-endpoint': 'is not supported, since the servers are known by the etcd that they hold',
+  'disable-etcd': 'is not supported, since every server must be a member of etcd',
+  'disable-apiserver': 'is not supported, since every server must serve the API',
   'disable-agent': 'is not supported, since every server must have a Node',
 };
 

@@ -1,6 +1,6 @@
 import { defineTask, NotYet, UNKNOWN } from '../../../lib/engine/contract/index.ts';
 import { apply } from './apply.ts';
-import { eventually, findKubeconfig, nodeNamed, rollCall, type Site, siteOf, viewCluster } from './cluster.ts';
+import { API_HINT, eventually, nodeNamed, requireView, rollCall, type Site, siteOf } from './cluster.ts';
 import { guardOf } from './guard.ts';
 import { KUBECONFIG_FILE, sayHowToUse } from './kubeconfig.ts';
 import { type Observed, observe } from './observe.ts';
@@ -27,15 +27,24 @@ function awaitsOwnCni({ config }: Params, whyNotReady = ''): boolean {
   return NO_NETWORK.test(whyNotReady) && chosen;
 }
 
+/** Without the API nothing is known of the Node, so "nothing differs" would be a guess. */
+async function observeWithNode(site: Site): Promise<Observed> {
+  const { ctx, table, params } = site;
+  const observed = await observe(site);
+  if (observed.reachable || ctx.removing || plan(table, params, observed).length > 0) return observed;
+  const ask = () => requireView(site, observed.host);
+  await (ctx.check ? ask() : eventually(site, 'the cluster', ask, API_HINT));
+  return observe(site);
+}
+
 async function awaitReady(site: Site, observed: Observed): Promise<void> {
   const { params } = site;
   await eventually(site, `the Node ${params.name} to be Ready`, async () => {
-    const kubeconfig = await findKubeconfig(site, observed.host);
-    const view = kubeconfig && (await viewCluster(site, kubeconfig));
-    const node = view && nodeNamed(view, params.name);
+    const view = await requireView(site, observed.host);
+    const node = nodeNamed(view, params.name);
     if (node?.ready || (node && awaitsOwnCni(params, node.whyNotReady))) return;
     // An agent is not told which CNI there is, but can see that the servers have none either.
-    const servers = view?.nodes.filter(({ controlPlane }) => controlPlane) ?? [];
+    const servers = view.nodes.filter(({ controlPlane }) => controlPlane);
     const allWait = [node, ...servers].every((one) => NO_NETWORK.test(one?.whyNotReady ?? ''));
     if (roleOf(params) === 'agent' && allWait) return;
     throw new NotYet(node ? (node.whyNotReady ?? 'it gives no reason') : 'it has not registered');
@@ -75,7 +84,7 @@ export function defineDistribution(table: Distribution) {
 
     observe(params, ctx) {
       const site = siteOf(table, params, ctx);
-      return tellingFailure(site, observe(site));
+      return tellingFailure(site, observeWithNode(site));
     },
 
     plan: (params, observed) => plan(table, params, observed),
@@ -86,7 +95,7 @@ export function defineDistribution(table: Distribution) {
     },
 
     async ready(params, observed, ctx, unapplied) {
-      const awaitsRestart = unapplied.some(({ field }) => field === 'service');
+      const awaitsRestart = unapplied.some(({ risk }) => risk === 'restart');
       if (!observed.node?.ready && !awaitsRestart) await awaitReady(siteOf(table, params, ctx), observed);
       if (observed.keeper) await sayHowToUse(ctx);
       return undefined;

@@ -1,0 +1,104 @@
+// One build that meets each misfortune in turn, and is finished in the end.
+import assert from 'node:assert/strict';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, test } from 'node:test';
+import { generatePrivateKey } from '../../../lib/clients/ssh/keys.ts';
+import { MASTER, newCluster, WORKER } from '../../k3s/cluster.ts';
+
+const cluster = await newCluster({ after });
+const { sandbox } = cluster;
+
+test('two hosts with one address are refused before anything is made', async () => {
+  cluster.agents[WORKER] = { ip: '192.0.2.20/25' };
+  const { errors, writes } = await cluster.run(2);
+  assert.match(errors.join(), /192.0.2.20\/2\d is not an address, or is also another host's/);
+  assert.deepEqual(writes, []);
+  cluster.agents[WORKER] = {};
+});
+
+test('a damaged cloud image makes no template', async () => {
+  await sandbox.control('/mirror/damage', { path: 'img$' });
+  assert.match((await cluster.run(2)).errors.join(), /checksum mismatch/);
+  assert.deepEqual(await sandbox.api('GET', '/nodes/pve/qemu'), []);
+});
+
+test('a damaged release reaches no host', async () => {
+  await sandbox.control('/mirror/damage', { path: '/k3s$' });
+  const { errors, writes } = await cluster.run(2);
+  assert.equal(errors.filter((error) => /checksum mismatch/.test(error)).length, 2, errors.join());
+  assert.deepEqual(
+    writes.filter(({ service }) => service === 'ssh'),
+    [],
+  );
+  await sandbox.control('/mirror/damage', {});
+});
+
+test('a server that never boots is named, and the agent does not wait for it', async () => {
+  await sandbox.control('/guests/condition', { guest: MASTER, condition: 'dead' });
+  cluster.servers[MASTER] = { k3s_timeout: 1 };
+  const { errors } = await cluster.run(2);
+  assert.match(errors[0], /gave up waiting for SSH on kubernetes-master-0 .*192.0.2.20:22.*Look at its console/);
+  assert.match(errors[1], /no cluster for kubernetes-node-0 to join/);
+  await sandbox.control('/guests/condition', { guest: MASTER, condition: 'well' });
+  cluster.servers[MASTER] = {};
+});
+
+test('a wrong SSH key is named', async () => {
+  const file = join(cluster.secrets, 'ssh-key');
+  const right = readFileSync(file);
+  writeFileSync(file, await generatePrivateKey());
+  const { errors } = await cluster.run(2, '--tags', 'ensure-k3s', '-e', 'k3s_timeout=2');
+  assert.match(errors.join(), /192.0.2.20:22 refused the login as ubuntu/);
+  writeFileSync(file, right);
+});
+
+test('the next run finishes the build', async () => {
+  await cluster.run(0);
+  assert.equal((await cluster.events('bootstrap')).length, 1);
+  await cluster.assertWhole();
+});
+
+/** Kills runs after ever later scripts on the server, until one comes to its end. */
+async function killAtEachScript(target, flags) {
+  for (let nth = 3, kills = 0; ; nth += 1, kills += 1) {
+    const fault = await target.sandbox.fault({ service: 'ssh', path: MASTER, nth, when: 'after', action: 'hold' });
+    const { child, done } = target.start(['run', 'k3s.yaml', '--tags', 'ensure-k3s', ...flags]);
+    const ended = await Promise.race([
+      fault.hit().then(
+        () => undefined,
+        () => undefined,
+      ),
+      done,
+    ]);
+    child.kill('SIGKILL');
+    await done;
+    await fault.remove();
+    if (ended) return { ...ended, kills };
+  }
+}
+
+test('an upgrade that is killed again and again is finished, and leaves no cordon or staged file', async () => {
+  cluster.vars.k3s_version = 'v1.35.4+k3s1';
+  const { code, errors, kills } = await killAtEachScript(cluster, ['--allow', 'restart']);
+  assert.deepEqual([code, errors, kills > 3], [0, [], true]);
+  assert.deepEqual(
+    (await cluster.nodes()).map(({ version }) => version),
+    ['v1.35.4+k3s1', 'v1.35.4+k3s1'],
+  );
+  assert.equal(
+    await cluster.on(MASTER, 'ls -A /var/lib/rancher; ls -A /etc/rancher/k3s'),
+    'k3s\nconfig.yaml\nk3s.yaml\n',
+  );
+  await cluster.assertWhole();
+});
+
+test('a build that is killed again and again starts one cluster', async (t) => {
+  const fresh = await newCluster(t, { agents: 0 });
+  await fresh.run(0, '--skip-tags', 'ensure-k3s');
+  const { code, errors, kills } = await killAtEachScript(fresh, []);
+  assert.deepEqual([code, errors, kills > 3], [0, [], true]);
+  assert.equal((await fresh.events('bootstrap')).length, 1);
+  await fresh.assertWhole();
+  await fresh.assertUnchanged();
+});
