@@ -24,6 +24,8 @@
         ssh_keys: "{{ [ssh_key.public_key] + ssh_keys | default([], true) }}"
         ipconfig0: "ip={{ ip }}{{ ',gw=' ~ gateway if gateway | default(none) else '' }}"
         nameserver: "{{ nameservers | default([], true) | join(' ') or omit }}"
+        # Otherwise ichor would look for a guest at an address, or with a key, that it does not have yet.
+        restart: true
 
     # Where SSH and ensure-k3s find the machines.
     ansible_host: "{{ vm.address }}"

@@ -25,7 +25,7 @@ export class Cluster {
     this.sandbox = sandbox;
     this.servers = hosts('master', servers);
     this.agents = hosts('node', agents);
-    this.vars = { ...parse(shipped('inventory/k3s/group_vars/all.yaml')), [`${distribution}_timeout`]: 120, ...vars };
+    this.vars = { ...parse(shipped('inventory/k3s/group_vars/all.yaml')), [`${distribution}_timeout`]: 90, ...vars };
     this.playbook = shipped('playbooks/k3s.yaml').replace(/(?<=ensure-)k3s|k3s(?=_servers)/g, distribution);
   }
 

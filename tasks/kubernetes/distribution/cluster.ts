@@ -32,6 +32,8 @@ export function rollCall({ ctx, table }: Site) {
     /** Servers join and leave singly, since etcd takes one change of members at a time. */
     inTurn: pLimit(1),
     failed: new Set<string>(),
+    /** The hosts whose own task has begun, so that a restart of theirs is its doing. */
+    begun: new Set<string>(),
     /** The machines that are down under guard, as they were before. */
     down: new Map<string, { wasReady: boolean; addresses: string[]; kubeconfig: Kubeconfig }>(),
   }));

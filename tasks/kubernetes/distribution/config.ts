@@ -11,6 +11,8 @@ const SECRET_KEY = /(^|-)(token|password|secret-key|access-key)$|^(datastore-end
 /** A node that has joined has no use for these until it next starts, so they need no restart. */
 const JOINING_KEYS = ['server', 'node-taint'];
 
+const FIXED_KEYS = ['cluster-cidr', 'service-cidr', 'cluster-dns', 'cluster-domain'];
+
 export interface Config {
   /** The cluster whose mark it bears. */
   mark: string | undefined;
@@ -87,7 +89,8 @@ export function configChanges(base: Omit<Change, 'action'>, before: Vars, after:
     .map((key): Change => {
       const joining = JOINING_KEYS.includes(key) || (key === 'cluster-init' && before.server !== undefined);
       const cost = joining ? { resource: base.resource, risk: 'safe' as const } : base;
-      return { action: 'update', ...cost, field: `config.${key}`, from: from[key], to: to[key] };
+      const warning = FIXED_KEYS.includes(key) && { note: 'a cluster that has started may not survive this' };
+      return { action: 'update', ...cost, ...warning, field: `config.${key}`, from: from[key], to: to[key] };
     });
   const text = (values: Vars): string => stringify(values, { version: '1.1', sortMapEntries: true, lineWidth: 0 });
   if (changes[0]) changes[0].diff = { before: text(from), after: text(to) };

@@ -25,6 +25,7 @@ import { awaitRegistered, fetchMissing, type Job } from './install.ts';
 import { apiUrl, type Kubeconfig, storedKubeconfig } from './kubeconfig.ts';
 import type { Params } from './params.ts';
 import type { Distribution } from './table.ts';
+import { checkSkew } from './versions.ts';
 
 const inEtcd = ({ labels }: KubernetesNode): boolean => 'node-role.kubernetes.io/etcd' in labels;
 
@@ -36,7 +37,7 @@ function checkQuorum({ nodes }: View, target: KubernetesNode, kind: Outage['kind
   if (kind !== 'remove' && !target.ready) return;
   if (target.ready ? down.length > 0 : down.length >= others.length / 2) {
     throw new NotYet(`${down.join(' and ')} must be Ready first`, {
-      hint: 'Mend or remove the servers that are down.',
+      hint: 'Mend or remove the servers that are down. A run without --allow starts a service that is stopped.',
     });
   }
   if (kind !== 'remove' && others.length === 1) {
@@ -82,11 +83,13 @@ export async function evacuate(job: Job, kubeconfig: Kubeconfig, name: string, k
   return node.ready;
 }
 
-/** A download that fails must not find the node already drained. */
-async function prefetch(job: Job, node: KubernetesNode | undefined): Promise<void> {
-  if (!node?.ready || node.kubeletVersion === job.params.version) return;
-  const found = await glance(job).catch(unlessNotYet);
-  if (found) await fetchMissing(job, found);
+/** An upgrade that is refused, or whose download fails, must not find the node already drained. */
+async function prepareUpgrade(job: Job, view: View): Promise<void> {
+  const { name, version } = job.params;
+  const node = nodeNamed(view, name);
+  if (!node?.ready || node.kubeletVersion === version || !(await rollCall(job)).begun.has(name)) return;
+  checkSkew(job.params, view.nodes);
+  await fetchMissing(job, await glance(job));
 }
 
 /** The secrets folder may have been lost. A server that cannot be asked is no proof of a cluster: it may never have booted. */
@@ -117,7 +120,7 @@ async function before(job: Job, { kind, machine, own }: Outage): Promise<void> {
   if (!own && node?.addresses.some((address) => apiUrl(address, access.port) === kubeconfig?.server)) {
     throw new IchorError(`the kubeconfig still points at ${name}`, { hint: 'Run the whole playbook, which moves it.' });
   }
-  if (own && kind === 'restart') await prefetch(job, node);
+  if (view && own && kind === 'restart') await prepareUpgrade(job, view);
   const wasReady = await evacuate(job, access, name, kind);
   (await rollCall(job)).down.set(machine, { wasReady, kubeconfig: access, addresses: node?.addresses ?? [] });
   if (kind === 'remove') await forgetNode(job, access, name);
@@ -138,15 +141,15 @@ async function inspectRestarted(job: Job): ReturnType<typeof inspect> {
 async function after(job: Job, { kind, machine, own }: Outage): Promise<void> {
   const { ctx, params } = job;
   const guarded = (await rollCall(job)).down.get(machine);
-  if (!guarded || kind === 'stop') return;
-  if (kind === 'remove') {
+  if (guarded && kind === 'remove') {
     for (const host of guarded.addresses) await forgetHostKey(ctx, { host });
     // Its kubelet may have registered it again before the machine went.
     return forgetNode(job, guarded.kubeconfig, own ? params.name : machine);
   }
+  if (kind !== 'restart') return;
   const { bootId } = await inspectRestarted(job);
   // One that was not Ready before, as without a CNI, cannot be expected to be now.
-  if (!guarded.wasReady) return;
+  if (!guarded?.wasReady) return;
   const { access } = await eventually(job, `${params.name} to be Ready`, async () => {
     const view = await awaitRegistered(job, undefined);
     const node = nodeNamed(view, params.name);

@@ -172,8 +172,11 @@ export async function requireActive(host: HostReader, { table }: Layout, role: R
   const [state, ...log] = (await host.run(script)).stdout.trim().split('\n');
   if (state === 'active') return;
   const last = log.findLast((line) => /level=(fatal|error)/.test(line)) ?? log.at(-1);
+  const moved = log.some((line) => line.includes('not a member of the etcd cluster'));
   throw new NotYet(`${unit} is ${state || 'not running'}${last ? `: ${last.slice(0, 400)}` : ''}`, {
-    hint: `See "journalctl -u ${unit}" on ${host.name}. The next run carries on from here.`,
+    hint: moved
+      ? 'etcd knows a server by its address. Give it the old one again, or rebuild it at the new one with --replace.'
+      : `See "journalctl -u ${unit}" on ${host.name}. The next run carries on from here.`,
   });
 }
 

@@ -28,16 +28,22 @@ const known = <Value>(value: Value | Unknown | null | undefined): Value | undefi
 
 const server = z
   .object({
-    name: z.string(),
+    name: z.string().optional(),
+    failed: z.boolean().optional(),
     address: maybe(host),
     internal_address: maybe(host),
     uuid: maybe(z.string()),
     id: maybe(z.string()),
     exists: maybe(z.boolean()),
   })
+  .refine(({ failed }) => !failed, {
+    error: 'is a server whose machine failed, which must be mended first',
+    abort: true,
+  })
+  .refine(({ name }) => name, 'needs a name')
   .transform(
     (given): Server => ({
-      name: given.name,
+      name: given.name ?? '',
       address: known(given.address),
       internal: known(given.internal_address) ?? known(given.address),
       machineId: known(given.uuid) ?? known(given.id),

@@ -30,6 +30,7 @@ function awaitsOwnCni({ config }: Params, whyNotReady = ''): boolean {
 /** Without the API nothing is known of the Node, so "nothing differs" would be a guess. */
 async function observeWithNode(site: Site): Promise<Observed> {
   const { ctx, table, params } = site;
+  (await rollCall(site)).begun.add(params.name);
   const observed = await observe(site);
   if (observed.reachable || ctx.removing || plan(table, params, observed).length > 0) return observed;
   const ask = () => requireView(site, observed.host);

@@ -70,5 +70,8 @@ export const cloudInit = z.strictObject({
   nameserver: field(words(z.string().refine(isIP, 'is not an IP address')), "DNS servers. Unset, they are the node's."),
   searchdomain: field(words(z.string().regex(/^[\w.-]+$/, 'is not a domain')), 'DNS search domains.'),
   upgrade: field(flag, 'Upgrades packages at first boot, which Proxmox does unless this is false.'),
+  restart: flag
+    .optional()
+    .describe('Makes a change to these values a restart, so that a running guest sees it at once. Default: false.'),
   storage: storageName.optional().describe("Where a missing cloud-init drive is made. Default: the first disk's."),
 });

@@ -86,7 +86,7 @@ const DEFAULTS: Properties = {
   'vga.type': 'std',
 };
 
-const CLOUD_INIT_KEY = /^(ci(user|password|type|upgrade|custom)|sshkeys|nameserver|searchdomain|ipconfig\d+)$/;
+export const CLOUD_INIT_KEY = /^(ci(user|password|type|upgrade|custom)|sshkeys|nameserver|searchdomain|ipconfig\d+)$/;
 const ALWAYS_LIVE = /^(onboot|protection|startup|shares|cpulimit|cpuunits|hookscript|vmstatestorage|migrate_.*)$/;
 
 const bareOf = (key: string): string => BARE_PROPERTY[familyOf(key)] ?? '';
@@ -103,7 +103,8 @@ function settingOf(key: string, declared: Declared, field: string, under?: strin
 }
 
 function cloudInitSettings({ cloud_init }: VmParams): Setting[] {
-  const { user, password, ssh_keys, nameserver, searchdomain, upgrade, storage: _, ...ipconfigs } = cloud_init ?? {};
+  const { user, password, ssh_keys, nameserver, searchdomain, upgrade, ...rest } = cloud_init ?? {};
+  const ipconfigs = Object.entries(rest).filter(([key]) => key.startsWith('ipconfig'));
   const joined = (list: string[] | Unknown | null | undefined, join: (list: string[]) => string): Declared => {
     if (!Array.isArray(list)) return list;
     return list.length > 0 ? join(list) : null;
@@ -116,7 +117,7 @@ function cloudInitSettings({ cloud_init }: VmParams): Setting[] {
     ['nameserver', 'nameserver', joined(nameserver, (list) => list.join(' '))],
     ['searchdomain', 'searchdomain', joined(searchdomain, (list) => list.join(' '))],
     ['ciupgrade', 'upgrade', upgrade],
-    ...Object.entries(ipconfigs).map(([key, value]): [string, string, Declared] => [key, key, value as Declared]),
+    ...ipconfigs.map(([key, value]): [string, string, Declared] => [key, key, value as Declared]),
   ];
   return entries.flatMap(([key, field, declared]) => settingOf(key, declared, `cloud_init.${field}`));
 }
@@ -174,7 +175,7 @@ function isSame(key: string, present: string | undefined, wanted: string | null)
 }
 
 function isLive(key: string, wanted: string | null, { config, pending }: Comparison['vm']): boolean {
-  if (ALWAYS_LIVE.test(key) || CLOUD_INIT_KEY.test(key)) return true;
+  if (ALWAYS_LIVE.test(key)) return true;
   // Proxmox has tried it, and could not.
   if (pending[key] === wanted) return false;
   if (key === 'balloon') return (config.balloon === '0') === (wanted === '0') && Number(wanted) <= memoryOf(config);
@@ -208,6 +209,7 @@ export function settingEdits({ params, vm }: Comparison): Edit[] {
     // Only a dry run gets here with an unknown, and it takes no step.
     const text = isUnknown(value) ? '' : value;
     const from = shownSetting(key, present ?? DEFAULTS[key]);
+    const waitsForBoot = CLOUD_INIT_KEY.test(key) && !params.cloud_init?.restart;
     return [
       {
         action: value === null ? 'delete' : 'update',
@@ -215,8 +217,8 @@ export function settingEdits({ params, vm }: Comparison): Edit[] {
         under,
         from,
         to: shownSetting(key, value),
-        note: CLOUD_INIT_KEY.test(key) ? 'the guest sees it when Proxmox next starts the VM' : undefined,
-        live: isLive(key, text, vm),
+        note: waitsForBoot ? 'the guest sees it when Proxmox next starts the VM' : undefined,
+        live: waitsForBoot || isLive(key, text, vm),
         step: { kind: 'set', key, value: text },
       },
     ];

@@ -8,6 +8,7 @@ import { shutDown, start } from './power.ts';
 import { parseProperties, printProperties } from './properties.ts';
 import { failedWith, isRunning, reread } from './read.ts';
 import { allocating } from './run-state.ts';
+import { CLOUD_INIT_KEY } from './settings.ts';
 import { changePool, growDisk, moveDisk, remeasureDisk, revertPending, valuesOf, writeConfig } from './write.ts';
 
 type Choice = (edit: Edit) => boolean;
@@ -155,7 +156,8 @@ export class Update {
 
   async #whileDown(chosen: Choice, staysDown: boolean): Promise<void> {
     // Settings go in first, so that one that Proxmox refuses costs no downtime. They stay pending.
-    await this.#writeKeys(chosen, (step) => !isDevice(step.key) && !goesLast(step));
+    // Cloud-init's would not, and a run that died here would leave no sign that a restart is owed.
+    await this.#writeKeys(chosen, (step) => !isDevice(step.key) && !goesLast(step) && !CLOUD_INIT_KEY.test(step.key));
     // Stopping applies what is pending, which for a device that we are about to change may be a removal.
     await this.#revert((vm) => {
       const keys = new Set(this.#steps(vm, chosen).map(({ key }) => key));

@@ -95,12 +95,27 @@ test('a VM that restarts is drained first, and its new host key is accepted only
   await cluster.assertWhole();
 });
 
-test('a new address is reached after the restart that brings it', async () => {
-  cluster.servers[MASTER].ip = '192.0.2.25/24';
-  await cluster.run(3);
+test('an agent takes a new address at a restart, and keeps the old one until then', async () => {
+  cluster.agents[WORKER].ip = '192.0.2.35/24';
+  const held = await cluster.run(3);
+  assert.deepEqual([fieldsOf(held), held.writes], [[`vm ${WORKER}: cloud_init.ipconfig0`], []]);
   await cluster.run(0, '--allow', 'restart');
-  assert.match(readFileSync(join(cluster.secrets, 'kubeconfig'), 'utf8'), /server: https:\/\/192.0.2.25:6443/);
-  assert.match(await cluster.on(WORKER, `cat ${CONFIG}`), /server: https:\/\/192.0.2.25:6443/);
+  assert.equal((await worker()).status.addresses[0].address, '192.0.2.35');
+  await cluster.assertWhole();
+});
+
+test('a server cannot take a new address, and comes back with the old one', async () => {
+  const { errors } = await cluster.run(
+    2,
+    '--allow',
+    'restart',
+    '--limit',
+    MASTER,
+    '-e',
+    'ip=192.0.2.25/24 k3s_timeout=10',
+  );
+  assert.match(errors.join(), /etcd knows a server by its address/);
+  await cluster.run(0, '--allow', 'restart');
   await cluster.assertWhole();
 });
 
@@ -113,6 +128,12 @@ test('a lost token and kubeconfig are read back from the server', async () => {
     files.map((file) => readFileSync(file, 'utf8')),
     before,
   );
+});
+
+test('a lost SSH key is replaced by a restart of each machine', async () => {
+  rmSync(join(cluster.secrets, 'ssh-key'));
+  await cluster.run(0, '--allow', 'restart');
+  await cluster.assertWhole();
 });
 
 test('an agent is rebuilt under its old name, and pruned only by name', async () => {

@@ -34,14 +34,24 @@ test('a damaged release reaches no host', async () => {
   await sandbox.control('/mirror/damage', {});
 });
 
-test('a server that never boots is named, and the agent does not wait for it', async () => {
+test('a server that never comes up is named, also by the agent that waits for it', async () => {
   await sandbox.control('/guests/condition', { guest: MASTER, condition: 'dead' });
-  cluster.servers[MASTER] = { k3s_timeout: 1 };
-  const { errors } = await cluster.run(2);
-  assert.match(errors[0], /gave up waiting for SSH on kubernetes-master-0 .*192.0.2.20:22.*Look at its console/);
-  assert.match(errors[1], /no cluster for kubernetes-node-0 to join/);
+  const { errors } = await cluster.run(2, '-e', 'k3s_timeout=1');
   await sandbox.control('/guests/condition', { guest: MASTER, condition: 'well' });
+  const reason = /gave up waiting for SSH on kubernetes-master-0 .*192.0.2.20:22.*Look at its console/;
+  assert.deepEqual(
+    errors.map((error) => reason.test(error)),
+    [true, true],
+    errors.join(),
+  );
+});
+
+test('an agent does not wait for a server that failed, or that is left out', async () => {
+  assert.match((await cluster.run(2, '--limit', WORKER)).errors.join(), /no cluster for kubernetes-node-0 to join/);
+  cluster.servers[MASTER] = { vm_os_disk: '10G' };
+  const { errors } = await cluster.run(2);
   cluster.servers[MASTER] = {};
+  assert.match(errors.join(), /is a server whose machine failed/);
 });
 
 test('a wrong SSH key is named', async () => {
@@ -49,8 +59,8 @@ test('a wrong SSH key is named', async () => {
   const right = readFileSync(file);
   writeFileSync(file, await generatePrivateKey());
   const { errors } = await cluster.run(2, '--tags', 'ensure-k3s', '-e', 'k3s_timeout=2');
-  assert.match(errors.join(), /192.0.2.20:22 refused the login as ubuntu/);
   writeFileSync(file, right);
+  assert.match(errors.join(), /192.0.2.20:22 refused the login as ubuntu/);
 });
 
 test('the next run finishes the build', async () => {

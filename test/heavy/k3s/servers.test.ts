@@ -55,11 +55,11 @@ for (const [distribution, suffix] of Object.entries({ k3s: 'k3s1', rke2: 'rke2r1
       cluster.servers[THIRD] = { k3s_version: 'v1.37.0+k3s1' };
       cluster.agents[WORKER] = { k3s_version: 'v1.36.0+k3s1' };
       const { errors, writes } = await cluster.run(2, '--allow', 'restart');
+      cluster.servers[SECOND] = cluster.servers[THIRD] = cluster.agents[WORKER] = {};
       for (const reason of [/would be a downgrade/, /would skip a minor/, /Upgrade the servers first/]) {
         assert.match(errors.join(), reason);
       }
       assert.deepEqual(writes, []);
-      cluster.servers[SECOND] = cluster.servers[THIRD] = cluster.agents[WORKER] = {};
     });
 
     test('a blocked eviction ends the upgrade with every node up and open', async () => {
@@ -79,7 +79,9 @@ for (const [distribution, suffix] of Object.entries({ k3s: 'k3s1', rke2: 'rke2r1
       assert.deepEqual(await cluster.events(...HARM), []);
     });
 
-    test('an upgrade of all then begins with the server that is down', async () => {
+    test('a run without consent starts that server as it is, and the upgrade can then go on', async () => {
+      await cluster.run(3);
+      assert.deepEqual(await versions(), Array(4).fill('v1.35.1'));
       await cluster.run(0, '--allow', 'restart');
       assert.deepEqual(await cluster.events(...HARM), []);
       assert.deepEqual(await versions(), Array(4).fill('v1.35.2'));

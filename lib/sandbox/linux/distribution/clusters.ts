@@ -19,6 +19,8 @@ interface Cluster {
   etcd: boolean;
   /** The servers' Nodes. */
   members: string[];
+  /** The address with which each became a member. */
+  peers: Record<string, string>;
   passwords: Record<string, string>;
   /** Those of `SHARED_SETTINGS`. */
   settings: unknown[];
@@ -146,7 +148,14 @@ export class Clusters {
     const isSecond = this.rows.values().some((other) => other.token === token && this.membersUp(other).length > 0);
     guest.record('bootstrap');
     if (isSecond) guest.record('split');
-    const fresh = { id: randomUUID(), members: [node], passwords: {}, down: 0, settings: sharedSettings(daemon) };
+    const fresh = {
+      id: randomUUID(),
+      members: [node],
+      peers: {},
+      passwords: {},
+      down: 0,
+      settings: sharedSettings(daemon),
+    };
     this.enter(running, { ...fresh, distribution, token, authority, admin, etcd: usesEtcd(daemon) });
     this.advance();
   }
@@ -157,6 +166,9 @@ export class Clusters {
       return 'bootstrap data already found and encrypted with different token';
     }
     if (!cluster.members.includes(node) && cluster.etcd) return 'this node has been removed from the etcd cluster';
+    if (cluster.etcd && cluster.peers[node] !== running.guest.address) {
+      return `this server is a not a member of the etcd cluster. Found [${node}=https://${cluster.peers[node]}:2380]`;
+    }
     cluster.etcd ||= usesEtcd(running.daemon);
     return this.enter(running, cluster);
   }
@@ -196,6 +208,7 @@ export class Clusters {
     cluster.passwords[daemon.node] = password;
     if (daemon.role === 'server') {
       cluster.members = [...new Set([...cluster.members, daemon.node])];
+      cluster.peers[daemon.node] = guest.address;
       writeServerFiles(guest.files, daemon, cluster);
     }
     Object.assign(daemon, { cluster: cluster.id, joinedAt: Date.now() });
