@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { IchorError, messageOf } from '../common/errors.ts';
+import { sweepTempFolders } from '../common/temp-folder.ts';
 import type { RunOptions } from '../engine/options.ts';
 import { ageIdentities } from '../secrets/age.ts';
 import { Folder } from '../secrets/folder.ts';
@@ -35,6 +36,7 @@ export function usesSandbox(flags: ConnectionFlags): boolean {
 
 /** `home` is the folder in which `.ichor` is kept: the inventory's. */
 export async function openSurroundings(flags: ConnectionFlags, home: string): Promise<Surroundings> {
+  sweepTempFolders();
   for (const [name, value] of Object.entries(process.env)) if (SECRET_ENVIRONMENT.test(name)) redactor.addAll(value);
   const identities = readAgeIdentities(flags);
   const sandbox = usesSandbox(flags)

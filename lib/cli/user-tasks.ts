@@ -1,19 +1,10 @@
-import {
-  existsSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, readdirSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { SourceMap } from 'node:module';
-import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Bundle } from '../clients/bundler.ts';
 import { InputError, messageOf, type Position, type Problem, problemsOf } from '../common/errors.ts';
+import { makeTempFolder } from '../common/temp-folder.ts';
 import { isMapping, type Vars } from '../common/values.ts';
 import type { Definition } from '../engine/contract/index.ts';
 import { importModule } from './import-module.ts';
@@ -46,7 +37,7 @@ function originOf(error: unknown, file: string, { sourceMap }: Bundle): Position
 }
 
 async function defaultExport(file: string, bundled: Bundle): Promise<unknown> {
-  const folder = mkdtempSync(join(tmpdir(), 'ichor-'));
+  const folder = makeTempFolder();
   try {
     const module = join(folder, 'ichor-task.mjs');
     writeFileSync(module, bundled.code);

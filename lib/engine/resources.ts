@@ -1,7 +1,7 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { mkdtemp, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
+import { makeTempFolder } from '../common/temp-folder.ts';
 
 function remember<T>(store: Map<string, Promise<unknown>>, key: string, make: () => Promise<T>): Promise<T> {
   if (!store.has(key)) store.set(key, make());
@@ -33,7 +33,7 @@ export class Resources {
 
   tempDirectory(): Promise<string> {
     if (this.#tempRoot === undefined) {
-      this.#tempRoot = mkdtempSync(join(tmpdir(), 'ichor-'));
+      this.#tempRoot = makeTempFolder();
       // A second Ctrl-C exits without `close`, and must leave no secret behind either.
       process.once('exit', this.#removeTemp);
     }

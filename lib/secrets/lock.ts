@@ -1,8 +1,8 @@
-import { readFileSync, readlinkSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { link, readFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
-import { hostname } from 'node:os';
 import * as z from 'zod';
 import { errorCode, IchorError } from '../common/errors.ts';
+import { isRunning, thisProcess } from '../common/process-identity.ts';
 
 const HEARTBEAT_MS = 5000;
 /** A holder on another machine cannot be asked, so it counts as dead once its heartbeat has stopped this long. */
@@ -16,40 +16,18 @@ const holderSchema = z.object({
 });
 type Holder = z.output<typeof holderSchema>;
 
-function attempt<T>(read: () => T): T | undefined {
+function parseHolder(content: string): Holder | undefined {
   try {
-    return read();
+    return holderSchema.parse(JSON.parse(content));
   } catch {
     return undefined;
   }
 }
 
-/** Process ids mean something only within one host and, in containers, one namespace. */
-function thisMachine(): string {
-  return `${hostname()} ${attempt(() => readlinkSync('/proc/self/ns/pid')) ?? ''}`.trim();
-}
-
-/** On Linux, what tells a live process from a zombie and from a later one with the same id. */
-function birthOf(pid: number): string | undefined {
-  const fields = attempt(() =>
-    readFileSync(`/proc/${pid}/stat`, 'utf8')
-      .replace(/^.*\) /s, '')
-      .split(' '),
-  );
-  return fields?.[0] === 'Z' ? 'ended' : fields?.[19];
-}
-
 async function isAlive(holder: Holder, path: string): Promise<boolean> {
-  if (holder.machine !== thisMachine()) {
-    const beat = await stat(path).catch(() => undefined);
-    return beat !== undefined && Date.now() - beat.mtimeMs < SILENCE_MS;
-  }
-  try {
-    process.kill(holder.pid, 0);
-  } catch (error) {
-    if (errorCode(error) === 'ESRCH') return false;
-  }
-  return (birthOf(holder.pid) ?? holder.birth) === holder.birth;
+  if (holder.machine === thisProcess().machine) return isRunning(holder);
+  const beat = await stat(path).catch(() => undefined);
+  return beat !== undefined && Date.now() - beat.mtimeMs < SILENCE_MS;
 }
 
 /** Clears a dead run's lock, unless another run has replaced it with its own meanwhile. */
@@ -66,12 +44,7 @@ async function clear(path: string, deadContent: string): Promise<void> {
 }
 
 async function take(path: string, cluster: string): Promise<void> {
-  const own: Holder = {
-    pid: process.pid,
-    machine: thisMachine(),
-    birth: birthOf(process.pid),
-    since: new Date().toISOString(),
-  };
+  const own: Holder = { ...thisProcess(), since: new Date().toISOString() };
   // Linking a finished file means that nobody ever reads half a lock.
   const draft = `${path}.${process.pid}`;
   await writeFile(draft, JSON.stringify(own), { mode: 0o600 });
@@ -83,7 +56,7 @@ async function take(path: string, cluster: string): Promise<void> {
         if (errorCode(error) !== 'EEXIST') throw error;
       }
       const content = await readFile(path, 'utf8').catch(() => '');
-      const holder = holderSchema.safeParse(attempt(() => JSON.parse(content))).data;
+      const holder = parseHolder(content);
       if (holder && (await isAlive(holder, path))) {
         const where = `process ${holder.pid} on ${holder.machine.split(' ')[0]}, since ${holder.since}`;
         throw new IchorError(`another run is working on the cluster ${cluster} and holds its lock (${where})`, {

@@ -39,6 +39,24 @@ const JOBS = {
     args: ['run', 'site.yaml', '--allow', 'destroy=talos-03'],
     verify: (site) => assertSettled(site, { bootstraps: 0, removed: [300] }),
   },
+  restart: {
+    after: 'build',
+    edit(site) {
+      const change = { vm_memory: '8G', vm_data_disk: '80G', talos_patches: [{ machine: { env: { ROLLED: 'yes' } } }] };
+      Object.assign(site.controlplane['talos-02'], change);
+    },
+    args: ['run', 'site.yaml', '--allow', 'restart'],
+    verify: (site) => assertSettled(site, { bootstraps: 0 }),
+  },
+  upgrade: {
+    after: 'build',
+    edit(site) {
+      site.controlplane['talos-02'].talos_extensions_own = ['siderolabs/intel-ucode'];
+      site.vars.kubernetes_version = 'v1.35.1';
+    },
+    args: ['run', 'site.yaml', '--allow', 'restart'],
+    verify: (site) => assertSettled(site, { bootstraps: 0 }),
+  },
   destroy: {
     after: 'build',
     args: ['destroy', 'site.yaml', '--allow', 'destroy'],
@@ -104,12 +122,14 @@ export async function casesOf(name) {
       const nth = countOf(write, writes.slice(0, index + 1));
       const rule = { service, method, path: `^${write.path.replace(/\W/g, '\\$&')}$`, write: true, nth, ...how };
       const work = async (site) => {
-        if (how.action === 'hold') await site.sandbox.killAt(rule, () => site.start(job.args));
+        const env = { TMPDIR: scratch() };
+        if (how.action === 'hold') await site.sandbox.killAt(rule, () => site.start(job.args, { env }));
         else await loseReply(site, job, rule, write, countOf(write, writes));
         const [bundle] = bundlesOf(site);
         if (service === 'talos') assert.ok(bundle, 'a node was given secrets that were not stored');
 
-        assert.equal(expectExit(await site.ichor(job.args), 0).recap.deferred, 0);
+        assert.equal(expectExit(await site.ichor(job.args, { env }), 0).recap.deferred, 0);
+        assert.deepEqual(readdirSync(env.TMPDIR), [], 'temporary files were left');
         const kept = bundlesOf(site);
         assert.ok(kept.length === 1 && kept[0] === (bundle ?? kept[0]), 'the Talos secrets were lost or made again');
         await job.verify(site);
