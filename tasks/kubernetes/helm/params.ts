@@ -27,7 +27,7 @@ export const params = z
       .optional()
       .describe("The chart repository's URL."),
     version: z
-      .string({ error: 'must be text: put it in quotes' })
+      .string()
       .min(1)
       .nullish()
       .describe('A version or a range. Without it the newest is installed, and then kept.'),

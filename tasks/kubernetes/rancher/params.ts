@@ -15,7 +15,7 @@ export const params = z.strictObject({
     .describe("What to dial. By default the addresses of Rancher's Ingress and of the nodes, and then the URL's host."),
   server_url: origin.optional().describe('The URL that Rancher gives its agents. By default `url`.'),
   admin_password: z
-    .string({ error: 'must be text: put it in quotes' })
+    .string()
     .min(12, 'must have at least 12 characters')
     .optional()
     .describe('The password of `admin`. By default one is generated, and then kept.'),

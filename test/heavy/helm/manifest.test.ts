@@ -93,6 +93,11 @@ test('what the server would refuse fails before anything of the task is applied'
   assert.deepEqual(run.writes, []);
 });
 
+test('a wait ends when a Job and a StatefulSet are done', async () => {
+  await cluster.converge({ 'ensure-manifest': { src: 'charts/depot/templates/all.yaml', wait: true, timeout: 120 } });
+  assert.equal((await cluster.get('default', 'job/migrate')).status.succeeded, 1);
+});
+
 test('a wait that runs out names the object', async () => {
   const { errors } = await cluster.run(
     inNamespace('waits', [deployment('web:missing')], { wait: true, timeout: 1 }),

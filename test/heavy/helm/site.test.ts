@@ -70,6 +70,12 @@ test('a blocked eviction stops a removal, and then the real API sees the drain a
   assert.ok(await site.guest('worker-2'));
 
   await kubectl('delete', 'pdb', 'ledger');
+  await site.sandbox.control('/kubernetes/evictions', { blocked: true });
+  const [name] = (await kubectl('get', 'pods', '-l', 'app=web', '-o', 'jsonpath={.items[*].metadata.name}')).split(' ');
+  const eviction = scratch({ file: JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } }) });
+  const path = `/api/v1/namespaces/default/pods/${name}/eviction`;
+  await assert.rejects(kubectl('create', '--raw', path, '-f', join(eviction, 'file')), /disruption budget/);
+  await site.sandbox.control('/kubernetes/evictions', { blocked: false });
   await site.converge('--allow', 'destroy=worker-2');
   assert.equal(await podsOnIt(), '');
   assert.equal(await kubectl('get', 'nodes', '-o', 'name'), 'node/talos-01\nnode/worker-1\n');

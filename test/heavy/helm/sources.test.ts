@@ -49,6 +49,14 @@ for (const program of ['helm3', 'helm']) {
     assert.deepEqual(run.writes, []);
   });
 
+  test(`${program}: hooks run, and what the server fills in or rewrites is no drift`, async () => {
+    cluster.helmProgram = program;
+    const depot = release({ name: 'depot', namespace: `depot-${program}`, chart: 'depot', timeout: 120 });
+    const { writes } = await cluster.run(depot);
+    assert.ok(writes.some(({ method, path }) => method === 'DELETE' && path.endsWith('/jobs/migrate')));
+    assert.doesNotMatch((await cluster.assertUnchanged(depot)).output, /cannot be seen/);
+  });
+
   test(`${program}: a chart comes from an OCI registry, through the mirror`, async () => {
     cluster.helmProgram = program;
     const chart = 'oci://registry.example.com/charts/metallb';
