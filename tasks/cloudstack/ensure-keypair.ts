@@ -77,7 +77,11 @@ export default defineTask<Params, Keypair | undefined>({
     const found = all.find((keypair) => sameName(keypair.name, name));
     const holder = all.find(({ fingerprint }) => fingerprint === fingerprintOf(wanted));
     if (ctx.removing) {
-      if (!found || (state === 'present' && found !== holder)) return undefined;
+      if (!found) return undefined;
+      if (state === 'present' && found !== holder) {
+        ctx.warn(`Keeping ${keypairId(name)}, which does not hold the playbook's key.`);
+        return undefined;
+      }
       return mustStay(ctx, keypairId(name), state, await usersOf(cloud, found)) ? undefined : found;
     }
     if (holder && holder !== found && !ctx.resultOnly) {

@@ -62,7 +62,12 @@ async function usersOf(cloud: CloudStackReader, group: SecurityGroup, mark: stri
   return [...members, ...peers.filter((peer) => !ctx.leaving.has(peer))];
 }
 
-async function mayRemove(cloud: CloudStackReader, group: SecurityGroup, { state }: Params, mark: string) {
+async function mayRemove(
+  cloud: CloudStackReader,
+  group: SecurityGroup,
+  { state }: Params,
+  mark: string,
+): Promise<boolean> {
   if (state === 'present' && markOfGroup(group) !== mark) return false;
   if (!sameName(group.name, 'default')) {
     return !mustStay(cloud.ctx, groupId(group.name), state, await usersOf(cloud, group, mark));

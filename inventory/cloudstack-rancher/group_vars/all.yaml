@@ -24,5 +24,5 @@ instance_root_disk: 20G
 ansible_user: ubuntu
 rke2_version: v1.35.3+rke2r1
 
-# A DNS name that you point at the instance. inventory/rancher/ shows Rancher's other settings.
+# A DNS name that you point at the instance. docs/helm.md lists Rancher's other settings.
 # rancher_hostname: rancher.example.com

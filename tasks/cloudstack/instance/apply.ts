@@ -1,5 +1,10 @@
 import * as z from 'zod';
-import { type CloudStackWriter, cloudstackWriter, type Instance } from '../../../lib/clients/cloudstack/index.ts';
+import {
+  type CloudStackWriter,
+  cloudstackWriter,
+  type Instance,
+  type Params as Request,
+} from '../../../lib/clients/cloudstack/index.ts';
 import type { Work, WriteContext } from '../../../lib/engine/contract/index.ts';
 import { addMark, provisionalName } from '../ownership.ts';
 import { isRunning, type Observed } from './observe.ts';
@@ -18,7 +23,11 @@ function customSize({ cores, memory, cpu_speed }: Params, { offering }: Target):
   return [{ cpuNumber: cores, memory, ...(cpu_speed && !offering.cpuspeed && { cpuSpeed: cpu_speed }) }];
 }
 
-async function finish(cloud: CloudStackWriter, instance: Pick<Instance, 'id' | 'name' | 'tags'>, mark: string) {
+async function finish(
+  cloud: CloudStackWriter,
+  instance: Pick<Instance, 'id' | 'name' | 'tags'>,
+  mark: string,
+): Promise<void> {
   await addMark(cloud, 'UserVm', instance, mark);
   await cloud.write('updateVirtualMachine', { id: instance.id, displayname: instance.name });
 }
@@ -45,8 +54,14 @@ async function create(cloud: CloudStackWriter, params: Params, target: Target, m
   if (params.state === 'running') await cloud.write('startVirtualMachine', { id });
 }
 
-/** The commands for a stopped instance, each with the fields that call for it. */
-function coldCommands(params: Params, { id }: Instance, target: Target) {
+/** A command for a stopped instance, with the fields that call for it. */
+interface ColdCommand {
+  fields: string[];
+  command: string;
+  request: Request;
+}
+
+function coldCommands(params: Params, { id }: Instance, target: Target): ColdCommand[] {
   const { offering, groups, volume } = target;
   // An offering with a root disk of its own grows the disk itself.
   const resizes = offering?.rootdisksize ? [] : ['root_disk_size'];

@@ -82,7 +82,12 @@ function checkCustomSize({ cores, memory, cpu_speed }: Params, { name, iscustomi
   }
 }
 
-async function offeringOf(cloud: CloudStackReader, params: Params, zone: Zone, instance: Instance | undefined) {
+async function offeringOf(
+  cloud: CloudStackReader,
+  params: Params,
+  zone: Zone,
+  instance: Instance | undefined,
+): Promise<Offering | undefined> {
   const own = instance && { id: instance.serviceofferingid, name: instance.serviceofferingname };
   const reference = params.offering ?? own?.id ?? required(params, 'offering');
   const offerings = await listOfferings(cloud, zone.id);

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { keypair, startLab } from '../../cloudstack/lab.ts';
+import { instance, keypair, startLab } from '../../cloudstack/lab.ts';
 import { ichor, scratch } from '../../support/ichor.ts';
 
 const lab = await startLab({ after });
@@ -10,8 +10,11 @@ const CS = { CLOUDSTACK_ENDPOINT: url, CLOUDSTACK_KEY: key, CLOUDSTACK_SECRET: s
 const TERRAFORM = { CLOUDSTACK_API_URL: url, CLOUDSTACK_API_KEY: key, CLOUDSTACK_SECRET_KEY: secret };
 
 /** Gives `ok`, or the error. The project's folder is also the home folder. */
-async function logIn({ files, env, vars }) {
-  const cwd = scratch({ ...files, 'play.yaml': [{ hosts: 'localhost', vars, tasks: [keypair()] }] });
+async function logIn({ files, env, vars, task = keypair() }) {
+  const cwd = scratch({
+    ...files,
+    'play.yaml': [{ hosts: 'localhost', vars: { cluster_name: 'lab', ...vars }, tasks: [task] }],
+  });
   const run = await ichor(['run', 'play.yaml', '--check', '--json', '-vvv'], { cwd, env: { HOME: cwd, ...env } });
   assert.ok(!run.output.includes(secret) && !run.output.includes(key));
   return run.code === 0 ? 'ok' : (run.errors[0] ?? run.output);
@@ -40,6 +43,9 @@ const CASES = {
     /^ok$/,
   ],
   'a file as Notepad saves it': [ini(Buffer.from(`\ufeff${INI.replaceAll('\n', '\r\n')}`, 'utf16le')), /^ok$/],
+  "the environment's zone": [{ env: { ...CS, CLOUDSTACK_ZONE: 'zone-1' }, task: instance({ zone: null }) }, /^ok$/],
+  "the environment's project": [{ env: { ...CS, CLOUDSTACK_PROJECT: 'lap' } }, /no project "lap".*did you mean lab/],
+  'no check of the certificate': [{ env: TERRAFORM, vars: { cloudstack_insecure: true } }, /^ok$/],
   nothing: [{}, /address of CloudStack is not set/],
   'a missing profile': [{ ...ini(INI), vars: { cloudstack_profile: 'eu' } }, /no section \[eu\].*one of: cloudstack/],
   'a key on a line of its own': [ini(INI.replace('secret = ', 'secret =\n')), /line 5 of .*cloudstack.ini/],

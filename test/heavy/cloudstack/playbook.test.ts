@@ -45,6 +45,17 @@ test('one run goes from an empty account to Rancher, and one command back', asyn
   assert.deepEqual((await command('destroy', ['--allow', 'destroy'])).changes, []);
 });
 
+test("the error for a failed deployment gives the flags that mend it, past RKE2's guard", async (t) => {
+  const [lab, cwd] = await Promise.all([startLab(t), newProject()]);
+  await lab.settings({ hasCapacity: false });
+  await assert.rejects(lab.deploy('rancher', { displayname: 'rancher [ichor-rancher]' }), /533/);
+  await lab.settings({});
+  const run = (flags) => lab.sandbox.run(['run', PLAYBOOK, '--skip-tags', 'rancher', ...flags], { cwd });
+  const [, flags] = /run with (.*)\./.exec(expectExit(await run([]), 2).errors[0]);
+  expectExit(await run(flags.split(' ')), 0);
+  assert.equal((await lab.vm('rancher')).state, 'Running');
+});
+
 test('outside the sandbox, the example of admin_cidrs stops the run at its first task', async () => {
   const cwd = await newProject();
   const { errors, tasks } = expectExit(await ichor(['run', PLAYBOOK, '--json'], { cwd, env: { HOME: cwd } }), 2);
