@@ -1,3 +1,8 @@
+import { config } from 'zod';
+
+// Most schemas parse a handful of values, so compiling a parser for each costs more than it saves.
+config({ jitless: true });
+
 /** Each command's code, which is evaluated only when it runs. */
 export const commands = {
   doc: () => import('./doc.ts'),
