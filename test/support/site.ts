@@ -9,6 +9,9 @@ import { expectExit, ichor, ROOT, scratch, writeFiles } from './ichor.ts';
 import { talosctlPath } from './programs.ts';
 import { startSandbox } from './sandbox.ts';
 
+/** Only ends a run that hangs: a rolling upgrade takes minutes on a busy machine. */
+const PATIENCE_MS = 900_000;
+
 const shipped = (file) => parse(readFileSync(join(ROOT, 'inventory/site', file), 'utf8'));
 
 /**
@@ -20,7 +23,7 @@ export class Site {
 
   constructor(sandbox, { vars = {}, controlplane = shipped('hosts.yaml').controlplane.hosts, workers = {} } = {}) {
     this.sandbox = sandbox;
-    this.vars = { ...shipped('group_vars/all.yaml'), talos_timeout: 120, ...vars };
+    this.vars = { ...shipped('group_vars/all.yaml'), talos_timeout: 300, ...vars };
     this.controlplane = controlplane;
     this.workers = workers;
     cpSync(join(ROOT, 'playbooks'), join(this.cwd, 'playbooks'), { recursive: true });
@@ -41,7 +44,7 @@ export class Site {
   /** Starts any command of ichor's in the project, with --sandbox and --json. */
   start(args, options) {
     this.save();
-    return this.sandbox.startRun(args, { cwd: this.cwd, ...options });
+    return this.sandbox.startRun(args, { cwd: this.cwd, timeout: PATIENCE_MS, ...options });
   }
 
   /** Runs any command. The result also has `writes`: those that the sandbox saw meanwhile. */
@@ -61,7 +64,11 @@ export class Site {
     return (flags, env, command = 'run') => {
       this.save();
       writeFiles(this.cwd, { 'connection.yaml': { ...this.sandbox.vars, ...vars } });
-      return ichor([command, 'site.yaml', '--json', '-e', '@connection.yaml', ...flags], { cwd: this.cwd, env });
+      return ichor([command, 'site.yaml', '--json', '-e', '@connection.yaml', ...flags], {
+        cwd: this.cwd,
+        env,
+        timeout: PATIENCE_MS,
+      });
     };
   }
 

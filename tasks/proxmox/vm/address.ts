@@ -95,9 +95,8 @@ async function ask(pve: ProxmoxReader, source: Source): Promise<string> {
 
 /** What the agent says now, or else what cloud-init was told. */
 async function lookOnce(pve: ProxmoxReader, source: Source): Promise<string | undefined> {
-  const { vm, fixed, hasAgent } = source;
-  // A guest keeps its old address until it boots, so only then is the fixed one sure.
-  if (!hasAgent || (fixed !== undefined && (await runState(pve)).booted.has(vm.vmid))) return fixed;
+  const { fixed, hasAgent } = source;
+  if (!hasAgent) return fixed;
   try {
     const address = await ask(pve, source);
     return fixed !== undefined && isIP(address) !== isIP(fixed) ? fixed : address;
@@ -144,7 +143,10 @@ export async function findAddress(pve: ProxmoxReader, params: VmParams, vm: Vm, 
   const source = sourceOf(params, vm);
   if (!source) return null;
   const waits = wait && source.hasAgent && source.fixed === undefined && params.address_timeout > 0;
-  const address = await (waits ? waitForLease(pve, source, params.address_timeout) : lookOnce(pve, source));
+  // A guest takes its fixed address as it boots. One that ignores cloud-init is found by the locator.
+  const expected = (await runState(pve)).booted.has(vm.vmid) ? source.fixed : undefined;
+  const address =
+    expected ?? (await (waits ? waitForLease(pve, source, params.address_timeout) : lookOnce(pve, source)));
 
   const locator: Parameters<typeof fileLocator>[2] = async (ctx) => {
     const now = await lookOnce(await proxmoxReader(ctx), source);

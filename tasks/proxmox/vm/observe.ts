@@ -5,7 +5,7 @@ import {
   requirePrivileges,
 } from '../../../lib/clients/proxmox/index.ts';
 import { containsUnknown } from '../../../lib/common/values.ts';
-import { NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
 import { findAddress } from './address.ts';
 import { compare } from './compare.ts';
 import { checkCreation } from './create.ts';
@@ -84,7 +84,11 @@ export async function observeVm(params: VmParams, ctx: ReadContext): Promise<Obs
     return { owner, found, node, source, address: null };
   }
   const { vm, standing } = found;
-  const edits = await checkedEdits(pve, comparisonOf(params, owner, found));
+  const edits = await checkedEdits(pve, comparisonOf(params, owner, found)).catch((error: unknown) => {
+    // A change that would be refused must not hide the VM from the guard that runs before it is replaced.
+    if (ctx.resultOnly && error instanceof IchorError) return [];
+    throw error;
+  });
   const node = standing === 'unfinished' && params.node ? await chooseNode(pve, params.node) : vm.node;
   // A real run leaves the agent to `ready`, which can wait for it.
   const address = ctx.check && standing !== 'unfinished' ? await findAddress(pve, params, vm, false) : null;

@@ -54,9 +54,7 @@ async function hasMoved(ctx: ReadContext, member: Member): Promise<boolean> {
   const now = await locateAgain(ctx, member.address);
   if (now === undefined || now === (await addressOf(ctx, member))?.address) return false;
   (await runNotes(ctx)).moved.set(member.address, now);
-  ctx.warn(
-    `${labelOf(member)} moved from ${member.address} to ${now}. Reserve its lease, or give it a static address.`,
-  );
+  ctx.warn(`${labelOf(member)} is at ${now}, not ${member.address}. If it is to stay on DHCP, reserve its lease.`);
   return true;
 }
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { expectExit } from '../../support/ichor.ts';
-import { newSite, Site, withStatus } from '../../support/site.ts';
+import { buildSite, newSite, Site, withStatus } from '../../support/site.ts';
 
 test('static addresses, a VLAN, a VIP, patches, a data mount, a GPU and three Proxmox nodes', async (t) => {
   const label = (name, value) => [{ machine: { nodeLabels: { [name]: value } } }];
@@ -94,4 +94,23 @@ test('a DHCP lease that changes over the install is followed', async (t) => {
   assert.notDeepEqual([(await site.guest('talos-01')).addresses, (await site.guest('worker-01')).addresses], before);
   await site.assertWhole();
   await site.assertUnchanged();
+});
+
+test('a running node goes from DHCP to a static address, and is rebuilt in another role with a smaller disk', async (t) => {
+  const site = await buildSite(t, { controlplane: { 'talos-01': { vmid: 100 } }, workers: { two: { vmid: 200 } } });
+  site.workers.two.ip = '192.0.2.12/24';
+  await site.converge('--allow', 'restart');
+  assert.deepEqual((await site.guest('two')).addresses, ['192.0.2.12']);
+  await site.assertUnharmed();
+
+  site.controlplane.two = { ...site.workers.two, vm_data_disk: '10G' };
+  site.workers = {};
+  await site.converge('--replace', 'two', '--allow', 'destroy=two');
+  await site.assertWhole();
+
+  site.workers.two = site.controlplane.two;
+  delete site.controlplane.two;
+  await site.converge('--replace', 'two', '--allow', 'destroy=two');
+  await site.assertWhole();
+  await site.assertUnharmed({ removed: [200] });
 });
