@@ -34,8 +34,10 @@ async function offlineNodes(pve: ProxmoxReader): Promise<Set<string>> {
   return new Set((await listNodes(pve)).filter(({ online }) => !online).map(({ name }) => name));
 }
 
+type Listed = Guest & { offline: boolean };
+
 /** Every VM that the identity may see, with what its node says of it now, unless that node is offline. */
-export function listVms(pve: ProxmoxReader): Promise<(Guest & { offline: boolean })[]> {
+export function listVms(pve: ProxmoxReader): Promise<Listed[]> {
   return pve.ctx.cached(`proxmox vms ${pve.server} ${pve.identity}`, async () => {
     const [guests, offline] = await Promise.all([listGuests(pve), offlineNodes(pve)]);
     const vms = guests.filter(({ type }) => type === 'qemu');
@@ -76,14 +78,23 @@ function hiddenError(pve: ProxmoxReader, vmid: number, name: string): IchorError
   });
 }
 
-/** Throws unless a VM that is not in the list is really not there. */
-async function confirmAbsence(pve: ProxmoxReader, { name, vmid, pool, owner }: Sought): Promise<void> {
-  if (vmid) {
-    if (await isFree(pve, vmid)) return;
-    throw hiddenError(pve, vmid, name);
-  }
+/** A VM joins its pool last, so a login that sees only the pool knows of one in the making by its task alone. */
+function mayBeUnderWay(pve: ProxmoxReader, name: string): Promise<boolean> {
+  const look = async (): Promise<boolean> => {
+    for (const node of await listNodes(pve)) if (node.online && (await isBuilding(pve, node.name))) return true;
+    return (await listVms(pve)).some((vm) => vm.name === name);
+  };
+  // Inside a wait, reads are fresh.
+  return pve.ctx.waitFor(name, look, { timeoutMs: 0 });
+}
+
+/**
+ * Throws unless a VM whose name is not in this list is really not there. It must be the list that was searched: in a
+ * later one, a VM that was being made has its name and no lock.
+ */
+async function confirmAbsence(pve: ProxmoxReader, { name, pool, owner }: Sought, listed: Listed[]): Promise<void> {
   const { claims } = await runState(pve);
-  const unaccounted = (await listVms(pve)).filter((vm) => (claims.get(vm.vmid) ?? name) === name);
+  const unaccounted = listed.filter((vm) => (claims.get(vm.vmid) ?? name) === name);
   const unknown = unaccounted.find((vm) => vm.offline && vm.name === undefined && vm.tags.includes(owner.mark));
   if (unknown) throw onOfflineNode(pve, unknown, name);
   // A VM has no name until it is made, so one that an interrupted run began may be this one.
@@ -93,7 +104,11 @@ async function confirmAbsence(pve: ProxmoxReader, { name, vmid, pool, owner }: S
   }
 
   const seesAll = (await missingPrivileges(pve, '/vms', ['VM.Audit'])).length === 0;
-  if (!seesAll) return requirePrivileges(pve, pool ? `/pool/${pool}` : '/vms', ['VM.Audit'], `look for ${name}`);
+  if (!seesAll) {
+    await requirePrivileges(pve, pool ? `/pool/${pool}` : '/vms', ['VM.Audit'], `look for ${name}`);
+    if (await mayBeUnderWay(pve, name)) throw new NotYet(`a VM is still being made, and may be ${name}`);
+    return;
+  }
   const hidden = await findHiddenId(pve);
   if (hidden !== undefined) throw hiddenError(pve, hidden, name);
 }
@@ -106,8 +121,8 @@ async function inspect(pve: ProxmoxReader, guest: Guest, { name, owner, kind }: 
 const isOurs = ({ standing }: Found): boolean => standing === 'ours' || standing === 'unfinished';
 const idsOf = (all: readonly Found[]): string => all.map(({ vm }) => vm.vmid).join(' and ');
 
-async function namesakes(pve: ProxmoxReader, sought: Sought): Promise<Found[]> {
-  const named = (await listVms(pve)).filter(({ name }) => name === sought.name);
+async function namesakes(pve: ProxmoxReader, sought: Sought, listed: Listed[]): Promise<Found[]> {
+  const named = listed.filter(({ name }) => name === sought.name);
   const all = await Promise.all(named.map((guest) => inspect(pve, guest, sought)));
   return all.sort((a, b) => a.vm.vmid - b.vm.vmid);
 }
@@ -119,8 +134,8 @@ async function byId(pve: ProxmoxReader, sought: Sought, vmid: number): Promise<F
   if (guest && !pve.ctx.removing) {
     throw new IchorError(`the id ${vmid} belongs to a container`, { hint: `Give ${name} another vmid.` });
   }
-  if (!guest) await confirmAbsence(pve, sought);
-  const others = (await namesakes(pve, sought)).filter((one) =>
+  if (!guest && !(await isFree(pve, vmid))) throw hiddenError(pve, vmid, name);
+  const others = (await namesakes(pve, sought, await listVms(pve))).filter((one) =>
     pve.ctx.removing ? isOurs(one) : one.standing !== 'foreign',
   );
   if (others.length === 0) return undefined;
@@ -130,8 +145,9 @@ async function byId(pve: ProxmoxReader, sought: Sought, vmid: number): Promise<F
 }
 
 async function byName(pve: ProxmoxReader, sought: Sought): Promise<Found | undefined> {
-  const all = await namesakes(pve, sought);
-  if (all.length === 0) await confirmAbsence(pve, sought);
+  const listed = await listVms(pve);
+  const all = await namesakes(pve, sought, listed);
+  if (all.length === 0) await confirmAbsence(pve, sought, listed);
   const rivals = all.filter((one) => (pve.ctx.removing ? isOurs(one) : one.standing !== 'foreign'));
   if (rivals.length <= 1) return rivals[0] ?? all[0];
   throw new IchorError(`VMs ${idsOf(rivals)} are all named ${sought.name}`, {

@@ -98,6 +98,36 @@ test('a create or a clone that is still running is waited for, though it has no 
   }
 });
 
+test('a clone that ends between two reads of the next run is not made again', async (t) => {
+  const lab = await startLab(t);
+  await lab.byHand(9000, { name: 'golden', scsi0: 'local-lvm:1' });
+  await lab.vm('POST', 9000, '/template');
+  await lab.sandbox.control('/timing', { diskCopy: 10_000 });
+  const vms = { one: { clone: 'golden' } };
+  await strike(lab, vms, [], { nth: 1, when: 'after', action: 'hold' });
+
+  const staleList = await lab.sandbox.fault({ method: 'GET', path: /\/qemu$/, nth: 2, when: 'after', action: 'hold' });
+  const run = lab.run(vms);
+  await staleList.hit();
+  await lab.sandbox.control('/proxmox/settle', {});
+  await staleList.remove({ proceed: true });
+  await run;
+  assert.deepEqual(await lab.ids(), [100, 9000]);
+});
+
+test('a token that sees only a pool waits for the VM that is yet to join it', async (t) => {
+  const lab = await startLab(t);
+  const grant = (path, more) => lab.api('PUT', '/access/acl', { path, users: 'guide@pve', roles: 'Guide', ...more });
+  await lab.api('POST', '/pools', { poolid: 'k8s' });
+  await grant('/', { delete: 1 });
+  await grant('/pool/k8s');
+  await lab.sandbox.control('/timing', { vmCreate: 8000 });
+  const vms = { one: { pool: 'k8s', state: 'stopped' } };
+  await strike(lab, vms, [], { nth: 1, when: 'after', action: 'hold' });
+  await lab.run(vms);
+  assert.deepEqual(await lab.ids(), [100]);
+});
+
 test('a half-made clone is destroyed, and a lock that nothing holds is explained', async (t) => {
   const lab = await startLab(t);
   await lab.byHand(9000, { name: 'golden', scsi0: 'local-lvm:1', protection: 1 });
