@@ -132,7 +132,10 @@ export async function runCommand(file: string, flags: RunFlags, destroy: boolean
     if (verdict === 'interrupted') return interrupt.exitCode() ?? EXIT.failed;
     if (flags.savePlan !== undefined && verdict !== 'failed') {
       await writeAtomically(flags.savePlan, `${JSON.stringify(findings, null, 2)}\n`, 0o644);
-      process.stderr.write(`Saved the plan. Apply it with --plan ${flags.savePlan}\n`);
+      const deferred = [...new Set(findings.deferred.map(({ task }) => `  ${task}`))];
+      const lines = deferred.length > 0 ? ['These tasks could not be planned, and may make only safe changes:'] : [];
+      lines.push(...deferred, `Saved the plan. Apply it with --plan ${flags.savePlan}`);
+      process.stderr.write(`${redactor.text(lines.join('\n'))}\n`);
     }
     return EXIT[verdict];
   } catch (error) {

@@ -5,7 +5,7 @@ import { type Call, flagSetting, holds, identityOf } from './call.ts';
 import { enter, type Frame, moduleOf, playFrame, type Site, sitesOf } from './frame.ts';
 import { resolveIncludes } from './include.ts';
 import { outcomeOfError } from './invoke.ts';
-import { leaveOut } from './left-out.ts';
+import { dropFailedHost, leaveOut } from './left-out.ts';
 import { RoleHistory } from './role-history.ts';
 import type { Run } from './run-state.ts';
 import { isStartTask } from './selection.ts';
@@ -64,7 +64,7 @@ export class Batch {
       const failed = without(entered, await this.#step(step, entered, guarded));
       going = without(going, failed);
       if (failed.length === 0 || guarded) continue;
-      for (const { host } of failed) this.run.failedHosts.add(host);
+      for (const { host } of failed) await dropFailedHost(this.run, host);
       if (this.hosts.filter((host) => this.run.failedHosts.has(host)).length > this.maxFailures) this.#abort();
     }
     return going;
@@ -199,7 +199,7 @@ export class Batch {
         .filter(({ host }) => !this.#ended.has(host) && this.#takeNotice(host, step))
         .map(({ host }) => ({ host, frame }));
       const failed = without(due, await this.#step(step, due, guarded, true));
-      if (!guarded) for (const { host } of failed) this.run.failedHosts.add(host);
+      if (!guarded) for (const { host } of failed) await dropFailedHost(this.run, host);
       going = without(going, failed);
     }
     return going;

@@ -72,6 +72,15 @@ export async function leaveOut(
   }
 }
 
+/** Ends a host's part in the run. The other hosts may go on to read of its machine, which is then not known. */
+export async function dropFailedHost(run: Run, host: string): Promise<void> {
+  run.failedHosts.add(host);
+  const facts = run.variables.facts(host);
+  for (const { step, definition, hosts } of await knownTasks(run)) {
+    if (definition.machine && step.register && hosts.includes(host)) facts[step.register] ??= UNKNOWN;
+  }
+}
+
 async function provideLeftOut(call: Call, definition: TaskDefinition): Promise<void> {
   try {
     for (const item of await expandLoop(call)) {

@@ -87,18 +87,24 @@ export function planDeferred(plan: SavedPlan, { play, task, module, host }: Task
   );
 }
 
+function describeSaved({ action, resource, field, from, to, digest }: SavedChange): string {
+  if (field === undefined) return `${action} ${resource}`;
+  const shown = (value: unknown): string => JSON.stringify(value) ?? 'unset';
+  const text = typeof digest === 'string' ? ` (text ${digest.slice(0, 8)})` : '';
+  return `${action} ${resource} ${field}: ${shown(from)} -> ${shown(to)}${text}`;
+}
+
 /** How the changes that are needed now differ from those saved. Empty when the plan still holds. */
 export function planDifferences(saved: SavedPlan, now: SavedPlan): string[] {
   if (saved.command !== now.command) return [`it is a plan for "ichor ${saved.command}"`];
   if (!matches(saved.clusters, now.clusters)) return [`it is a plan for the cluster ${saved.clusters.join(', ')}`];
   const missingFrom = (plan: SavedPlan, other: SavedPlan, label: string): string[] =>
-    other.resources.flatMap(({ id, changes }) =>
-      changes
-        .filter((change) => !lists(plan, id, change))
-        .map(({ action, resource, field, from, to }) => {
-          const values = field === undefined ? '' : ` ${field}: ${JSON.stringify(from)} -> ${JSON.stringify(to)}`;
-          return `${label}: ${action} ${resource}${values}`;
-        }),
-    );
+    other.resources.flatMap(({ id, changes }) => {
+      const missing = changes.filter((change) => !lists(plan, id, change));
+      const wholes = missing.filter(({ field }) => field === undefined).map(({ resource }) => resource);
+      return missing
+        .filter(({ resource, field }) => field === undefined || !wholes.includes(resource))
+        .map((change) => `${label}: ${describeSaved(change)}`);
+    });
   return [...missingFrom(saved, now, 'not in the plan'), ...missingFrom(now, saved, 'no longer needed')];
 }

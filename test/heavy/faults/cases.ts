@@ -77,6 +77,9 @@ async function withSite(job, work) {
   if (job.after) cpSync((await undisturbed(job.after)).directory, directory, { recursive: true });
   const site = await newSite({ after() {} }, { sandbox: { directory } });
   try {
+    // A copy whose Image Factory has another port needs another installer in its configs.
+    const moved = job.after && (await undisturbed(job.after)).factory !== site.sandbox.vars.talos_factory_url;
+    if (moved) await site.converge('--tags', 'apply-talos-config');
     await site.forgetHistory();
     job.edit?.(site);
     return await work(site);
@@ -91,7 +94,7 @@ const outcomes = new Map();
 function undisturbed(name) {
   const work = async (site) => {
     const { writes } = expectExit(await site.ichor(JOBS[name].args), 0);
-    return { writes, directory: site.sandbox.directory };
+    return { writes, directory: site.sandbox.directory, factory: site.sandbox.vars.talos_factory_url };
   };
   if (!outcomes.has(name)) outcomes.set(name, withSite(JOBS[name], work));
   return outcomes.get(name);
