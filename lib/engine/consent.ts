@@ -83,7 +83,9 @@ export class Consent {
 
     // What is not ours yet is not touched at all, however safe the change.
     const foreign = changes.some((change) => change.risk === 'adopt' && !permits(change));
-    const approved = foreign ? [] : changes.filter(permits);
+    // A task may only be able to apply its changes together, as with a whole config.
+    const strayed = plan !== undefined && !deferred && !changes.every(permits);
+    const approved = foreign || strayed ? [] : changes.filter(permits);
     const held = changes.filter((change) => !approved.includes(change));
     if (held.length === 0) return { approved, held };
     return { approved, held, reason: plan ? 'the saved plan does not cover it' : `needs ${this.flagFor(held)}` };
