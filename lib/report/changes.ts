@@ -4,7 +4,7 @@ import { isMapping } from '../common/values.ts';
 import type { TaskEvent } from '../engine/events.ts';
 import { indent, type Paint, withoutControls } from './style.ts';
 
-type ShownChange = TaskEvent['changes'][number];
+export type ShownChange = TaskEvent['changes'][number];
 
 const SIGNS = { create: '+', update: '~', delete: '-' } as const;
 const COLOURS = { create: 'green', update: 'yellow', delete: 'red' } as const;

@@ -1,20 +1,21 @@
-import type { Change } from '../engine/contract/change.ts';
-import { signed } from './changes.ts';
+import { type ShownChange, signed } from './changes.ts';
 import type { Paint } from './style.ts';
 
 const MOST_LINES = 12;
 const GRAVITY = ['safe', 'restart', 'adopt', 'destroy'] as const;
 
-const gravityOf = (changes: readonly Change[]): number => Math.max(...changes.map(({ risk }) => GRAVITY.indexOf(risk)));
+const gravityOf = (changes: readonly ShownChange[]): number =>
+  Math.max(...changes.map(({ risk }) => GRAVITY.indexOf(risk)));
 
 /** The change that makes or removes the whole resource, if there is one. */
-const wholeOf = (changes: readonly Change[]): Change | undefined => changes.find(({ field }) => field === undefined);
+const wholeOf = (changes: readonly ShownChange[]): ShownChange | undefined =>
+  changes.find(({ field }) => field === undefined);
 
 /** A dry run's changes once more, a line for each resource, since they have long scrolled away by its end. */
 export class PlanSummary {
-  readonly #byResource = new Map<string, Change[]>();
+  readonly #byResource = new Map<string, ShownChange[]>();
 
-  add(changes: readonly Change[]): void {
+  add(changes: readonly ShownChange[]): void {
     for (const change of changes) {
       this.#byResource.set(change.resource, [...(this.#byResource.get(change.resource) ?? []), change]);
     }
@@ -32,7 +33,7 @@ export class PlanSummary {
       const remark = risks.length > 0 ? paint.magenta(` (${risks.join(', ')})`) : '';
       return `  ${signed(action, `${resource}${fields.length > 0 ? `: ${fields.join(', ')}` : ''}`, paint)}${remark}`;
     });
-    const count = (action: Change['action']): number =>
+    const count = (action: ShownChange['action']): number =>
       resources.filter(([, changes]) => (wholeOf(changes)?.action ?? 'update') === action).length;
     const rest = resources.length - listed.length;
     return [
