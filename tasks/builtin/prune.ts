@@ -7,7 +7,7 @@ export default defineHarmlessAction({
   name: 'prune',
   summary: "Removes what bears this cluster's mark but is no longer in the playbook.",
   description:
-    'Each removal needs consent: `--allow destroy`, and for a machine its name, as in `--allow destroy=worker-2`. ' +
+    'A removal that loses anything needs consent: `--allow destroy`, and for a machine its name, as in `--allow destroy=worker-2`. ' +
     'What tags or a limit leave out is still wanted, and stays.',
   example: '- prune:\n    tasks: [ensure-vm]',
   returns: { removed: 'The resources that were removed, or in a dry run would be.' },
