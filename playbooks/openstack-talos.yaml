@@ -149,6 +149,22 @@
     - name: kubeconfig and talosconfig
       ensure-kubeconfig: {}
 
+    # A new control plane cannot join while a dead one is still a member.
+    - name: Dead members of etcd that left the inventory
+      tags: [prune]
+      ensure-etcd-members: {}
+
+    - name: Kubernetes API
+      wait-talos: { level: api }
+
+    # Before the wait for Ready, since one of them may be the CNI.
+    - name: Helm releases
+      tags: [helm]
+      ensure-helm-release: "{{ item }}"
+      loop: "{{ helm_releases | default([], true) }}"
+      loop_control: { label: "{{ item.name | default('') }}" }
+      run_once: true
+
     - name: Ready
       wait-talos: { level: ready }
 

@@ -38,3 +38,6 @@ talos_extensions: []
 talos_patches: []
 # Far less to upload than raw, if the cloud takes it:
 # talos_image_format: qcow2
+
+# Each takes the parameters of ensure-helm-release. They are installed in order, so a CNI comes first.
+helm_releases: []

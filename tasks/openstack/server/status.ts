@@ -10,6 +10,8 @@ import type { ServerParams } from './params.ts';
 
 export type Server = ItemOf<typeof servers>;
 
+const LOOKS_FOR_REASON = 15;
+
 /** The action that brings a server back from each way of being down. */
 export const WAKING: Record<string, string> = {
   SHUTOFF: 'os-start',
@@ -36,10 +38,15 @@ export function failureOf({ name, fault }: Server): IchorError {
 
 /** Waits until Nova has finished with it. Gives undefined if it has gone. */
 export function settled(os: OpenStackReader, { name, timeout }: ServerParams, id: string): Promise<Server | undefined> {
+  let looksWithoutReason = 0;
   const look = async (): Promise<Server | undefined> => {
     const server = await os.show(servers, id);
     const work = server && workOn(server);
     if (work) throw new NotYet(`it is ${work.replaceAll('_', ' ')}`);
+    // Nova notes the fault a moment after the status, if it does.
+    if (server?.status === 'ERROR' && !server.fault && looksWithoutReason++ < LOOKS_FOR_REASON) {
+      throw new NotYet('it is in ERROR');
+    }
     return server;
   };
   const hint = `See "openstack server event list ${id}", and run again.`;

@@ -44,9 +44,10 @@ export function requireKnown(os: OpenStackReader, what: string, value: unknown):
 }
 
 async function matchesOf<Item extends Resource>(os: OpenStackReader, kind: Kind<Item>, given: string): Promise<Item[]> {
-  // A cloud may have thousands of images.
-  const filter = { [UUID.test(given) ? 'id' : 'name']: given };
-  const all = await (kind.service === 'image' ? os.list(kind, filter) : listUsable(os, kind));
+  // A cloud may have thousands of images, and its lists leave out some that can be used.
+  const isImage = kind.service === 'image';
+  const shown = isImage && UUID.test(given) ? await os.show(kind, given) : undefined;
+  const all = shown ? [shown] : await (isImage ? os.list(kind, { name: given }) : listUsable(os, kind));
   const byId = all.filter(({ id }) => id === given);
   return byId.length > 0 ? byId : all.filter(({ name }) => name === given);
 }
