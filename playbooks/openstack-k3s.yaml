@@ -35,7 +35,7 @@
         availability_zone: "{{ availability_zone | default(none) }}"
         user_data: |
           #cloud-config
-          ssh_authorized_keys: {{ ssh_keys | default([], true) | to_json }}
+          ssh_authorized_keys: {{ ([ssh_key.public_key] + ssh_keys | default([], true)) | to_json }}
       register: server
 
     - name: k3s and the kubeconfig

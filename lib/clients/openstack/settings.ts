@@ -26,6 +26,12 @@ const variables = z.object({
 const text = z.union([z.string(), z.number().transform(String)], 'must be text').optional();
 const url = z.url({ protocol: /^https?$/, error: 'must be an http or https URL' });
 
+const endpointKind = z
+  .string('must be text')
+  .transform((kind) => kind.toLowerCase().replace(/url$/, ''))
+  .pipe(z.enum(['public', 'internal', 'admin'], 'must be public, internal or admin'))
+  .optional();
+
 const cloudKeys = z.object({
   auth_url: url,
   auth_type: z
@@ -49,8 +55,8 @@ const cloudKeys = z.object({
   application_credential_name: text,
   application_credential_secret: text,
   region_name: text,
-  interface: text,
-  endpoint_type: text,
+  interface: endpointKind,
+  endpoint_type: endpointKind,
   cacert: text,
   cert: text,
   key: text,
@@ -142,7 +148,7 @@ export async function readSettings(ctx: ReadContext): Promise<Settings> {
       authUrl: `${cloud.auth_url.replace(/(\/v(3|2\.0))?\/*$/, '')}/v3`,
       auth: authOf(cloud, source),
       region: vars.openstack_region ?? cloud.region_name ?? firstRegion(entry.values),
-      interface: (cloud.interface ?? cloud.endpoint_type ?? 'public').replace(/URL$/, ''),
+      interface: cloud.interface ?? cloud.endpoint_type ?? 'public',
       overrides: {
         compute: cloud.compute_endpoint_override,
         network: cloud.network_endpoint_override,

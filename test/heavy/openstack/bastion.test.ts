@@ -25,6 +25,7 @@ test("the bastion's user data installs kubectl and talosctl, and nothing whose c
   t.after(() => server.close());
   const mirror = `http://127.0.0.1:${server.address().port}`;
   const vars = {
+    ssh_key: { public_key: 'ssh-ed25519 AAAA' },
     kubernetes_version: 'v1.35.0',
     talos_version: 'v1.12.1',
     kubectl_mirror: mirror,

@@ -21,7 +21,7 @@ export function loginScenarios() {
     writeFiles(project.folder, {
       'clouds.yaml': {
         clouds: {
-          test: { auth: { ...auth, password: undefined } },
+          test: { interface: 'PublicURL', auth: { ...auth, password: undefined } },
           app: { auth_type: 'v3applicationcredential', auth: byCredential },
           wrong: { auth: { ...auth, password: 'not-the-password' } },
         },
