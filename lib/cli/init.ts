@@ -6,9 +6,12 @@ import { packageRoot } from './package-root.ts';
 
 const REFERENCE = /(?:(?:import_playbook|import_tasks|include_tasks): *|lookup\('template', ')([\w./-]+)/g;
 
+/** Playbooks that work on another's inventory, and come with it. */
+const COMPANIONS: Record<string, string[]> = { site: ['restore'] };
+
 /** A shipped playbook with its inventory and all that it imports, as paths from the package's root. */
 function filesOf(root: string, name: string): string[] {
-  const files = new Set([join('playbooks', `${name}.yaml`)]);
+  const files = new Set([name, ...(COMPANIONS[name] ?? [])].map((each) => join('playbooks', `${each}.yaml`)));
   for (const file of files) {
     const text = readFileSync(join(root, file), 'utf8');
     for (const [, imported = ''] of text.matchAll(REFERENCE)) {

@@ -99,6 +99,8 @@ export default defineTask({
     });
     if (level === 'api') return undefined;
 
+    // What upgrade-talos will ask next costs no time during the wait.
+    if (!status.ready) void Promise.allSettled([own.version(), own.schematic()]);
     return awaitReady(talos, params, own, access);
   },
 

@@ -90,6 +90,7 @@ test('init writes a project that validates, and overwrites nothing', async () =>
   const cwd = scratch();
   expectExit(await ichor(['init'], { cwd }), 0);
   assert.match(expectExit(await ichor(['validate', 'site.yaml'], { cwd }), 0).stdout, /no mistakes found/);
+  expectExit(await ichor(['validate', 'restore.yaml', '-i', 'inventory/site', '-e', 'snapshot=etcd.db'], { cwd }), 0);
   writeFiles(cwd, { 'inventory/site/hosts.yaml': 'mine' });
   assert.match(expectExit(await ichor(['init'], { cwd }), 1).stderr, /would be overwritten/);
   assert.equal(readFileSync(join(cwd, 'inventory/site/hosts.yaml'), 'utf8'), 'mine');

@@ -1,7 +1,3 @@
-import { createHash } from 'node:crypto';
-import { createReadStream, existsSync } from 'node:fs';
-import { resolve } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import type { TalosClient } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
 import type { BootstrapParams } from '../bootstrap.ts';
@@ -9,16 +5,10 @@ import { type Surveyed, surveyControlPlanes, viewEtcdIfHealthy } from '../cluste
 import { labelOf, type Member } from '../cluster/members.ts';
 import { answering, connect, eventually, requireAddress } from '../cluster/reach.ts';
 import { type BootstrapRecord, readRecord } from '../cluster/record.ts';
-import { checkSnapshot } from './snapshot.ts';
+import { describeSnapshot, type Snapshot } from './snapshot.ts';
 
 /** A node takes a while to write its first data, and shows nothing of the request until then. */
 const FIRST_DATA_WITHIN_MS = 30_000;
-
-export interface Snapshot {
-  path: string;
-  /** Of its path and its content. */
-  digest: string;
-}
 
 export interface ToStart {
   state: 'to start';
@@ -33,16 +23,6 @@ export type Etcd =
   | ToStart
   /** In a dry run, before any control plane has a config. */
   | { state: 'new' };
-
-async function describeSnapshot(ctx: ReadContext, given: string): Promise<Snapshot> {
-  const path = existsSync(given) ? resolve(given) : ctx.findFile(given);
-  return ctx.shared(`etcd snapshot ${path}`, async () => {
-    await checkSnapshot(path);
-    const hash = createHash('sha256').update(path);
-    await pipeline(createReadStream(path), hash);
-    return { path, digest: hash.digest('hex') };
-  });
-}
 
 /** Gives up on the silent control planes only once another shows that etcd exists. */
 async function survey(talos: TalosClient, params: BootstrapParams, record?: BootstrapRecord): Promise<Surveyed[]> {
@@ -74,7 +54,6 @@ export async function observeEtcd(params: BootstrapParams, ctx: ReadContext): Pr
   const talos = await connect(ctx);
   const record = await readRecord(ctx);
   const snapshot = params.recover_from ? await describeSnapshot(ctx, params.recover_from) : undefined;
-  if (snapshot && !talos.bundle) throw new IchorError("a snapshot is of no use without its cluster's secrets");
   if (ctx.check && !talos.bundle && params.control_planes.every(({ mayExist }) => !mayExist)) return { state: 'new' };
 
   const all = await survey(talos, params, record);

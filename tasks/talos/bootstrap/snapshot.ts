@@ -1,14 +1,22 @@
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
+import { createReadStream, existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { BUNDLE_FILE, readBundle } from '../../../lib/clients/talos/index.ts';
+import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
 
 const CHECKSUM_BYTES = 32;
 
+export interface Snapshot {
+  path: string;
+  /** Of its path and its content. */
+  digest: string;
+}
+
 /** etcd ends a snapshot with the SHA-256 of the rest. Talos would only find a bad one after the old data was wiped. */
-export async function checkSnapshot(path: string): Promise<void> {
+async function checkSnapshot(path: string): Promise<void> {
   const file = await stat(path);
   const end = file.size - CHECKSUM_BYTES;
   if (file.isFile() && end > 0) {
@@ -18,5 +26,22 @@ export async function checkSnapshot(path: string): Promise<void> {
   }
   throw new IchorError(`${path} is not a whole etcd snapshot`, {
     hint: 'Give a file that etcd-snapshot or "talosctl etcd snapshot" wrote. Nothing was wiped.',
+  });
+}
+
+/** Throws unless etcd can be restored from this file. */
+export async function describeSnapshot(ctx: ReadContext, given: string): Promise<Snapshot> {
+  const path = resolve(given);
+  if (!existsSync(path)) throw new IchorError(`there is no snapshot ${path}`, { hint: 'Nothing was wiped.' });
+  if (!(await readBundle(ctx))) {
+    throw new IchorError("a snapshot is of no use without its cluster's secrets", {
+      hint: `Restore ${(await ctx.secrets()).location(BUNDLE_FILE)} from your backup.`,
+    });
+  }
+  return ctx.shared(`etcd snapshot ${path}`, async () => {
+    await checkSnapshot(path);
+    const hash = createHash('sha256').update(path);
+    await pipeline(createReadStream(path), hash);
+    return { path, digest: hash.digest('hex') };
   });
 }

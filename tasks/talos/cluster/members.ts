@@ -74,7 +74,7 @@ export function apiUrl(address: string): string {
 }
 
 export function labelOf({ name, address }: Member): string {
-  return name ?? address ?? 'a machine that could not be looked at';
+  return name ?? address ?? 'another node';
 }
 
 /** etcd and Kubernetes know a node by the first part of its name. */

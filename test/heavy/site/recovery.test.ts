@@ -37,7 +37,7 @@ test('a restore over a running etcd needs a whole snapshot and consent, and happ
   await label('later');
   const cut = join(site.cwd, 'cut.db');
   writeFileSync(cut, readFileSync(snapshot).subarray(0, -100));
-  const refused = expectExit(await restore(cut, '--allow', 'destroy'), 2);
+  const refused = expectExit(await restore(cut, '--replace', 'talos-03', '--allow', 'destroy,destroy=talos-03'), 2);
   assert.match(refused.errors[0], /not a whole etcd snapshot/);
   assert.deepEqual([refused.writes, expectExit(await restore(snapshot), 3).writes], [[], []]);
 
@@ -50,6 +50,10 @@ test('a restore over a running etcd needs a whole snapshot and consent, and happ
 
 test('a cluster whose machines were all lost is not silently started empty, and a restore brings it back', async () => {
   for (const vmid of [100, 200, 300]) await site.deleteVm(vmid);
+  const keyless = expectExit(await restore(snapshot, '--secrets-dir', 'elsewhere'), 2);
+  assert.match(keyless.errors[0], /without its cluster's secrets/);
+  assert.deepEqual(keyless.writes, []);
+
   const run = expectExit(await site.run(), 2);
   assert.match(run.errors[0], /had an etcd[\s\S]*restore.yaml/);
   assert.ok(!run.writes.some(({ method }) => method === 'Bootstrap'));

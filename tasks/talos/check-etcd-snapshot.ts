@@ -1,0 +1,21 @@
+import * as z from 'zod';
+import { defineTask } from '../../lib/engine/contract/index.ts';
+import { describeSnapshot } from './bootstrap/snapshot.ts';
+
+export default defineTask({
+  name: 'check-etcd-snapshot',
+  summary:
+    "Refuses a snapshot that is missing or damaged, or whose cluster's secrets are missing, and changes nothing.",
+  description: '`bootstrap` checks the same. This task can come first, before any machine is replaced for the restore.',
+  example: `- check-etcd-snapshot:
+    src: backups/monday.db
+  any_errors_fatal: true`,
+  returns: { path: "The file's absolute path." },
+  params: z.strictObject({ src: z.string().min(1).describe('The snapshot, on the controller.') }),
+  lifetime: 'inside',
+  id: ({ src }) => `etcd snapshot ${src}`,
+  observe: ({ src }, ctx) => describeSnapshot(ctx, src),
+  plan: () => [],
+  async apply() {},
+  result: (_params, { path }) => ({ path }),
+});
