@@ -21,9 +21,9 @@
         net0: { model: virtio, bridge: "{{ vm_bridge }}", tag: "{{ vm_vlan | default(none) }}" }
       cloud_init:
         user: "{{ ansible_user }}"
-        ssh_keys: "{{ [ssh_key.public_key] + ssh_keys | default([], true) }}"
+        ssh_keys: "{{ [ssh_key.public_key] + [ssh_keys | default([], true)] | flatten }}"
         ipconfig0: "ip={{ ip }}{{ ',gw=' ~ gateway if gateway | default(none) else '' }}"
-        nameserver: "{{ nameservers | default([], true) | join(' ') or omit }}"
+        nameserver: "{{ nameservers | default(omit, true) }}"
         # Otherwise ichor would look for a guest at an address, or with a key, that it does not have yet.
         restart: true
 
@@ -33,12 +33,18 @@
     k3s_servers: "{{ groups.servers | map('extract', hostvars, 'vm') | list }}"
 
   tasks:
-    - name: An address of its own
+    - name: Inventory
       tags: [always]
       assert:
-        that: all_addresses | select('eq', ip | ipaddr('address')) | length == 1
-        fail_msg: "{{ ip }} is not an address, or is also another host's. Move an ip_base, or give this host an ip."
+        that: not problem
+        fail_msg: "{{ problem }}"
         quiet: true
+      vars:
+        problem: >-
+          {% if not groups.servers | default([]) %}The group "servers" needs a host.
+          {%- elif (ip | ipaddr('prefix') or 32) == 32 %}{{ ip }} has no network: write ip_base or ip like 192.0.2.20/24.
+          {%- elif all_addresses | select('eq', ip | ipaddr('address')) | length > 1 %}{{ ip }} is also another
+          host's address. Move an ip_base, or give this host an ip.{% endif %}
       any_errors_fatal: true
 
     - name: Role

@@ -134,7 +134,7 @@ export async function stage(host: HostWriter, layout: Layout, { name, path, sha2
 }
 
 export async function installProgram(host: HostWriter, layout: Layout, role: Role, staged: string): Promise<void> {
-  const script = preamble(layout) + sh`file=${staged}` + layout.table.installScript(role);
+  const script = [preamble(layout), sh`file=${staged}`, layout.table.installScript(role), 'rm -f "$file"'].join('\n');
   await host.output(`install ${layout.table.title}`, script, { timeoutMs: LONG_MS });
 }
 

@@ -1,6 +1,17 @@
+import type { KubernetesNode } from '../../../lib/clients/kubernetes/index.ts';
 import { defineTask, NotYet, UNKNOWN } from '../../../lib/engine/contract/index.ts';
 import { apply } from './apply.ts';
-import { API_HINT, eventually, nodeNamed, requireView, rollCall, type Site, siteOf } from './cluster.ts';
+import {
+  API_HINT,
+  eventually,
+  findHolder,
+  nodeNamed,
+  requireView,
+  rollCall,
+  type Site,
+  siteOf,
+  type View,
+} from './cluster.ts';
 import { guardOf } from './guard.ts';
 import { KUBECONFIG_FILE, sayHowToUse } from './kubeconfig.ts';
 import { type Observed, observe } from './observe.ts';
@@ -21,10 +32,11 @@ async function tellingFailure<T>(site: Site, work: Promise<T>): Promise<T> {
   }
 }
 
-/** Without a CNI no Node is Ready, and the playbook may be about to install one. */
-function awaitsOwnCni({ config }: Params, whyNotReady = ''): boolean {
-  const chosen = config['flannel-backend'] === 'none' || [config.cni].flat().includes('none');
-  return NO_NETWORK.test(whyNotReady) && chosen;
+/** Without a CNI no Node is Ready, and the playbook may be about to install one. Only servers are told so. */
+async function awaitsOwnCni(site: Site, { nodes }: View, node: KubernetesNode): Promise<boolean> {
+  if (!NO_NETWORK.test(node.whyNotReady ?? '') || nodes.some(({ ready }) => ready)) return false;
+  const config = roleOf(site.params) === 'server' ? site.params.config : (await findHolder(site))?.config?.values;
+  return config?.['flannel-backend'] === 'none' || [config?.cni].flat().includes('none');
 }
 
 /** Without the API nothing is known of the Node, so "nothing differs" would be a guess. */
@@ -43,11 +55,7 @@ async function awaitReady(site: Site, observed: Observed): Promise<void> {
   await eventually(site, `the Node ${params.name} to be Ready`, async () => {
     const view = await requireView(site, observed.host);
     const node = nodeNamed(view, params.name);
-    if (node?.ready || (node && awaitsOwnCni(params, node.whyNotReady))) return;
-    // An agent is not told which CNI there is, but can see that the servers have none either.
-    const servers = view.nodes.filter(({ controlPlane }) => controlPlane);
-    const allWait = [node, ...servers].every((one) => NO_NETWORK.test(one?.whyNotReady ?? ''));
-    if (roleOf(params) === 'agent' && allWait) return;
+    if (node && (node.ready || (await awaitsOwnCni(site, view, node)))) return;
     throw new NotYet(node ? (node.whyNotReady ?? 'it gives no reason') : 'it has not registered');
   });
 }

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import * as z from 'zod';
-import { flag, isUnknown, oneOrMany, orUnknown, UNKNOWN } from '../../../lib/engine/contract/index.ts';
+import { flag, oneOrMany, orUnknown, UNKNOWN } from '../../../lib/engine/contract/index.ts';
 import { field, storageName } from './device-params.ts';
 import { parseProperties } from './properties.ts';
 
@@ -40,12 +40,16 @@ export function keyLines(text: string): string[] {
   return lines.filter((line) => line !== '' && !line.startsWith('#'));
 }
 
-const publicKeys = oneOrMany(orUnknown(z.string()))
-  .transform((texts) => (texts.every((text) => typeof text === 'string') ? texts.flatMap(keyLines) : UNKNOWN))
+const keysText = z
+  .string()
   .refine(
-    (keys) => isUnknown(keys) || keys.every((key) => /(^|\s)(ssh|ecdsa|sk)-\S+ AAAA[\w+/]{20,}=*(\s|$)/.test(key)),
+    (text) => keyLines(text).every((key) => /(^|\s)(ssh|ecdsa|sk)-\S+ AAAA[\w+/]{20,}=*(\s|$)/.test(key)),
     'give the text of public keys, like "ssh-ed25519 AAAA... name", not a path or a private key',
   );
+
+const publicKeys = oneOrMany(orUnknown(keysText)).transform((texts) =>
+  texts.every((text) => typeof text === 'string') ? texts.flatMap(keyLines) : UNKNOWN,
+);
 
 const words = (word: z.ZodType<string>): z.ZodType<string[]> =>
   oneOrMany(z.string())

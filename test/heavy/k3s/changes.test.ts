@@ -105,15 +105,10 @@ test('an agent takes a new address at a restart, and keeps the old one until the
 });
 
 test('a server cannot take a new address, and comes back with the old one', async () => {
-  const { errors } = await cluster.run(
-    2,
-    '--allow',
-    'restart',
-    '--limit',
-    MASTER,
-    '-e',
-    'ip=192.0.2.25/24 k3s_timeout=10',
-  );
+  const good = cluster.servers[MASTER];
+  cluster.servers[MASTER] = { ...good, ip: '192.0.2.25/24', k3s_timeout: 10 };
+  const { errors } = await cluster.run(2, '--allow', 'restart', '--limit', MASTER);
+  cluster.servers[MASTER] = good;
   assert.match(errors.join(), /etcd knows a server by its address/);
   await cluster.run(0, '--allow', 'restart');
   await cluster.assertWhole();

@@ -4,17 +4,22 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { generatePrivateKey } from '../../../lib/clients/ssh/keys.ts';
-import { MASTER, newCluster, WORKER } from '../../k3s/cluster.ts';
+import { Cluster, MASTER, newCluster, WORKER } from '../../k3s/cluster.ts';
 
 const cluster = await newCluster({ after });
 const { sandbox } = cluster;
 
-test('two hosts with one address are refused before anything is made', async () => {
-  cluster.agents[WORKER] = { ip: '192.0.2.20/25' };
-  const { errors, writes } = await cluster.run(2);
-  assert.match(errors.join(), /192.0.2.20\/2\d is not an address, or is also another host's/);
-  assert.deepEqual(writes, []);
-  cluster.agents[WORKER] = {};
+test('an inventory that cannot work is refused before anything is made', async () => {
+  const cases = [
+    [{ agents: { [WORKER]: { ip: '192.0.2.20/25' } } }, /192.0.2.20\/2\d is also another host's address/],
+    [{ agents: { [WORKER]: { ip_base: '192.0.2.30' } } }, /192.0.2.30\/32 has no network/],
+    [{ servers: {} }, /"servers" needs a host/],
+  ];
+  for (const [inventory, reason] of cases) {
+    const { errors, writes } = await Object.assign(new Cluster(sandbox), inventory).run(2);
+    assert.match(errors.join(), reason);
+    assert.deepEqual(writes, []);
+  }
 });
 
 test('a damaged cloud image makes no template', async () => {
@@ -63,10 +68,12 @@ test('a wrong SSH key is named', async () => {
   assert.match(errors.join(), /192.0.2.20:22 refused the login as ubuntu/);
 });
 
-test('the next run finishes the build', async () => {
+test('the next run finishes the build, and waits until each Node is Ready', async () => {
+  await sandbox.control('/timing', { nodeReady: 5000 });
   await cluster.run(0);
-  assert.equal((await cluster.events('bootstrap')).length, 1);
   await cluster.assertWhole();
+  await sandbox.control('/timing', { nodeReady: 0 });
+  assert.equal((await cluster.events('bootstrap')).length, 1);
 });
 
 /** Kills runs after ever later scripts on the server, until one comes to its end. */
