@@ -34,6 +34,22 @@
           rancher_letsencrypt_email) and secret.
         quiet: true
 
+    - name: Server URL
+      kubernetes-info: { api_version: management.cattle.io/v3, kind: Setting, name: server-url }
+      register: server_url
+
+    # The chart would move the Ingress at once, and cut off the clusters that Rancher manages.
+    - name: The host name stays
+      tags: [ensure-helm-release]
+      vars:
+        known_url: "{{ server_url.resources | map(attribute='value', default='') | join | regex_replace('/$', '') }}"
+      assert:
+        that: known_url in ['', 'https://' ~ public_name] or rancher_allow_move | default(false) | bool
+        fail_msg: >-
+          This Rancher is at {{ known_url }}, not {{ public_name }}. Correct rancher_hostname, or move it with
+          -e rancher_allow_move=true --allow restart.
+        quiet: true
+
     - name: Nodes
       kubernetes-info: { kind: Node }
       register: nodes

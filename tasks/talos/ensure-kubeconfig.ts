@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { quoteIfNeeded } from '../../lib/clients/host/quote.ts';
 import {
   type Credentials,
   generateTalosconfig,
@@ -45,11 +46,11 @@ function changesOf({ file, found, ca, endpoints }: Stored, now: number, renewDay
   return changes;
 }
 
-const quoted = (path: string): string => (/^[\w@%+=:,./-]+$/.test(path) ? path : `'${path.replaceAll("'", `'\\''`)}'`);
-
 async function sayHowToUse(ctx: ReadContext): Promise<void> {
   const secrets = await ctx.secrets();
-  const [kubeconfig, talosconfig] = [KUBECONFIG_FILE, TALOSCONFIG_FILE].map((file) => quoted(secrets.location(file)));
+  const [kubeconfig, talosconfig] = [KUBECONFIG_FILE, TALOSCONFIG_FILE].map((file) =>
+    quoteIfNeeded(secrets.location(file)),
+  );
   ctx.closingNote(
     secrets.encrypted
       ? `To use the cluster, decrypt ${kubeconfig} and ${talosconfig}, and point KUBECONFIG and TALOSCONFIG at them.`

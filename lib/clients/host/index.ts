@@ -11,7 +11,7 @@ import type { Transport } from './transport.ts';
 
 export { HostTimeout } from './execute.ts';
 export { ABSENT_FUNCTION, type HostReader, type HostWriter } from './host.ts';
-export { expandedPath, globPattern, quote, sh } from './quote.ts';
+export { expandedPath, globPattern, quote, quoteIfNeeded, sh } from './quote.ts';
 
 const LOCAL_NAMES = ['localhost', '127.0.0.1', '::1'];
 const SSH_CONNECTIONS = ['ssh', 'smart', 'paramiko', 'paramiko_ssh'];

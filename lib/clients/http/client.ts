@@ -125,6 +125,15 @@ export class HttpClient {
   }
 }
 
+/** An answer's body, parsed if it is JSON. Proxies and load balancers answer in plain text. */
+export function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
 function failure(url: URL, error: unknown, signal: AbortSignal | undefined): unknown {
   if (signal?.aborted) return signal.reason;
   return error instanceof IchorError

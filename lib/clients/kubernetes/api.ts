@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
-import { guestProxy, HttpClient, TransportError } from '../http/index.ts';
+import { guestProxy, HttpClient, jsonOrText, TransportError } from '../http/index.ts';
 import { type Credentials, parseKubeconfig } from './kubeconfig.ts';
 
 export interface KubernetesAccess {
@@ -32,14 +32,6 @@ const TIMEOUT_MS = 30_000;
 /** How often a read is repeated for a busy server that asks for that. */
 const BUSY_RETRIES = 20;
 const statusSchema = z.object({ message: z.string() });
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
-}
 
 /** Reads the Kubernetes API. A server that does not answer, or is not ready, is NotYet. */
 export class KubernetesReader {
@@ -101,7 +93,7 @@ export class KubernetesReader {
       await sleep(Math.min(pause, 10) * 1000, undefined, { signal: this.ctx.signal });
       return this.send(method, path, body, retries - 1);
     }
-    const data = parseJson(text);
+    const data = jsonOrText(text);
     if (status < 300) return data;
     const message = statusSchema.safeParse(data).data?.message ?? text.trim().split('\n').at(-1);
     if (status > 500 || (status === 500 && method === 'GET'))

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
-import { guestProxy, HttpClient, TransportError, type Trust, UntrustedCertificate } from '../http/index.ts';
+import { guestProxy, HttpClient, jsonOrText, TransportError, type Trust, UntrustedCertificate } from '../http/index.ts';
 
 export interface RancherAccess {
   url: string;
@@ -31,14 +31,6 @@ const LOGIN_PATHS = ['/v1-public/login', '/v3-public/localProviders/local?action
 
 const issued = z.object({ token: z.string().regex(/^[^:]+:./) });
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
-}
-
 /** Gives undefined where Rancher answered with one of these statuses. */
 function unless<T>(statuses: number[], request: Promise<T>): Promise<T | undefined> {
   return request.catch((error: unknown) => {
@@ -68,7 +60,10 @@ export class RancherReader {
 
   /** True until a password has been changed. */
   async isFirstLogin(): Promise<boolean> {
-    return (await this.send('GET', '/v3/settings/first-login', z.object({ value: z.string() }))).value === 'true';
+    const request = this.send('GET', '/v3/settings/first-login', z.object({ value: z.string() }));
+    const setting = await unless([401, 403, 404], request);
+    if (!setting) throw new NotYet('Rancher does not show its setting first-login');
+    return setting.value === 'true';
   }
 
   /** Gives undefined for a token that Rancher does not accept. */
@@ -112,7 +107,7 @@ export class RancherReader {
           hint: 'Check that the host name is the one in Rancher\'s Ingress, and that its certificate was issued ("kubectl get certificate -A"). For an authority of your own, set rancher_ca_file.',
         });
       });
-    const data = parseJson(text);
+    const data = jsonOrText(text);
     if (status >= 300) {
       const reason = z.object({ message: z.string() }).safeParse(data).data?.message;
       const message = `Rancher answered ${status} to ${method} ${path}${reason ? `: ${reason}` : ''}`;

@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { stringify } from 'yaml';
-import { quote } from '../../../lib/clients/host/index.ts';
+import { quoteIfNeeded } from '../../../lib/clients/host/index.ts';
 import { hostAndPort } from '../../../lib/clients/http/index.ts';
 import { parseKubeconfig } from '../../../lib/clients/kubernetes/index.ts';
 import { type Change, IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
@@ -88,7 +88,7 @@ export function kubeconfigChanges(params: Params, { stored, issued, now }: Kubec
 export async function sayHowToUse(ctx: ReadContext): Promise<void> {
   const secrets = await ctx.secrets();
   const location = secrets.location(KUBECONFIG_FILE);
-  const path = /^[\w@%+=:,./-]+$/.test(location) ? location : quote(location);
+  const path = quoteIfNeeded(location);
   ctx.closingNote(
     secrets.encrypted
       ? `To use the cluster, decrypt ${path} and point KUBECONFIG at it.`

@@ -79,6 +79,10 @@ test('another server URL needs consent', async () => {
   await cluster.converge(moved, ['--allow', 'restart']);
   assert.equal((await rancherOf(site)).serverUrl, 'https://manage.example.com');
   await cluster.run(bootstrap(), ['--allow', 'restart']);
+
+  const renamed = expectExit(await runRancher(site, '-e', 'rancher_hostname=other.example.com'), 2);
+  assert.match(renamed.errors[0], /is at https:\/\/rancher.homelab.internal, not other.example.com/);
+  assert.deepEqual(renamed.writes, []);
 });
 
 test('a password that was changed in Rancher is left, and asked for when it is needed', async () => {
@@ -131,6 +135,12 @@ test('alone, on an old Rancher: a run killed at each write is finished by the ne
   await assertInStep(old);
   assert.equal((await rancherOf(old)).password, password);
   assert.equal(logins(old).at(-1).path, '/v3-public/localProviders/local?action=login');
+
+  Object.assign(old.vars, { rancher_hostname: 'other.example.com', rancher_allow_move: true });
+  Object.assign(old.vars, { rancher_tls_source: 'letsEncrypt', rancher_letsencrypt_email: 'admin@example.com' });
+  const moved = expectExit(await runRancher(old, '--allow', 'restart'), 0);
+  assert.ok(listed(moved).includes('update release cattle-system/rancher values.letsEncrypt.email'));
+  assert.equal((await rancherOf(old)).serverUrl, 'https://other.example.com');
 });
 
 test('on k3s it uses the ingress controller that is there, and destroy takes the releases', async (t) => {
