@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import * as z from 'zod';
 import { flag } from '../../../lib/engine/contract/index.ts';
 import { clusterParams, namespaceName } from '../support/cluster.ts';
@@ -10,7 +11,11 @@ const origin = z
 export const params = z.strictObject({
   url: origin.describe("Rancher's URL, with the host name that its Ingress routes."),
   address: z
-    .union([z.ipv4(), z.ipv6(), z.hostname()], { error: 'must be an address or a host name, without a port' })
+    .string()
+    .refine(
+      (text) => isIP(text) !== 0 || z.hostname().safeParse(text).success,
+      'must be an address or a host name, without a port',
+    )
     .optional()
     .describe("What to dial. By default the addresses of Rancher's Ingress and of the nodes, and then the URL's host."),
   server_url: origin.optional().describe('The URL that Rancher gives its agents. By default `url`.'),
