@@ -24,6 +24,15 @@ import { addressOf, chooseVms, isNamedBy, markedClusters, type NamedVm } from '.
 const CARRIED_OVER =
   /^(proxmox_(url|username|token_id|fingerprint|ca_file|insecure|ssh)|guest_proxy|iso_storage|talos_factory_url|talosctl_path|secrets_recipients)$/;
 const HAS_LOGIN = /:\/\/[^/]*@/;
+/** What only the nodes could tell. */
+const ASSUMED = ['talos_version', 'kubernetes_version', 'talos_extensions'];
+
+function carriedOver(given: Vars): Vars {
+  const entries = Object.entries(given);
+  return Object.fromEntries(
+    entries.filter(([name, value]) => CARRIED_OVER.test(name) && !HAS_LOGIN.test(String(value))),
+  );
+}
 
 function say(stream: NodeJS.WriteStream, ...lines: string[]): void {
   stream.write(`${withoutControls(redactor.text(lines.join('\n')))}\n`);
@@ -109,17 +118,8 @@ async function importInto(directory: string, patterns: string[], flags: ImportFl
   const { name } = await contexts.read.cluster();
   const cluster = nodes && (await recoverCluster(contexts.read, nodes));
   const hosts = cluster?.hosts ?? withoutTalos(vms, workers);
-  const assumed = ['talos_version', 'kubernetes_version', 'talos_extensions'];
-  const common: Vars = {
-    cluster_name: name,
-    ...Object.fromEntries(
-      Object.entries(given).filter(
-        ([variable, value]) => CARRIED_OVER.test(variable) && !HAS_LOGIN.test(String(value)),
-      ),
-    ),
-    ...(cluster?.vars ??
-      Object.fromEntries(assumed.map((variable) => [variable, given[variable] ?? shipped[variable]]))),
-  };
+  const assumed = Object.fromEntries(ASSUMED.map((variable) => [variable, given[variable] ?? shipped[variable]]));
+  const common = { cluster_name: name, ...carriedOver(given), ...(cluster?.vars ?? assumed) };
 
   const { files, secrets } = inventoryFiles(common, hosts);
   unnamed.signal.throwIfAborted();
@@ -134,7 +134,7 @@ async function importInto(directory: string, patterns: string[], flags: ImportFl
   }
   const advice = cluster
     ? `Back up ${(await contexts.read.secrets()).directory}.`
-    : `Without --talosconfig no secrets were recovered, and ${assumed.join(', ')} are assumed.`;
+    : `Without --talosconfig no secrets were recovered, and ${ASSUMED.join(', ')} are assumed.`;
   const written = [...[...files.keys()].map((path) => join(directory, path)), ...stored];
   const next = `ichor run site.yaml -i ${/^[\w./-]+$/.test(directory) ? directory : quote(directory)} --check --diff`;
   say(process.stdout, ...written.map((path) => `+ ${path}`), '', `No machine was changed. ${advice}`, `Next: ${next}`);

@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
+import { resolve } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod';
 import { labelOf, parseNic } from '../../../tasks/proxmox/vm/model.ts';
@@ -8,7 +8,7 @@ import { unlessSilent } from '../../../tasks/talos/cluster/reach.ts';
 import { TalosClient } from '../../clients/talos/client.ts';
 import { type MachineConfig, parseTalosconfig, TalosError, type TalosNode } from '../../clients/talos/index.ts';
 import { openTalosctl } from '../../clients/talos/talosctl.ts';
-import { errorCode, IchorError, InputError, problemsOf } from '../../common/errors.ts';
+import { IchorError, InputError, problemsOf } from '../../common/errors.ts';
 import { asList, isMapping } from '../../common/values.ts';
 import type { ReadContext } from '../../engine/contract/index.ts';
 import type { NamedVm } from './vms.ts';
@@ -39,12 +39,7 @@ const contextsSchema = z.object({
 });
 
 export async function openAccess(ctx: ReadContext, file: string, talosVersion: string): Promise<Access> {
-  let text: string;
-  try {
-    text = readFileSync(file, 'utf8').replace(/^\uFEFF/, '');
-  } catch (error) {
-    throw new IchorError(`cannot read the talosconfig ${file} (${errorCode(error)})`);
-  }
+  const text = ctx.readText(resolve(file));
   const credentials = parseTalosconfig(ctx, text);
   if (!credentials) {
     throw new IchorError(`${file} is not a talosconfig whose current context has a certificate`, {

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileS
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
-import { expectExit } from '../../support/ichor.ts';
+import { expectExit, ichor } from '../../support/ichor.ts';
 import { buildSite, withStatus } from '../../support/site.ts';
 import { ForeignCluster, foreignCluster } from './foreign.ts';
 
@@ -49,10 +49,14 @@ test('a cluster that Terraform made', async (t) => {
   gen.push('--install-disk=/dev/vda', `--install-image=${image.installer}`);
   const everywhere = {
     machine: {
+      features: { hostDNS: { forwardKubeDNSToHost: false } },
+      files: [{ path: '/var/motd', op: 'create', permissions: 0o644, content: 'Welcome' }],
+      kubelet: { extraMounts: [{ destination: '/var/lib/x', source: '/var/lib/x', type: 'bind', options: ['bind'] }] },
       sysctls: { 'vm.max_map_count': '262144' },
       nodeAnnotations: { note: '{{ not a template }}', switch: 'off' },
       registries: { config: { 'registry.example.com': { auth: { username: 'robot', password: PASSWORD } } } },
     },
+    cluster: { network: { podSubnets: ['198.18.128.0/17'] }, discovery: { $patch: 'delete' } },
   };
   const controlPlane = {
     machine: {
@@ -61,6 +65,7 @@ test('a cluster that Terraform made', async (t) => {
     },
     cluster: {
       apiServer: { certSANs: ['k8s.example.com'], admissionControl: { $patch: 'delete' } },
+      proxy: { disabled: true },
       inlineManifests: [{ name: 'alerts', contents: MANIFEST }],
     },
   };
@@ -94,7 +99,10 @@ test('a cluster that Terraform made', async (t) => {
     const run = expectExit(await cluster.import('prod', 'cp-*', 'work-1', ...credentials), 0);
     assert.doesNotMatch(run.stderr, /Warning/);
     assert.deepEqual(sandbox.writes(mark), []);
-    assert.equal(read(secrets, 'talos-secrets.yaml'), `# config contract: v1.11\n${read(cwd, 'secrets.yaml')}`);
+    const [, minor, bundle] = /^# config contract: v1\.(\d+)\n(.*)$/s.exec(read(secrets, 'talos-secrets.yaml'));
+    assert.ok(bundle === read(cwd, 'secrets.yaml'), 'the bundle differs');
+    // The patches undo some defaults, so an older contract may fit better than the true one.
+    assert.ok(minor <= 11, minor);
     assert.ok(!`${run.output}${textUnder(join(cwd, 'prod'))}`.includes(PASSWORD));
     assert.ok(read(secrets, 'talos-patch-all.yaml').includes(PASSWORD));
     assert.deepEqual(parse(read(cwd, 'prod/hosts.yaml')).workers.hosts, {
@@ -169,8 +177,11 @@ test("ichor's own cluster gets its lost secrets back, and never another's", asyn
   const cluster = new ForeignCluster(site.sandbox);
   const lost = join(cluster.cwd, 'lost');
   renameSync(site.secrets, lost);
-  const args = ['talos-01', '--talosconfig', join(lost, 'talosconfig')];
-  expectExit(await cluster.import('again', ...args), 0);
+  // As PowerShell's redirection saves it.
+  writeFileSync(join(cluster.cwd, 'saved'), `\uFEFF${read(lost, 'talosconfig').replaceAll('\n', '\r\n')}`, 'utf16le');
+  const args = ['talos-01', '--talosconfig', 'saved'];
+  const connection = ['-e', JSON.stringify(site.sandbox.vars), '--secrets-dir', site.secrets];
+  expectExit(await ichor(['import', 'again', ...args, ...connection], { cwd: cluster.cwd }), 0);
   assert.equal(read(site.secrets, 'talos-secrets.yaml'), read(lost, 'talos-secrets.yaml'));
   assert.deepEqual(parse(read(cluster.cwd, 'again/group_vars/all.yaml')).talos_patches, []);
   // The token's secret went with the folder, so the token is made anew.
