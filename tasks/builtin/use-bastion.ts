@@ -40,7 +40,11 @@ export default defineTask({
   }),
   lifetime: 'inside',
   id: (_params, ctx) => `bastion ${ctx.target.name}`,
-  observe: async () => undefined,
+
+  async observe(_params, ctx) {
+    if (!(await loginTo(ctx))) throw new NotYet(`the address of ${ctx.target.name} is not known yet`);
+  },
+
   plan: () => [],
   async apply() {},
 

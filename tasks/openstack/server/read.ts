@@ -8,6 +8,7 @@ import {
   keypairs,
   type OpenStackReader,
   ports,
+  servers,
 } from '../../../lib/clients/openstack/index.ts';
 import { IchorError, isUnknown, UNKNOWN, type Unknown } from '../../../lib/engine/contract/index.ts';
 import { labelOf } from '../support/ownership.ts';
@@ -100,7 +101,8 @@ async function publicAddress(os: OpenStackReader, port: Port): Promise<string | 
 export async function readSetting(os: OpenStackReader, params: ServerParams, server?: Server): Promise<Setting> {
   const wanted = await resolveAll(os, ports, params.ports ?? []);
   if (!os.ctx.resultOnly) {
-    if (server?.status === 'ERROR') throw failureOf(server);
+    // Lists leave out the fault of a server that never got a host.
+    if (server?.status === 'ERROR') throw failureOf((await os.show(servers, server.id)) ?? server);
     refuseTakenPorts(wanted, server);
     if (!server) await checkCreation(os, params);
   }

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
@@ -60,8 +60,17 @@ export function playbookScenarios() {
     assert.match(open.error, /Set admin_cidrs/);
     assert.deepEqual(open.writes, []);
 
+    const inTheWay = await project.make('network', { name: 'talos' });
+    const held = await run(3);
+    assert.deepEqual(
+      held.writes.filter((write) => /networks|subnets|routers|ports|servers/.test(write)),
+      [],
+    );
+    await project.call('network', 'DELETE', `/networks/${inTheWay.id}`);
+
+    const before = sandbox.mark();
     const planned = await run(0, ['--check']);
-    assert.deepEqual(sandbox.writes(), []);
+    assert.deepEqual(sandbox.writes(before), []);
     const built = await run();
     assert.deepEqual(cloudChanges(built), cloudChanges(planned));
     assert.equal(await readyNodes(), 6);
@@ -126,6 +135,8 @@ export function playbookScenarios() {
     assert.deepEqual(cloudChanges(replaced), ['create server k3s-agent-1', 'delete server k3s-agent-1']);
     assert.equal(await readyNodes(), 3);
 
+    // The marks are enough: there is no state to lose.
+    rmSync(join(project.folder, 'inventory/openstack-k3s/.ichor'), { recursive: true });
     await destroy();
     assert.deepEqual(await project.stockListing(), ['default', 'public']);
   });
