@@ -1,4 +1,4 @@
-import { type Call, holds, identityOf, type Outcome, outcomeOf, type Resolved } from './call.ts';
+import { type Call, flagSetting, holds, identityOf, type Outcome, outcomeOf, type Resolved } from './call.ts';
 import { clusterName } from './call-variables.ts';
 import { contextsFor } from './context.ts';
 import { type Change, changeKey, deletesMachine } from './contract/change.ts';
@@ -18,12 +18,18 @@ interface Removal {
   changes: Change[];
 }
 
+/** What is made once for a whole play is also needed by the hosts that a limit spares. */
+async function servesSparedHosts(call: Call): Promise<boolean> {
+  const { all, limited } = call.run.hostsOf(call.frame.play);
+  return limited.length < all.length && (await flagSetting(call, 'run_once', call.frame.keywords.runOnce)) === true;
+}
+
 /** Destroy's way forwards: notes what a step manages. Gives false if that could not be worked out. */
 export async function noteManaged(call: Call, definition: TaskDefinition): Promise<boolean> {
   const { run } = call;
   registerOnDemand(call);
   const goesWithMachine = definition.lifetime === 'inside' && run.managed.some((task) => task.definition.machine);
-  const removable = definition.remove !== undefined && !goesWithMachine;
+  const removable = definition.remove !== undefined && !goesWithMachine && !(await servesSparedHosts(call));
   if (!removable && !definition.provide) return true;
   try {
     for (const item of await expandLoop({ ...call, peers: undefined })) {

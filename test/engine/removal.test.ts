@@ -48,3 +48,14 @@ test('destroying one machine runs its guard, and keeps the credentials and secre
   assert.deepEqual(project.log(), ['before remove c', 'remove c', 'after remove c']);
   assert.ok(readdirSync(project.path('inventory/.ichor/lab')).includes('key'));
 });
+
+test('what is made once for a play stays while a limit spares one of its hosts', async () => {
+  const project = builtBoxes();
+  project.put('shared', { mark: 'ichor-lab' });
+  const tasks = [{ box: { name: 'shared' }, run_once: true }, { box: {} }];
+  writeFiles(project.cwd, { 'play.yaml': [{ hosts: 'all', tasks }] });
+  await project.destroy(0, '--limit', 'c', '--allow', 'destroy');
+  assert.deepEqual(project.log(), ['remove c']);
+  await project.destroy(0, '--limit', 'a,b,c', '--allow', 'destroy');
+  assert.deepEqual(project.world(), ['pass']);
+});

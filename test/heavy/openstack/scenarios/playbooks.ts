@@ -30,7 +30,7 @@ async function newCluster(t, playbook) {
     sandbox,
     guests,
     run: (code = 0, flags = [], more = {}) => command('run', code, flags, more),
-    destroy: () => command('destroy', 0, ['--allow', 'destroy']),
+    destroy: (...flags) => command('destroy', 0, ['--allow', 'destroy', ...flags]),
     secret: (cluster, name) =>
       readFileSync(join(project.folder, 'inventory', playbook, '.ichor', cluster, name), 'utf8'),
     editHosts(from, to) {
@@ -113,6 +113,9 @@ export function playbookScenarios() {
     const shrunk = await run(0, ['--allow', 'destroy=talos-worker-1']);
     assert.deepEqual(shrunk.summary, ['delete server talos-worker-1', 'delete port talos-worker-1']);
     assert.equal(Object.keys(await sandbox.control('/kubernetes/nodes')).length, 5);
+
+    const one = await destroy('--limit', 'talos-worker-2', '--check');
+    assert.deepEqual(one.summary, ['delete server talos-worker-2', 'delete port talos-worker-2']);
 
     const theirs = await project.make('network', { name: 'talos' });
     assert.ok((await project.stockListing()).includes('talos-cp-1'));
