@@ -24,7 +24,7 @@ for (const vm of [
   { vmid: 103, name: 'twin', ...plain },
   { vmid: 104, name: 'twin', ...plain, tags: 'ichor-other' },
 ]) {
-  await sandbox.api('POST', '/nodes/pve/qemu', vm);
+  await sandbox.api('POST', '/nodes/pve/qemu', { memory: 2048, ...vm });
 }
 
 test('the inventory of imported VMs changes nothing on them but their mark and power', async () => {

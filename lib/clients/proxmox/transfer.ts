@@ -2,14 +2,16 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import * as z from 'zod';
 import { messageOf } from '../../common/errors.ts';
 import { IchorError } from '../../engine/contract/index.ts';
 import { type Checksum, download, shownUrl } from '../http/index.ts';
 import type { ProxmoxReader, ProxmoxWriter } from './client.ts';
 import { ProxmoxTaskError } from './errors.ts';
 import { missingPrivileges, requirePrivileges } from './privileges.ts';
-import { requireStorage, type Storage } from './storage.ts';
-import { apiPath, type Params } from './wire.ts';
+import { listVolumes, requireStorage, type Storage } from './storage.ts';
+import type { TaskOptions } from './tasks.ts';
+import { apiPath, looseText, type Params } from './wire.ts';
 
 const TRANSFER_MS = 2 * 3_600_000;
 /** Behind a firewall that drops its packets, the node's wget would try twenty times, for two minutes each. */
@@ -44,16 +46,33 @@ async function mayDownload(pve: ProxmoxReader, node: string): Promise<boolean> {
   return (await missingPrivileges(pve, `/nodes/${node}`, ['Sys.AccessNetwork'])).length === 0;
 }
 
+const taskList = z.array(z.object({ upid: z.string(), id: looseText.optional() }));
+
+/** Waits for a download of this file that an interrupted run left running. Gives whether that brought the file. */
+async function awaitEarlierDownload(pve: ProxmoxWriter, transfer: Transfer, options: TaskOptions): Promise<boolean> {
+  const { node, storage, content, filename } = transfer;
+  const active = await pve.get(apiPath`/nodes/${node}/tasks`, taskList, { source: 'active', typefilter: 'download' });
+  const earlier = active.find(({ id, upid }) => id === filename && upid.endsWith(`:${pve.identity}:`));
+  if (!earlier) return false;
+  await pve.awaitTask(earlier.upid, options);
+  // A task does not say which storage it fills.
+  const volumes = await listVolumes(pve, node, storage, content);
+  return volumes.some(({ volid }) => volid.endsWith(`/${filename}`));
+}
+
 /** Has the node fetch the URL itself. Gives the reason if it could not. */
 async function downloadOnNode(pve: ProxmoxWriter, transfer: Transfer, url: string): Promise<string | undefined> {
   const { node, storage, content, filename, source } = transfer;
   if (!(await mayDownload(pve, node))) return `${pve.identity} lacks Sys.AccessNetwork`;
+  const options = { what: `downloading ${filename}`, timeoutMs: TRANSFER_MS, followLog: true, hopeless: UNANSWERED };
   try {
+    // With a checksum, asking again verifies the file and fetches nothing.
+    if ((await awaitEarlierDownload(pve, transfer, options)) && !source.checksum) return undefined;
     await pve.runTask(
       'POST',
       apiPath`/nodes/${node}/storage/${storage}/download-url`,
       { content, filename, url, ...checksumParams(source.checksum) },
-      { what: `downloading ${filename}`, timeoutMs: TRANSFER_MS, followLog: true, hopeless: UNANSWERED },
+      options,
     );
     return undefined;
   } catch (error) {

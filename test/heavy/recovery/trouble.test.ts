@@ -21,7 +21,7 @@ function programsLeft() {
 }
 
 test('a run takes over the download and the creation that a killed run left running', async () => {
-  await sandbox.control('/timing', { download: 8000, vmCreate: 8000 });
+  await sandbox.control('/timing', { download: 15_000, vmCreate: 8000 });
   await sandbox.killAt({ path: /pve3.*download-url$/, when: 'after' }, start);
   await sandbox.killAt({ method: 'POST', path: /pve3\/qemu$/, when: 'after' }, start);
   await sandbox.control('/timing', { download: 0, vmCreate: 0 });
