@@ -3,10 +3,10 @@
   hosts: controlplane:workers
   gather_facts: false
   vars:
-    # Where the Talos tasks find the machines. A host that failed before its VM was looked at has no `vm`.
+    # Where the Talos tasks find the machines.
     talos_address: "{{ vm.address }}"
-    talos_control_planes: "{{ groups.controlplane | map('extract', hostvars, 'vm') | map('default', {}) | list }}"
-    talos_workers: "{{ groups.workers | default([]) | map('extract', hostvars, 'vm') | map('default', {}) | list }}"
+    talos_control_planes: "{{ groups.controlplane | map('extract', hostvars, 'vm') | list }}"
+    talos_workers: "{{ groups.workers | default([]) | map('extract', hostvars, 'vm') | list }}"
 
     # Every talos_extensions_* and talos_patches_* variable is appended, in name order.
     all_extensions: "{{ query('vars', *(query('varnames', '^talos_extensions(_|$)') | sort)) | flatten | unique }}"
@@ -46,12 +46,16 @@
       networks:
         net0: { model: virtio, bridge: "{{ vm_bridge }}", tag: "{{ vm_vlan | default(none) }}" }
       cloud_init: "{{ static_network if has_static_ip else omit }}"
+      # The Talos config outranks it, and changes it with no restart.
+      ignore_changes: [cloud_init.nameserver]
       ignore_addresses: ["{{ cluster_vip | default(none) }}"]
     data_disk: { storage: "{{ vm_data_storage | default(vm_storage, true) }}", size: "{{ vm_data_disk }}" }
     static_network:
       storage: "{{ vm_storage }}"
       ipconfig0: "ip={{ ip }}{{ ',gw=' ~ gateway if gateway | default(none) else '' }}"
       nameserver: "{{ dns_servers | join(' ') or omit }}"
+      # Talos would keep the former address beside the new one.
+      restart: true
 
     # What neither Proxmox nor Talos would refuse, and would show only as a node that never comes up.
     addresses: >-

@@ -71,7 +71,12 @@ test('a run builds a healthy cluster, shows no secret, and ends by saying how to
   await site.forgetHistory();
 });
 
-test('a second run reports no change and makes no write', () => site.assertUnchanged());
+test('a second run reports no change, makes no write, and asks no node anything twice', async () => {
+  const { changes, writes, events } = await site.converge('-vv');
+  assert.deepEqual([changes, writes], [[], []]);
+  const reads = events.filter(({ kind, detail }) => kind === 'talosctl' && / on /.test(detail));
+  assert.deepEqual([reads.length, new Set(reads.map(({ detail }) => detail)).size], [13, 13]);
+});
 
 test('a memory change is held, and with consent the nodes restart one at a time', async () => {
   site.vars.vm_memory = 8192;

@@ -31,7 +31,7 @@ async function render(params, more) {
 }
 
 test('user data for a disk image is made before any node exists, and stays out of the output', async () => {
-  const patches = ['@labels.yaml', '@empty.yaml', {}, 'machine: { sysctls: { a.b: "off" } }'];
+  const patches = ['@labels.yaml', '@empty.yaml', {}, '# old line ends\rmachine: { sysctls: { a.b: "off" } }'];
   const { result, documents } = await render({ additional_sans: ['198.18.0.9'], patches });
   const [{ machine, cluster }, hostname] = documents;
   assert.equal(machine.install.disk, undefined);

@@ -34,7 +34,8 @@ export function redactSecretsIn(ctx: ReadContext, value: unknown): void {
 }
 
 export function parseDocuments(text: string, what: string): unknown[] {
-  return parseAllDocuments(text).flatMap((document) => {
+  // The parser takes a lone carriage return for no line break, and a first comment would swallow the file.
+  return parseAllDocuments(text.replace(/\r\n?/g, '\n')).flatMap((document) => {
     const [error] = document.errors;
     if (error) throw new IchorError(`${what} is not YAML (${error.code} at line ${error.linePos?.[0].line ?? 1})`);
     const value: unknown = document.toJS();

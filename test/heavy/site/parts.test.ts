@@ -58,6 +58,13 @@ test('a token that already exists builds the cluster with --skip-tags access, an
   const direct = site.withoutSandboxFlag({ proxmox_url: null, proxmox_username: null, proxmox_password: null });
 
   assert.match(expectExit(await direct([], env), 2).errors[0], /--skip-tags access/);
+  const setPrivileges = (list) => sandbox.api('PUT', '/access/roles/Terraform', { privs: list.replaceAll(' ', ',') });
+  await setPrivileges(GUIDE.replace(' VM.Config.Disk', ''));
+  const { errors } = expectExit(await direct(['--skip-tags', 'access'], env), 2);
+  assert.match(errors.join(), /VM.Config.Disk/);
+  assert.deepEqual([errors.length, await sandbox.api('GET', '/nodes/pve/qemu')], [1, []]);
+
+  await setPrivileges(GUIDE);
   expectExit(await direct(['--skip-tags', 'access'], env), 0);
   await site.assertWhole();
 });

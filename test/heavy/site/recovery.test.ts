@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { expectExit } from '../../support/ichor.ts';
@@ -50,7 +50,10 @@ test('a restore over a running etcd needs a whole snapshot and consent, and happ
 
 test('a cluster whose machines were all lost is not silently started empty, and a restore brings it back', async () => {
   for (const vmid of [100, 200, 300]) await site.deleteVm(vmid);
-  const keyless = expectExit(await restore(snapshot, '--secrets-dir', 'elsewhere'), 2);
+  renameSync(site.secrets, `${site.secrets}.away`);
+  const keyless = expectExit(await restore(snapshot), 2);
+  rmSync(site.secrets, { recursive: true, force: true });
+  renameSync(`${site.secrets}.away`, site.secrets);
   assert.match(keyless.errors[0], /without its cluster's secrets/);
   assert.deepEqual(keyless.writes, []);
 

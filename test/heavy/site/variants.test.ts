@@ -48,13 +48,16 @@ test('static addresses, a VLAN, a VIP, patches, a data mount, a GPU and three Pr
   await site.assertUnchanged();
 
   await site.forgetHistory();
+  site.vars.nameservers = '192.0.2.53';
+  await site.converge();
+  assert.match(await site.configOf('gpu'), /192.0.2.53/);
   site.workers.gpu.ip = '192.0.2.22/24';
   assert.deepEqual(
     expectExit(await site.run('--limit', 'gpu'), 3).writes.filter(({ service }) => service === 'talos'),
     [],
   );
   await site.converge('--limit', 'gpu', '--allow', 'restart');
-  assert.ok((await site.guest('gpu')).addresses.includes('192.0.2.22'));
+  assert.deepEqual((await site.guest('gpu')).addresses, ['192.0.2.22']);
   await site.assertUnharmed();
   await site.assertWhole();
 
