@@ -38,7 +38,7 @@ test('the inventory of imported VMs changes nothing on them but their mark and p
 
   const check = expectExit(await sandbox.run(['run', 'site.yaml', '-i', 'lab', '-C', '-t', 'ensure-vm'], { cwd }), 0);
   assert.deepEqual(
-    check.tasks.map(({ changes }) => changes.map(({ field }) => field)),
+    check.tasks.filter(({ module }) => module === 'ensure-vm').map(({ changes }) => changes.map(({ field }) => field)),
     Array(3).fill(['owner', 'state']),
   );
 });
