@@ -45,6 +45,12 @@ export class OpenStackReader {
     readonly key: string,
   ) {}
 
+  /** A reader that takes nothing from what other tasks have read, for what the cloud may have changed by itself. */
+  fresh(): OpenStackReader {
+    const ctx: ReadContext = Object.create(this.ctx, { cached: { value: (_: string, load: () => unknown) => load() } });
+    return new OpenStackReader(ctx, this.session, this.projectId, this.key);
+  }
+
   async get<T>(service: Service, path: string, schema: z.ZodType<T>, query: Query = {}): Promise<T> {
     const search = new URLSearchParams(query).toString().replaceAll('+', '%20');
     const target = search ? `${path}?${search}` : path;

@@ -17,7 +17,7 @@ export function differences(params: ServerParams, { flavor, wanted, present }: S
     // A run was cut short between the resize and its confirmation.
     ...(server.status === 'VERIFY_RESIZE' && !flavor ? compare('resize', 'unconfirmed', 'confirmed') : []),
     ...compare('flavor', server.flavor.original_name, flavor?.name).map(goingDown),
-    ...compareAttached('ports', present, wanted, outage),
+    ...compareAttached('ports', present, server.status === 'BUILD' ? undefined : wanted, outage),
     ...(state === 'running' ? compare('state', power, state) : []),
     ...(state === 'stopped' ? compare('state', power, state).map(goingDown) : []),
   ];

@@ -92,6 +92,12 @@ function refuseTakenPorts(wanted: readonly Reference<Port>[], server: Server | u
   });
 }
 
+async function attachedPorts(os: OpenStackReader, { id }: Server, wanted: readonly Reference<Port>[]): Promise<Port[]> {
+  // The ports may have been read while a server that an earlier run asked for was still being built.
+  const reader = wanted.every(({ item }) => item?.device_id === id) ? os : os.fresh();
+  return (await listOwn(reader, ports)).filter(({ device_id }) => device_id === id);
+}
+
 /** Asks Neutron, since Nova learns of a floating IP only later. */
 async function publicAddress(os: OpenStackReader, port: Port): Promise<string | Unknown | undefined> {
   if ((await awaited(os)).has(floatingIpOf(port.id))) return UNKNOWN;
@@ -106,7 +112,7 @@ export async function readSetting(os: OpenStackReader, params: ServerParams, ser
     refuseTakenPorts(wanted, server);
     if (!server) await checkCreation(os, params);
   }
-  const attached = (await listOwn(os, ports)).filter(({ device_id }) => device_id === server?.id);
+  const attached = server ? await attachedPorts(os, server, wanted) : [];
   const first = attached.find(({ id }) => id === wanted[0]?.id) ?? attached[0];
   const internalAddress = first?.fixed_ips[0]?.ip_address ?? null;
   return {
