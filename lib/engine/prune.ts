@@ -38,7 +38,7 @@ export async function listMarked(call: Call, definition: TaskDefinition): Promis
 }
 
 /** What bears the cluster's mark but is not in the playbook, in the playbook's order. */
-export async function findUnwanted(call: Call, only: readonly string[] | undefined): Promise<Resolved[]> {
+async function findUnwanted(call: Call, only: readonly string[] | undefined): Promise<Resolved[]> {
   const { run } = call;
   const { catalog, inventory, destroy } = run.options;
   const known = await knownTasks(run);

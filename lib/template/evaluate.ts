@@ -90,7 +90,7 @@ export function evaluate(node: Expression, frame: Frame): Value {
 }
 
 /** What `a if false` gives: undefined to `default`, and nothing when written out. */
-export class NoElse extends Undefined {
+class NoElse extends Undefined {
   constructor() {
     super('an inline if has no else, and its condition is false');
   }

@@ -46,7 +46,7 @@ function renderTemplate(term: Value, options: Dict, runtime: Runtime): Value {
   return runtime.renderFile(runtime.surroundings.readText(path), path, extra, syntaxFrom(options)) ?? '';
 }
 
-export function globFiles(pattern: string, folders: string[]): string[] {
+function globFiles(pattern: string, folders: string[]): string[] {
   const glob = basename(pattern);
   const source = glob.replace(/\[!?[^\]]+\]|./gs, (piece) => {
     if (piece.length > 1) return piece.replace('[!', '[^');

@@ -11,10 +11,10 @@ import {
   sameName,
 } from '../../lib/clients/cloudstack/index.ts';
 import { type Change, defineTask, IchorError, presence, UNKNOWN } from '../../lib/engine/contract/index.ts';
-import { compareRules, type Rule, ruleChanges, ruleField, ruleList } from '../cloud/rules.ts';
 import { foresee } from '../shared/foreseen.ts';
 import { formatComment, planAdoption } from '../shared/marked-comment.ts';
 import { mustStay } from '../shared/must-stay.ts';
+import { compareRules, type Rule, ruleChanges, ruleField, ruleList } from '../shared/security-rules.ts';
 import { authorize, revoke, type StoredRule, storedRules } from './group-rules.ts';
 import { addMark, groupId, isLeaving, lingering, markOfGroup, plainName } from './ownership.ts';
 import { requireNamed } from './references.ts';

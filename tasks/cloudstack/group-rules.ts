@@ -1,6 +1,6 @@
 import type { CloudStackReader, CloudStackWriter, Params, SecurityGroup } from '../../lib/clients/cloudstack/index.ts';
 import { IchorError } from '../../lib/engine/contract/index.ts';
-import type { Rule } from '../cloud/rules.ts';
+import type { Rule } from '../shared/security-rules.ts';
 
 export type StoredRule = Rule & { id: string };
 

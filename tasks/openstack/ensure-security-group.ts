@@ -7,7 +7,14 @@ import {
   securityGroups,
 } from '../../lib/clients/openstack/index.ts';
 import { isUnknown, orPartlyUnknown, presence, UNKNOWN, type Unknown } from '../../lib/engine/contract/index.ts';
-import { compareRules, type Rule, type RuleDifference, ruleChanges, ruleLabel, ruleList } from '../cloud/rules.ts';
+import {
+  compareRules,
+  type Rule,
+  type RuleDifference,
+  ruleChanges,
+  ruleLabel,
+  ruleList,
+} from '../shared/security-rules.ts';
 import { defineResource } from './support/define.ts';
 import { compare } from './support/fields.ts';
 import { requestFor, ruleFrom, type StoredRule, withDefaultEgress } from './support/neutron-rules.ts';

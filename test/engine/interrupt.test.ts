@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { test } from 'node:test';
-import { eventually } from '../support/eventually.ts';
+import { eventually } from '../support/sandbox.ts';
 import { boxes } from './boxes.ts';
 
 function isRunning(pid) {

@@ -49,7 +49,7 @@ export async function listNodes(api: KubernetesReader): Promise<KubernetesNode[]
   return (await api.get('/api/v1/nodes', z.object({ items: z.array(nodeSchema) })))?.items ?? [];
 }
 
-export function getNode(api: KubernetesReader, name: string): Promise<KubernetesNode | undefined> {
+function getNode(api: KubernetesReader, name: string): Promise<KubernetesNode | undefined> {
   return api.get(nodePath(name), nodeSchema);
 }
 

@@ -11,7 +11,7 @@ export const MAIN = 'v1alpha1';
 const SECRET_KEY =
   /^(key|auth|env|environment|contents?|headers?|extraManifestHeaders)$|(token|secret|password|passphrase|privateKey|presharedKey)$/i;
 
-export function isSecretPath(path: readonly string[]): boolean {
+function isSecretPath(path: readonly string[]): boolean {
   return path.some((key) => SECRET_KEY.test(key)) || path.at(-1) === 'crt' || path.join('.') === 'cluster.id';
 }
 
@@ -27,7 +27,7 @@ export function mapSecrets(value: unknown, path: readonly string[], replace: (se
 /** Short values under a secret's key are words like `true`, which must not be blanked out of all output. */
 const MIN_SECRET_LENGTH = 12;
 
-export function redactSecretsIn(ctx: ReadContext, value: unknown): void {
+function redactSecretsIn(ctx: ReadContext, value: unknown): void {
   mapSecrets(value, [], (secret) => {
     if (typeof secret === 'string' && secret.length >= MIN_SECRET_LENGTH) ctx.redact(secret);
   });

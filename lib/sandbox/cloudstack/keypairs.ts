@@ -9,7 +9,7 @@ function shown(world: World, keypair: Keypair): { id: string } {
   return Object.assign({ id, name, fingerprint }, world.shownOwner(keypair));
 }
 
-export function keypairNamed(world: World, account: string, name: string): Keypair {
+function keypairNamed(world: World, account: string, name: string): Keypair {
   const found = world.keypairs.values().find((one) => one.account === account && sameName(one.name, name));
   if (!found) throw badParameter(`A key pair with name '${name}' does not exist for account ${account}`);
   return found;

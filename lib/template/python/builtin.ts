@@ -8,8 +8,6 @@ import { isPending, type Named, orPending, type Value } from './values.ts';
 export type Builtin = (positional: Value[], named: Named) => Value;
 export type Builtins = Record<string, Builtin>;
 
-export const NO_NAMES: Named = new Map();
-
 /**
  * Binds arguments as Python does. The signature lists names: `name?` is optional, `**name` gathers other named arguments
  * into a Dict, and a final `*name` spreads the rest. An undefined or unknown argument becomes the result, unless

@@ -42,7 +42,7 @@ export function repeated(text: string, count: number): string {
   return text.repeat(Math.max(0, count));
 }
 
-export function floatText(value: number): string {
+function floatText(value: number): string {
   if (!Number.isFinite(value)) return Number.isNaN(value) ? 'nan' : value > 0 ? 'inf' : '-inf';
   if (value === 0) return Object.is(value, -0) ? '-0.0' : '0.0';
   const size = Math.abs(value);

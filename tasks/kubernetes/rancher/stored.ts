@@ -3,7 +3,7 @@ import { ADMIN } from '../../../lib/clients/rancher/index.ts';
 import { IchorError, type ReadContext, type WriteContext } from '../../../lib/engine/contract/index.ts';
 
 export const ADMIN_FILE = 'rancher-admin.json';
-export const TOKEN_FILE = 'rancher-token.json';
+const TOKEN_FILE = 'rancher-token.json';
 
 const adminSchema = z.object({
   version: z.literal(1),

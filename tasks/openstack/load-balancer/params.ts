@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { numeric, oneOrMany, orPartlyUnknown, presence } from '../../../lib/engine/contract/index.ts';
-import { cidr } from '../../cloud/rules.ts';
+import { cidr } from '../../shared/security-rules.ts';
 import { address, reference, requiring, resourceName } from '../support/params.ts';
 
 const port = numeric(z.int().min(1).max(65_535));

@@ -47,7 +47,7 @@ export const wantedField = ({ protocol, port }: WantedListener): string => `list
 export const branchField = ({ listener }: Branch): string =>
   `listener ${keyOf(listener.protocol, listener.protocol_port)}`;
 
-export function wantedMembers({ members, member_port, port }: WantedListener): string[] | Unknown | undefined {
+function wantedMembers({ members, member_port, port }: WantedListener): string[] | Unknown | undefined {
   return members === undefined || isUnknown(members)
     ? members
     : members.map((one) => hostAndPort(one, member_port ?? port));

@@ -20,7 +20,7 @@ export interface Reference<Item = Resource> {
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
 /** All that can be used, which for some kinds includes what other projects share. */
-export function listUsable<Item>(os: OpenStackReader, kind: Kind<Item>): Promise<Item[]> {
+function listUsable<Item>(os: OpenStackReader, kind: Kind<Item>): Promise<Item[]> {
   const unfiltered = kind.service === 'compute' || [networks, subnets, images].some((shared) => shared === kind);
   return os.list(kind, unfiltered ? {} : { project_id: os.projectId });
 }

@@ -9,7 +9,7 @@ const DEFAULTS: Properties = { firewall: '0', link_down: '0' };
 /** Proxmox would pull the NIC out of the running guest to change any other property. */
 const LIVE = ['bridge', 'tag', 'trunks', 'firewall', 'rate', 'link_down'];
 
-export function nicProperties({ trunks, ...nic }: Nic): Record<string, string | null> {
+function nicProperties({ trunks, ...nic }: Nic): Record<string, string | null> {
   return wireProperties({ ...nic, trunks: trunks === null ? null : trunks?.join(';') });
 }
 

@@ -31,7 +31,7 @@ export interface Site {
 export const aclPath = (vmid: number | undefined): string => (vmid === undefined ? '/vms' : `/vms/${vmid}`);
 
 /** A privilege on a VM may also come from its pool. */
-export async function requireOnVm(pve: ProxmoxReader, site: Site, needs: readonly Need[], verb: string): Promise<void> {
+async function requireOnVm(pve: ProxmoxReader, site: Site, needs: readonly Need[], verb: string): Promise<void> {
   const lacking: Need[] = [];
   for (const need of new Set(needs)) {
     if (site.pool === undefined || (await missingPrivileges(pve, `/pool/${site.pool}`, [need])).length > 0) {

@@ -15,7 +15,7 @@ const PLACES = {
 };
 
 /** Each change as `create network demo` or `update port a: security_groups`. */
-export const summaryOf = (changes) =>
+const summaryOf = (changes) =>
   changes.map(({ action, resource, field }) => `${action} ${resource}${field ? `: ${field}` : ''}`);
 
 export const task = (kind, params, more = {}) => ({ [`openstack.ensure-${kind}`]: params, ...more });
