@@ -84,8 +84,9 @@ export class KubernetesReader {
     const { status, text, ...reply } = await this.ctx
       .trace('kubernetes', `${method} ${path}`, () => this.http.request(server.replace(/\/$/, '') + path, request))
       .catch((error: unknown) => {
+        const hint = method === 'GET' ? undefined : 'The change may have been made. Run again to finish what is left.';
         throw error instanceof TransportError
-          ? new NotYet(`the Kubernetes API does not answer: ${error.message}`)
+          ? new NotYet(`the Kubernetes API does not answer: ${error.message}`, { hint })
           : error;
       });
     const pause = Number(reply.headers['retry-after']);

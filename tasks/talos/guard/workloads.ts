@@ -38,7 +38,8 @@ export async function welcomeBack(situation: Situation, name: string, locate: ()
     if (node.bootId && node.bootId !== (await machine.bootId())) throw new NotYet('its kubelet has not reported yet');
     return { access, node };
   });
-  await uncordon(await kubernetesWriter(ctx, access), node.name);
+  const api = await kubernetesWriter(ctx, access);
+  await eventually(ctx, `${name} to be uncordoned`, params.timeout, () => uncordon(api, node.name));
   await pause(ctx, params.between_nodes);
   await awaitCommand(ctx, params.between_nodes, access.kubeconfig);
 }

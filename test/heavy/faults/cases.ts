@@ -111,8 +111,13 @@ async function loseReply(site, job, rule, write, usual) {
     expectExit(run, 2);
     assert.match(run.errors[0], /run (it )?again/i, 'the error gives no next step');
   }
+  // Proxmox takes only one of two writes that name the same digest of a VM's config.
+  const isFirstWithItsDigest = ({ path, params }, index) =>
+    !params?.digest ||
+    run.writes.findIndex((one) => one.path === path && one.params?.digest === params.digest) === index;
+  const writes = run.writes.filter(isFirstWithItsDigest);
   // A schematic is stored under its own hash, so it may be sent again.
-  if (write.service !== 'factory') assert.ok(countOf(write, run.writes) <= usual, 'the write was repeated');
+  if (write.service !== 'factory') assert.ok(countOf(write, writes) <= usual, 'the write was repeated');
 }
 
 /** One case for each write of the job and each mishap. Hosts work side by side, so a write goes by its path, not its turn. */
