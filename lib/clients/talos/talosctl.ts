@@ -31,7 +31,8 @@ export class TalosError extends IchorError {
   constructor(what: string, stderr: string) {
     const reason = reasonIn(stderr);
     const failure = FAILURES.find(([pattern]) => pattern.test(stderr))?.[1] ?? 'refused';
-    const hint = failure === 'unreachable' ? 'Run again: the next run finds out how far this one came.' : undefined;
+    const wasCutOff = failure === 'unreachable' || /connection reset|broken pipe|\bEOF\b/.test(reason);
+    const hint = wasCutOff ? 'Run again: the next run finds out how far this one came.' : undefined;
     super(`talosctl ${what}: ${reason}`, { hint });
     this.reason = reason;
     this.unknownKeys = stderr.split('unknown keys found during decoding:')[1];
