@@ -1,15 +1,29 @@
 import { type ShownChange, signed } from './changes.ts';
 import type { Paint } from './style.ts';
 
+type Action = ShownChange['action'];
+
 const MOST_LINES = 12;
 const GRAVITY = ['safe', 'restart', 'adopt', 'destroy'] as const;
 
-const gravityOf = (changes: readonly ShownChange[]): number =>
-  Math.max(...changes.map(({ risk }) => GRAVITY.indexOf(risk)));
+function gravityOf(changes: readonly ShownChange[]): number {
+  return Math.max(...changes.map(({ risk }) => GRAVITY.indexOf(risk)));
+}
 
-/** The change that makes or removes the whole resource, if there is one. */
-const wholeOf = (changes: readonly ShownChange[]): ShownChange | undefined =>
-  changes.find(({ field }) => field === undefined);
+/** What happens to the resource as a whole. One that is replaced is deleted and then created. */
+function actionsOf(changes: readonly ShownChange[]): Action[] {
+  const whole = changes.flatMap(({ field, action }) => (field === undefined && action !== 'update' ? action : []));
+  return whole.length > 0 ? [...new Set(whole)] : ['update'];
+}
+
+function linesOf(resource: string, changes: readonly ShownChange[], paint: Paint): string[] {
+  return actionsOf(changes).map((action, index) => {
+    const fields = action === 'update' ? [...new Set(changes.flatMap(({ field }) => field ?? []))] : [];
+    const risks = GRAVITY.filter((risk) => risk !== 'safe' && changes.some((change) => change.risk === risk));
+    const remark = index === 0 && risks.length > 0 ? paint.magenta(` (${risks.join(', ')})`) : '';
+    return `  ${signed(action, `${resource}${fields.length > 0 ? `: ${fields.join(', ')}` : ''}`, paint)}${remark}`;
+  });
+}
 
 /** A dry run's changes once more, a line for each resource, since they have long scrolled away by its end. */
 export class PlanSummary {
@@ -26,19 +40,12 @@ export class PlanSummary {
     if (this.#byResource.size === 0) return [];
     const resources = [...this.#byResource].sort(([, a], [, b]) => gravityOf(b) - gravityOf(a));
     const listed = resources.filter(([, changes], index) => index < MOST_LINES || gravityOf(changes) > 0);
-    const lines = listed.map(([resource, changes]) => {
-      const action = wholeOf(changes)?.action ?? 'update';
-      const fields = action === 'update' ? [...new Set(changes.flatMap(({ field }) => field ?? []))] : [];
-      const risks = GRAVITY.filter((risk) => risk !== 'safe' && changes.some((change) => change.risk === risk));
-      const remark = risks.length > 0 ? paint.magenta(` (${risks.join(', ')})`) : '';
-      return `  ${signed(action, `${resource}${fields.length > 0 ? `: ${fields.join(', ')}` : ''}`, paint)}${remark}`;
-    });
-    const count = (action: ShownChange['action']): number =>
-      resources.filter(([, changes]) => (wholeOf(changes)?.action ?? 'update') === action).length;
+    const count = (action: Action): number =>
+      resources.filter(([, changes]) => actionsOf(changes).includes(action)).length;
     const rest = resources.length - listed.length;
     return [
       `A run would create ${count('create')}, change ${count('update')} and remove ${count('delete')}:`,
-      ...lines,
+      ...listed.flatMap(([resource, changes]) => linesOf(resource, changes, paint)),
       ...(rest > 0 ? [`  and ${rest} more, all safe`] : []),
     ];
   }

@@ -13,7 +13,7 @@ export default defineTask({
   plan({ name }) {
     const resource = 'box ' + name;
     if (name === 'b19') return [{ action: 'update', resource, field: 'size', from: 1, to: 2, risk: 'restart' }];
-    if (name === 'b20') return [{ action: 'delete', resource, risk: 'destroy' }];
+    if (name === 'b20') return [{ action: 'delete', resource, risk: 'destroy' }, { action: 'create', resource, risk: 'safe' }];
     const fields = Object.entries({ size: 2, label: name }).map(([field, to]) => ({ field, to }));
     return [{}, ...fields].map((field) => ({ action: 'create', resource, risk: 'safe', ...field }));
   },
@@ -36,10 +36,11 @@ test('a dry run of many hosts shows what sets each apart, and ends with the risk
   assert.match(stdout, /changed: \[b19\]\n {2}~ size: 1 -> 2 \(restart\)\n/);
   const summary = stdout.trimEnd().split('\n\n').at(-1).split('\n');
   assert.deepEqual(
-    [...summary.slice(0, 4), summary.at(-1)],
+    [...summary.slice(0, 5), summary.at(-1)],
     [
-      'A run would create 18, change 1 and remove 1:',
+      'A run would create 19, change 1 and remove 1:',
       '  - box b20 (destroy)',
+      '  + box b20',
       '  ~ box b19: size (restart)',
       '  + box b01',
       '  and 8 more, all safe',

@@ -29,6 +29,7 @@ test('the inventory, extra variables and the environment all give way to the san
   const env = {
     PM_API_URL: url,
     PROXMOX_VE_ENDPOINT: url,
+    PROXMOX_NODE: 'real-node',
     OS_AUTH_URL: url,
     CLOUDSTACK_KEY: 'k',
     KUBECONFIG: '/k',
@@ -41,7 +42,7 @@ test('the inventory, extra variables and the environment all give way to the san
   const seen = run.tasks[1].result.stdout.split('\n');
   assert.deepEqual(
     seen.filter((line) => /^(PM_|PROXMOX_|OS_|CLOUDSTACK_|KUBECONFIG)/.test(line)),
-    [],
+    ['PROXMOX_NODE=pve'],
   );
   assert.ok(seen.includes(`HTTPS_PROXY=${sandbox.info.env.HTTPS_PROXY}`));
   assert.ok(seen.includes(`ICHOR_INSTALL_HTTPS_PROXY=${proxy}`));
