@@ -74,9 +74,9 @@ export class Update {
       .map(({ step }) => step);
   }
 
-  #writeKeys(chosen: Choice, among: (step: Step) => boolean): Promise<void> {
+  #writeKeys(chosen: Choice, among: (step: Step, vm: Vm) => boolean): Promise<void> {
     return this.#write((vm) => {
-      const steps = this.#steps(vm, chosen).filter((step) => writes(step) && among(step));
+      const steps = this.#steps(vm, chosen).filter((step) => writes(step) && among(step, vm));
       if (steps.length === 0) return undefined;
       const storages = steps.map((step) => (step.kind === 'set' ? step.allocates : undefined));
       return allocating(this.pve, vm.node, storages, () => writeConfig(this.pve, vm, valuesOf(steps)));
@@ -157,7 +157,10 @@ export class Update {
   async #whileDown(chosen: Choice, staysDown: boolean): Promise<void> {
     // Settings go in first, so that one that Proxmox refuses costs no downtime. They stay pending.
     // Cloud-init's would not, and a run that died here would leave no sign that a restart is owed.
-    await this.#writeKeys(chosen, (step) => !isDevice(step.key) && !goesLast(step) && !CLOUD_INIT_KEY.test(step.key));
+    await this.#writeKeys(chosen, (step, vm) => {
+      const isPending = step.kind === 'set' && vm.pending[step.key] === step.value;
+      return !isPending && !isDevice(step.key) && !goesLast(step) && !CLOUD_INIT_KEY.test(step.key);
+    });
     // Stopping applies what is pending, which for a device that we are about to change may be a removal.
     await this.#revert((vm) => {
       const keys = new Set(this.#steps(vm, chosen).map(({ key }) => key));
