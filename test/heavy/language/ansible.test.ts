@@ -12,6 +12,8 @@ const env = {
   LC_ALL: 'C.UTF-8',
   PYTHONDONTWRITEBYTECODE: '1',
   ANSIBLE_HOME: scratch(),
+  // Left to itself Ansible takes the newest name on PATH, which may be a version manager's stub.
+  ANSIBLE_PYTHON_INTERPRETER: '/usr/bin/python3',
   ANSIBLE_CALLBACK_PLUGINS: join(ROOT, 'test/heavy/language/callbacks'),
   ANSIBLE_STDOUT_CALLBACK: 'messages',
 };
