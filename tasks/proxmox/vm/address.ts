@@ -47,7 +47,8 @@ function sourceOf(params: VmParams, vm: Vm): Source | undefined {
   const { ip, ip6 } = parseProperties((cloudInitSlot(config) && config[slot.replace('net', 'ipconfig')]) ?? '');
   const [address = ''] = (params.address ?? ip ?? ip6 ?? '').split('/');
   const hasAgent = vm.running && sameValue(parseProperties(config.agent ?? '', 'enabled').enabled, '1');
-  return { vm, slot, mac, fixed: isIP(address) ? address : undefined, hasAgent, ignored: params.ignore_addresses };
+  const fixed = /[.:]/.test(address) && isIP(address) ? address : undefined;
+  return { vm, slot, mac, fixed, hasAgent, ignored: params.ignore_addresses };
 }
 
 const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIP(address) === 6 ? 'ipv6' : 'ipv4');
