@@ -4,7 +4,7 @@ import { type ProxmoxReader, readSettings } from '../clients/proxmox/index.ts';
 import type { ReadContext } from '../engine/contract/index.ts';
 import { Run } from '../engine/run-state.ts';
 import { paintFor, withoutControls } from '../report/style.ts';
-import { DEFAULT_FORKS } from './defaults.ts';
+import { WITHOUT_RUN_FLAGS } from './defaults.ts';
 import { checkAccess } from './doctor-access.ts';
 import { type Finding, Findings } from './doctor-findings.ts';
 import { checkResources } from './doctor-resources.ts';
@@ -90,14 +90,8 @@ export async function doctorCommand(
   const run = new Run({
     ...project,
     ...outside,
+    ...WITHOUT_RUN_FLAGS,
     check: true,
-    destroy: false,
-    diff: false,
-    failOnDrift: false,
-    forks: DEFAULT_FORKS,
-    verbosity: 0,
-    allow: [],
-    replace: [],
     signal: interrupt.signal,
     emit(event): void {
       if (event.event === 'warning') findings.add('warning', 'run', event.message);

@@ -7,7 +7,7 @@ import { Run } from '../../engine/run-state.ts';
 import { loadInventory } from '../../inventory/index.ts';
 import { loadPlaybook, parseExtraVars } from '../../playbook/index.ts';
 import { TaskCatalog } from '../catalog.ts';
-import { DEFAULT_FORKS } from '../defaults.ts';
+import { WITHOUT_RUN_FLAGS } from '../defaults.ts';
 import type { ConnectionFlags } from '../flags.ts';
 import { packageRoot } from '../package-root.ts';
 import { openFiles } from '../project.ts';
@@ -44,6 +44,7 @@ export async function openSession(
   const { close, ...outside } = await openSurroundings(flags, directory);
   const run = new Run({
     ...outside,
+    ...WITHOUT_RUN_FLAGS,
     playbook,
     inventory,
     catalog,
@@ -51,13 +52,6 @@ export async function openSession(
     extraVars,
     selection: { tags: [], skipTags: [] },
     check: false,
-    destroy: false,
-    diff: false,
-    failOnDrift: false,
-    forks: DEFAULT_FORKS,
-    verbosity: 0,
-    allow: [],
-    replace: [],
     signal,
     emit: (event) => event.event === 'warning' && warn(event.message),
   });
