@@ -1,3 +1,4 @@
+import { timerMs } from '../common/timers.ts';
 import { IchorError, type ReadContext } from '../engine/contract/index.ts';
 
 export interface ProgramOptions {
@@ -58,7 +59,7 @@ export async function runProgram(
   const deadline = setTimeout(() => {
     timedOut = true;
     end();
-  }, timeoutMs);
+  }, timerMs(timeoutMs));
   ctx.signal.addEventListener('abort', end);
   process.once('exit', kill);
   try {

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { IchorError } from '../common/errors.ts';
+import { timerMs } from '../common/timers.ts';
 import { asList, containsUnknown, isMapping, isUnknown } from '../common/values.ts';
 import type { Step } from '../playbook/types.ts';
 import type { SecretsFolder } from '../secrets/types.ts';
@@ -71,7 +72,9 @@ export async function contextsFor(call: Call<Step>, purpose: Purpose = {}): Prom
   const { options, resources } = run;
   const check = call.silent || ((await flagSetting(call, 'check_mode', frame.keywords.checkMode)) ?? options.check);
   const timeout = await numberSetting(call, 'timeout', frame.keywords.timeout);
-  const signal = timeout ? AbortSignal.any([options.signal, AbortSignal.timeout(timeout * 1000)]) : options.signal;
+  const signal = timeout
+    ? AbortSignal.any([options.signal, AbortSignal.timeout(timerMs(timeout * 1000))])
+    : options.signal;
   const target = await targetOf(call);
 
   const cluster = async (): Promise<{ name: string; mark: string }> => {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { IchorError, messageOf } from '../common/errors.ts';
+import { timerMs } from '../common/timers.ts';
 import { isUnknown, UNKNOWN, type Unknown, type Vars } from '../common/values.ts';
 import type { Condition } from '../playbook/types.ts';
 import {
@@ -89,7 +90,7 @@ async function withRetries(call: Call): Promise<Outcome> {
       return { ...outcome, status: 'failed', error, result };
     }
     run.options.emit({ event: 'progress', ...identityOf(call), message: `retry ${attempts} of ${retries}` });
-    await sleep(delay * 1000, undefined, { signal: run.options.signal });
+    await sleep(timerMs(delay * 1000), undefined, { signal: run.options.signal });
     run.resources.forgetReads();
   }
 }
@@ -177,7 +178,7 @@ export async function runTask(call: Call): Promise<TaskRun> {
     const pause = await numberSetting(call, 'pause', step.loop?.pause).catch(() => undefined);
     for (const [index, item] of items.entries()) {
       if (pause && index > 0 && !call.silent)
-        await sleep(pause * 1000, undefined, { signal: run.options.signal }).catch(() => {});
+        await sleep(timerMs(pause * 1000), undefined, { signal: run.options.signal }).catch(() => {});
       if (index > 0 && run.options.signal.aborted) break;
       await settle(item, () => runItem(item));
       // The next item's conditions can read this one's result.

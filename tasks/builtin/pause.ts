@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { flag, numeric } from '../../lib/engine/contract/index.ts';
+import { flag, numeric, seconds } from '../../lib/engine/contract/index.ts';
 import { defineHarmlessAction } from './support/harmless.ts';
-import { given, seconds, text } from './support/params.ts';
+import { given, text } from './support/params.ts';
 import { stopwatch } from './support/timing.ts';
 
 export default defineHarmlessAction({

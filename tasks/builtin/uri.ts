@@ -10,9 +10,10 @@ import {
   NotYet,
   numeric,
   type ReadContext,
+  seconds,
 } from '../../lib/engine/contract/index.ts';
 import { inspect, sha1 } from './files/inspect.ts';
-import { commaList, path, seconds, text } from './support/params.ts';
+import { commaList, path, text } from './support/params.ts';
 import { stopwatch } from './support/timing.ts';
 import { type Answer, answerFields, encodeBody, exchange } from './support/uri.ts';
 

@@ -3,7 +3,14 @@ import * as z from 'zod';
 import { guestProxy, openSocket } from '../../lib/clients/http/index.ts';
 import { LoginRefused, type SshConnection, sshConnection, targetDestination } from '../../lib/clients/ssh/index.ts';
 import { type Forwarder, proxyThrough } from '../../lib/clients/ssh/proxy.ts';
-import { defineTask, NotYet, numeric, oneOrMany, type ReadContext, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import {
+  defineTask,
+  NotYet,
+  oneOrMany,
+  type ReadContext,
+  timeLimit,
+  UNKNOWN,
+} from '../../lib/engine/contract/index.ts';
 
 function isWithin(host: string, cidrs: readonly string[]): boolean {
   if (!ipaddr.isValid(host)) return false;
@@ -36,7 +43,7 @@ export default defineTask({
     cidrs: oneOrMany(z.union([z.cidrv4(), z.cidrv6()], 'must be a network like 192.0.2.0/24')).describe(
       'The networks behind it.',
     ),
-    timeout: numeric(z.number().positive()).default(600).describe('Seconds to wait for a login.'),
+    timeout: timeLimit.default(600).describe('Seconds to wait for a login.'),
   }),
   lifetime: 'inside',
   id: (_params, ctx) => `bastion ${ctx.target.name}`,

@@ -68,6 +68,8 @@ test('command and shell keep text as text, and report as Ansible does', async ()
       { name: 'rc', shell: 'echo out; echo err >&2; exit 3' },
       { name: 'missing', command: 'no-such-program-here' },
       { name: 'slow', shell: 'sleep 600', timeout: 1 },
+      { name: 'fraction', command: 'true', timeout: 60.0005 },
+      { name: 'months', command: 'sleep 0.1', timeout: 9_999_999 },
       ...LEAVES_A_DAEMON,
       { name: 'zx fails', zx: 'await $`echo why >&2; exit 3`' },
       { name: 'zx typo', zx: { script: '\nconst x = ;' } },
@@ -82,6 +84,7 @@ test('command and shell keep text as text, and report as Ansible does', async ()
   assert.deepEqual([named.rc.status, rc, stdout, stderr], ['failed', 3, 'out', 'err']);
   assert.equal(named.missing.result.rc, 2);
   assert.match(named.slow.error, /timeout/);
+  assert.deepEqual([named.fraction.status, named.months.status], ['changed', 'changed']);
   assert.equal(named['zx fails'].result.stderr, 'why\na command exited with 3');
   assert.match(named['zx typo'].error, /^line 2 of the script/);
   assert.deepEqual([named.daemon.result.stdout, named.survivor.status], ['started', 'ok']);

@@ -38,6 +38,15 @@ export function numeric(schema: z.ZodType<number> = z.int()): z.ZodType<number> 
   );
 }
 
+// Node's timers cannot be set for longer than about 24 days.
+const MAX_SECONDS = 2_000_000;
+
+/** The length of a pause, which may be 0. */
+export const seconds: z.ZodType<number> = numeric(z.number().min(0).max(MAX_SECONDS));
+
+/** How long a wait may last. */
+export const timeLimit: z.ZodType<number> = numeric(z.number().positive().max(MAX_SECONDS));
+
 /** A list, or one item standing for a list of one. */
 export function oneOrMany<Item>(item: z.ZodType<Item>): z.ZodType<Item[]> {
   return z.union([z.array(item), item.transform((one) => [one])]);

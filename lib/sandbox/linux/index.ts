@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
+import { timerMs } from '../../common/timers.ts';
 import type { Table } from '../core/index.ts';
 import type { Network } from '../guests/network.ts';
 import type { Address, Listener, Machine, OperatingSystem, Platform } from '../guests/system.ts';
@@ -132,6 +133,6 @@ export class Linux implements OperatingSystem {
       this.nextRefresh = Number.POSITIVE_INFINITY;
       if (this.guests.size > 0) this.refresh();
     };
-    setTimeout(refresh, time - Date.now()).unref();
+    setTimeout(refresh, timerMs(time - Date.now())).unref();
   }
 }

@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { timerMs } from '../../common/timers.ts';
 import type { Delay, Table } from '../core/index.ts';
 import type { Timing } from '../core/timing.ts';
 import { fail, flatten } from './api/errors.ts';
@@ -94,7 +95,7 @@ export class Tasks {
   private async settle(upids: string[], ms: number): Promise<void> {
     let timer: NodeJS.Timeout | undefined;
     const patience = new Promise((resolve) => {
-      timer = setTimeout(resolve, ms);
+      timer = setTimeout(resolve, timerMs(ms));
     });
     await Promise.race([Promise.all(upids.map((upid) => this.running.get(upid)?.ended)), patience]);
     clearTimeout(timer);

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
+import { timerMs } from '../../common/timers.ts';
 import type { Table } from '../core/index.ts';
 import { Catalogue } from '../factory/catalogue.ts';
 import type { Address, Listener, Machine, OperatingSystem, Platform } from '../guests/system.ts';
@@ -70,7 +71,7 @@ export class Talos implements OperatingSystem {
       STEPS[step](node);
       this.refresh();
     };
-    setTimeout(finish, Math.max(0, due - Date.now())).unref();
+    setTimeout(finish, timerMs(due - Date.now())).unref();
   }
 
   isClockSynced(node: TalosNode): boolean {

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { numeric } from '../../../lib/engine/contract/index.ts';
 
 /** Text, for which a number or a boolean may stand, as in Ansible. */
 export const text: z.ZodType<string> = z.union([
@@ -12,9 +11,6 @@ export const path: z.ZodType<string> = z.preprocess(
   (value) => (typeof value === 'number' ? String(value) : value),
   z.string().refine((value) => value !== '' && !value.includes('\0'), 'a path cannot be empty or hold a NUL character'),
 );
-
-// Node's timers cannot be set for longer than about 24 days.
-export const seconds: z.ZodType<number> = numeric(z.number().min(0).max(2_000_000));
 
 export const variableName = z
   .string()

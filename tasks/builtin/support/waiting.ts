@@ -1,7 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type * as z from 'zod';
-import { type ActionResult, IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
-import { seconds } from './params.ts';
+import {
+  type ActionResult,
+  IchorError,
+  NotYet,
+  type ReadContext,
+  seconds,
+} from '../../../lib/engine/contract/index.ts';
 import { stopwatch } from './timing.ts';
 
 export const waitParams = {

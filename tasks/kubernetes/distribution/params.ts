@@ -2,10 +2,10 @@ import * as z from 'zod';
 import {
   flag,
   isUnknown,
-  numeric,
   oneOrMany,
   orUnknown,
   presence,
+  timeLimit,
   type Unknown,
 } from '../../../lib/engine/contract/index.ts';
 import type { Distribution, Role } from './table.ts';
@@ -97,8 +97,6 @@ const config = z.record(z.string(), z.union([scalar, z.array(scalar)]).nullable(
   }
 });
 
-const seconds = numeric(z.number().positive());
-
 export function paramsOf({ title, exampleVersion, versionSuffix, releases }: Distribution) {
   const version = new RegExp(`^v\\d+\\.\\d+\\.\\d+(-rc\\d+)?\\+${versionSuffix}\\d+$`);
   return z.strictObject({
@@ -137,8 +135,8 @@ export function paramsOf({ title, exampleVersion, versionSuffix, releases }: Dis
       .nullish()
       .describe('Instead of a download: a folder on the controller with the release files and their checksums.'),
     images: flag.default(false).describe("Also installs the release's container images, for nodes with no registry."),
-    timeout: seconds.default(600).describe('Seconds for each wait.'),
-    drain_timeout: seconds.default(600).describe('Seconds for which evictions may be blocked before the run stops.'),
+    timeout: timeLimit.default(600).describe('Seconds for each wait.'),
+    drain_timeout: timeLimit.default(600).describe('Seconds for which evictions may be blocked before the run stops.'),
     root: z
       .string()
       .regex(/^\//, 'must be an absolute path')

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { numeric, oneOrMany, orPartlyUnknown, presence } from '../../../lib/engine/contract/index.ts';
+import { numeric, oneOrMany, orPartlyUnknown, presence, timeLimit } from '../../../lib/engine/contract/index.ts';
 import { cidr } from '../../shared/security-rules.ts';
 import { address, reference, requiring, resourceName } from '../support/params.ts';
 
@@ -47,7 +47,7 @@ export const loadBalancerParams = z
       .nullish()
       .describe("Such as amphora or ovn, and fixed once it is made. Default: the cloud's."),
     listeners: z.array(listener).optional().describe('Exactly these listeners, each with a pool of its own.'),
-    timeout: numeric(z.number().positive()).default(900).describe('Seconds for each wait.'),
+    timeout: timeLimit.default(900).describe('Seconds for each wait.'),
     state: presence,
   })
   .superRefine(requiring('subnet'))

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { flag, numeric, oneOrMany, orUnknown } from '../../../lib/engine/contract/index.ts';
+import { flag, oneOrMany, orUnknown, timeLimit } from '../../../lib/engine/contract/index.ts';
 import { reference, requiring, resourceName } from '../support/params.ts';
 
 const metadataValue = z.union([z.string().max(255), z.number(), z.boolean()]).transform(String);
@@ -23,7 +23,7 @@ export const serverParams = z
       .record(z.string().regex(/^[\w:. -]{1,255}$/, 'is not a key that Nova takes'), metadataValue.nullable())
       .default({})
       .describe('Its metadata. Null removes a key, and those that are not named are left alone.'),
-    timeout: numeric(z.number().positive()).default(900).describe('Seconds for each wait.'),
+    timeout: timeLimit.default(900).describe('Seconds for each wait.'),
     state: z
       .enum(['running', 'stopped', 'present', 'absent'])
       .default('running')

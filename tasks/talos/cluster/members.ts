@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { hostAndPort } from '../../../lib/clients/http/index.ts';
-import { isUnknown, numeric, orUnknown, type Unknown } from '../../../lib/engine/contract/index.ts';
+import { isUnknown, orUnknown, timeLimit, type Unknown } from '../../../lib/engine/contract/index.ts';
 
 export const host = z.string().regex(/^[\da-z][\w.:-]*$/i, 'must be an IP address or a host name');
 
@@ -42,9 +42,7 @@ export const controlPlanes = z
 
 export const workers = z.array(member).default([]).describe(`Every worker of the cluster. ${FORMS}`);
 
-export const seconds = numeric(z.number().positive());
-
-export const timeout = seconds.default(600).describe('Seconds for each wait.');
+export const timeout = timeLimit.default(600).describe('Seconds for each wait.');
 
 /** The parameters of a task that acts on one node. */
 export const nodeParams = {

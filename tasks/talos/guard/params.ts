@@ -1,18 +1,18 @@
 import * as z from 'zod';
-import { flag, numeric } from '../../../lib/engine/contract/index.ts';
-import { type NodeParams, seconds } from '../cluster/members.ts';
+import { flag, seconds, timeLimit } from '../../../lib/engine/contract/index.ts';
+import type { NodeParams } from '../cluster/members.ts';
 
 export const guardParams = {
-  drain_timeout: seconds.default(600).describe('Seconds for which evictions may be blocked before the run stops.'),
+  drain_timeout: timeLimit.default(600).describe('Seconds for which evictions may be blocked before the run stops.'),
   between_nodes: z
     .strictObject({
-      seconds: numeric(z.number().nonnegative()).default(0).describe('A pause after each node is back.'),
+      seconds: seconds.default(0).describe('A pause after each node is back.'),
       command: z
         .string()
         .min(1)
         .optional()
         .describe('A shell command on the controller, with KUBECONFIG set, that is repeated until it exits with 0.'),
-      timeout: seconds.default(1800).describe('Seconds for which the command is repeated.'),
+      timeout: timeLimit.default(1800).describe('Seconds for which the command is repeated.'),
     })
     .prefault({})
     .describe('A wait of your own before the next node goes down, such as for storage replicas.'),
