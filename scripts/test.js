@@ -23,5 +23,6 @@ if (paths.length === 0) process.env.ICHOR_TALOSCTL ||= talosctl().trim();
 
 // Much of a test's time is spent waiting on a server, so one more file than there are cores keeps them busy.
 const concurrency = `--test-concurrency=${availableParallelism() + 1}`;
-const args = ['--import', 'tsx', '--test', '--test-reporter=spec', concurrency, ...flags, ...files];
+const preloads = ['--import', 'tsx', '--import', './test/support/watchdog.js'];
+const args = [...preloads, '--test', '--test-reporter=spec', concurrency, ...flags, ...files];
 process.exitCode = spawnSync(process.execPath, args, { stdio: 'inherit' }).status ?? 1;

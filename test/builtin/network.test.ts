@@ -6,12 +6,13 @@ import { createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
+import { atEnd } from '../support/cleanup.ts';
 import { freePort } from '../support/sshd.ts';
 import { project, tolerated } from './support.ts';
 
 async function listening(t, server) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => server.close());
+  atEnd(t, () => server.close());
   return server.address().port;
 }
 

@@ -7,6 +7,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
+import { atEnd } from '../support/cleanup.ts';
 import { ROOT, scratch } from '../support/ichor.ts';
 import { programOnPath } from '../support/programs.ts';
 
@@ -27,7 +28,7 @@ async function machine(t, programs = {}, checksumOf = saying('v1.12.1')) {
     else response.end(saying('v1.12.1'));
   }).listen(0, '127.0.0.1');
   await once(site, 'listening');
-  t.after(() => site.close());
+  atEnd(t, () => site.close());
   const cache = scratch();
   const env = { PATH: bin, ICHOR_CACHE_DIR: cache, ICHOR_TALOSCTL_MIRROR: `http://127.0.0.1:${site.address().port}` };
   const args = ['--import', 'tsx', 'scripts/find-talosctl.ts'];

@@ -1,12 +1,13 @@
 import assert from 'node:assert/strict';
 import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { parse } from 'yaml';
+import { thisFile } from '../support/cleanup.ts';
 import { expectExit, ichor, ROOT, scratch } from '../support/ichor.ts';
 import { startSandbox } from '../support/sandbox.ts';
 
-const sandbox = await startSandbox({ after });
+const sandbox = await startSandbox(thisFile);
 const { url, fingerprint, username, password } = sandbox.info.proxmox;
 const cwd = scratch({ 'used/hosts.yaml': 'mine' });
 cpSync(join(ROOT, 'playbooks'), join(cwd, 'playbooks'), { recursive: true });

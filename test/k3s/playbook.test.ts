@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { parse } from 'yaml';
+import { thisFile } from '../support/cleanup.ts';
 import { expectExit, ichor, scratch } from '../support/ichor.ts';
 import { startSandbox } from '../support/sandbox.ts';
 
@@ -14,7 +15,7 @@ const ADDRESSES = {
 };
 const NAMES = Object.keys(ADDRESSES);
 
-const sandbox = await startSandbox({ after });
+const sandbox = await startSandbox(thisFile);
 const cwd = scratch();
 expectExit(await ichor(['init', cwd, '--playbook', 'k3s']), 0);
 const run = async (...flags) => expectExit(await sandbox.run(['run', 'k3s.yaml', ...flags], { cwd }), 0);

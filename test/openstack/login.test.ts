@@ -1,9 +1,11 @@
 // Which login ichor sends, to a server that notes it and turns it down. Logins that succeed are in test/heavy.
+
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { test } from 'node:test';
+import { atEnd } from '../support/cleanup.ts';
 import { expectExit, ichor, scratch } from '../support/ichor.ts';
 
 const PLAY = [
@@ -22,7 +24,7 @@ test('clouds.yaml is read as it was typed, and a mistake in it shows no password
     response.writeHead(401).end('{"error": {"message": "No."}}');
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => server.close());
+  atEnd(t, () => server.close());
   const url = `http://127.0.0.1:${server.address().port}`;
   const clouds = `\uFEFFclouds:
   digits:

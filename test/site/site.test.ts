@@ -1,13 +1,14 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { parse } from 'yaml';
+import { atEnd, thisFile } from '../support/cleanup.ts';
 import { expectExit } from '../support/ichor.ts';
 import { newSite, withStatus } from '../support/site.ts';
 
 // One cluster goes through all of these, in order.
-const site = await newSite({ after });
+const site = await newSite(thisFile);
 const { sandbox } = site;
 const HOSTS = ['talos-01', 'talos-02', 'talos-03'];
 const SCHEMATIC = '88d1f7a5c4f1d3aba7df787c448c1d3d008ed29cfb34af53fa0df4336a56040b';
@@ -100,7 +101,7 @@ test('a memory change is held, and with consent the nodes restart one at a time'
 test('configured nodes with no secrets at hand are a hard stop, also under --limit', async (t) => {
   const bundle = join(site.secrets, 'talos-secrets.yaml');
   renameSync(bundle, `${bundle}.away`);
-  t.after(() => renameSync(`${bundle}.away`, bundle));
+  atEnd(t, () => renameSync(`${bundle}.away`, bundle));
   site.workers['worker-01'] = { vmid: 400 };
   const run = expectExit(await site.run('--limit', 'worker-01'), 2);
   assert.match(run.errors[0], /talos-0\d at \S+ is already configured, but the cluster's secrets are missing/);

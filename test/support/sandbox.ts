@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { schemaFolder, schemaProblems } from './api-schemas.ts';
+import { atEnd } from './cleanup.ts';
 import { scratch, startIchor } from './ichor.ts';
 
 const PATIENCE_MS = 120_000;
@@ -218,12 +219,12 @@ class Sandbox {
 }
 
 /**
- * Starts a sandbox in a scratch folder, and stops it after the test `t`. To share one across a file, pass node:test's
- * own hook: `await startSandbox({ after })`. Options: `pve`, `nodes`, `timing`, `directory`, and `checkSchemas: false`
+ * Starts a sandbox in a scratch folder, and stops it after the test `t`. To share one across a file, pass
+ * `thisFile`. Options: `pve`, `nodes`, `timing`, `directory`, and `checkSchemas: false`
  * for a test that makes ichor send what Proxmox must refuse.
  */
 export function startSandbox(t, options = {}) {
   const sandbox = new Sandbox(options);
-  t.after(() => sandbox.stop());
+  atEnd(t, () => sandbox.stop());
   return sandbox.start();
 }

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { thisFile } from '../support/cleanup.ts';
 import { writeFiles } from '../support/ichor.ts';
 import { newSite } from '../support/site.ts';
 
-const site = await newSite({ after }, { controlplane: { 'talos-01': { vmid: 100 } } });
+const site = await newSite(thisFile, { controlplane: { 'talos-01': { vmid: 100 } } });
 const { tasks } = await site.converge('--tags', 'access,ensure-iso,ensure-vm,ensure-talos-secrets');
 const resultOf = (name) => tasks.find(({ module }) => module === name).result;
 const disk = (slot) => `/dev/disk/by-id/scsi-0QEMU_QEMU_HARDDISK_drive-${slot}`;

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { createServer } from 'node:http';
 import { imageOf } from '../../lib/sandbox/factory/medium.ts';
+import { atEnd } from '../support/cleanup.ts';
 import { expectExit, scratch, startIchor, writeFiles } from '../support/ichor.ts';
 import { startSandbox } from '../support/sandbox.ts';
 
@@ -132,7 +133,7 @@ class Lab {
   async serve(name, bytes) {
     const server = createServer((_, response) => response.end(bytes));
     await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-    this.t.after(() => server.close());
+    atEnd(this.t, () => server.close());
     const checksum = `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
     return { url: `http://127.0.0.1:${server.address().port}/${name}`, checksum };
   }

@@ -1,12 +1,14 @@
 // The simulator as another client sees it: cs, from Debian's python3-cs.
+
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { FINGERPRINT, instance, KEY, SMALL, startLab } from '../../cloudstack/lab.ts';
 import { cloudstackCatalogue, schemaFolder } from '../../support/api-schemas.ts';
+import { thisFile } from '../../support/cleanup.ts';
 import { cleanEnv } from '../../support/ichor.ts';
 
-const lab = await startLab({ after }, { checkSchemas: false });
+const lab = await startLab(thisFile, { checkSchemas: false });
 const { url, api_key, secret_key, ca_file } = lab.sandbox.info.cloudstack;
 const LOGIN = {
   CLOUDSTACK_ENDPOINT: url,

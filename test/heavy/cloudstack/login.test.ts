@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { instance, keypair, startLab } from '../../cloudstack/lab.ts';
+import { thisFile } from '../../support/cleanup.ts';
 import { ichor, scratch } from '../../support/ichor.ts';
 
-const lab = await startLab({ after });
+const lab = await startLab(thisFile);
 const { url, api_key: key, secret_key: secret, ca_file: ca, fingerprint } = lab.sandbox.info.cloudstack;
 const INI = `[cloudstack]\nendpoint = ${url}\nkey = ${key}\nsecret = ${secret}\nverify = ${ca}\n`;
 const CS = { CLOUDSTACK_ENDPOINT: url, CLOUDSTACK_KEY: key, CLOUDSTACK_SECRET: secret, CLOUDSTACK_VERIFY: ca };

@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { thisFile } from '../../support/cleanup.ts';
 import { expectExit, writeFiles } from '../../support/ichor.ts';
 import { Cluster, listed } from './support.ts';
 
-const cluster = await Cluster.start({ after });
+const cluster = await Cluster.start(thisFile);
 
 const object = (kind, name, rest, apiVersion = 'v1') => ({ apiVersion, kind, metadata: { name }, ...rest });
 const inNamespace = (namespace, objects, more) => ({

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { thisFile } from '../../support/cleanup.ts';
 import { expectExit, ROOT, writeFiles } from '../../support/ichor.ts';
 import { buildSite, newSite, withStatus } from '../../support/site.ts';
 import { Cluster, listed, ONE_NODE } from './support.ts';
@@ -22,7 +23,7 @@ async function assertInStep(site) {
   assert.ok(tokens.some(({ id, secret }) => `${id}:${secret}` === stored(site, 'token').token));
 }
 
-const site = await newSite({ after }, { controlplane: ONE_NODE });
+const site = await newSite(thisFile, { controlplane: ONE_NODE });
 const cluster = new Cluster(site, 'helm');
 const bootstrap = (more) => ({ 'bootstrap-rancher': { url: URL, ...more } });
 

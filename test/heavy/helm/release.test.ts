@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, describe, test } from 'node:test';
+import { describe, test } from 'node:test';
+import { thisFile } from '../../support/cleanup.ts';
 import { expectExit, writeFiles } from '../../support/ichor.ts';
 import { Cluster, listed } from './support.ts';
 
-const cluster = await Cluster.start({ after });
+const cluster = await Cluster.start(thisFile);
 
 for (const [program, major] of [
   ['helm3', 3],

@@ -3,11 +3,12 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { atEnd, thisFile } from '../../support/cleanup.ts';
 import { expectExit, scratch, writeFiles } from '../../support/ichor.ts';
 import { Cluster, listed } from './support.ts';
 
-const cluster = await Cluster.start({ after });
+const cluster = await Cluster.start(thisFile);
 
 const LOGIN = { repo_username: 'reader', repo_password: 'open sesame' };
 const folder = scratch();
@@ -19,7 +20,7 @@ const server = createServer(async ({ url, headers }, response) => {
   response.writeHead(content ? 200 : 404).end(content);
 }).listen(0, '127.0.0.1');
 await once(server, 'listening');
-after(() => server.close());
+atEnd(thisFile, () => server.close());
 const repo = `http://127.0.0.1:${server.address().port}`;
 
 async function publish(version) {

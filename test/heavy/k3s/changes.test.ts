@@ -1,14 +1,16 @@
 // Day two, on one server and one agent. Each test leaves the cluster whole for the next.
+
 import assert from 'node:assert/strict';
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { generatePrivateKey, publicKeyOf } from '../../../lib/clients/ssh/keys.ts';
 import { buildCluster, fieldsOf, MASTER, WORKER } from '../../k3s/cluster.ts';
+import { thisFile } from '../../support/cleanup.ts';
 import { expectExit } from '../../support/ichor.ts';
 
 const CONFIG = '/etc/rancher/k3s/config.yaml';
-const cluster = await buildCluster({ after });
+const cluster = await buildCluster(thisFile);
 const worker = () => cluster.kubernetes('GET', `/api/v1/nodes/${WORKER}`);
 
 test('a change to config.yaml is diffed without its secrets, held, and made on a drained node', async () => {

@@ -1,12 +1,14 @@
 // One build that meets each misfortune in turn, and is finished in the end.
+
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { generatePrivateKey } from '../../../lib/clients/ssh/keys.ts';
 import { Cluster, MASTER, newCluster, WORKER } from '../../k3s/cluster.ts';
+import { thisFile } from '../../support/cleanup.ts';
 
-const cluster = await newCluster({ after });
+const cluster = await newCluster(thisFile);
 const { sandbox } = cluster;
 
 test('an inventory that cannot work is refused before anything is made', async () => {

@@ -1,11 +1,13 @@
 // One server behind a load balancer, with a CNI that comes later, grows to three.
+
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { fieldsOf, hosts, MASTER, newCluster } from '../../k3s/cluster.ts';
+import { thisFile } from '../../support/cleanup.ts';
 
-const cluster = await newCluster({ after }, { vars: { k3s_api_address: '192.0.2.10' } });
+const cluster = await newCluster(thisFile, { vars: { k3s_api_address: '192.0.2.10' } });
 const { sandbox } = cluster;
 const ownCni = { k3s_config: { 'flannel-backend': 'none' } };
 

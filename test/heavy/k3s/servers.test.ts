@@ -1,9 +1,11 @@
 // Three servers and an agent. Each test leaves the cluster whole for the next.
+
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, describe, test } from 'node:test';
+import { describe, test } from 'node:test';
 import { MASTER, newCluster, WORKER } from '../../k3s/cluster.ts';
+import { thisFile } from '../../support/cleanup.ts';
 
 const HARM = ['quorum-lost', 'control-planes-down', 'split', 'bootstrap'];
 const [SECOND, THIRD] = ['kubernetes-master-1', 'kubernetes-master-2'];
@@ -11,7 +13,7 @@ const [SECOND, THIRD] = ['kubernetes-master-1', 'kubernetes-master-2'];
 for (const [distribution, suffix] of Object.entries({ k3s: 'k3s1', rke2: 'rke2r1' })) {
   const setting = (name) => `${distribution}_${name}`;
   const vars = { [setting('version')]: `v1.34.3+${suffix}`, [setting('images')]: true };
-  const cluster = await newCluster({ after }, { distribution, servers: 3, vars });
+  const cluster = await newCluster(thisFile, { distribution, servers: 3, vars });
   const versions = async () => (await cluster.nodes()).map(({ version }) => version.split('+')[0]).sort();
 
   describe(distribution, () => {

@@ -9,6 +9,7 @@ import { test } from 'node:test';
 import { promisify } from 'node:util';
 import { parse } from 'yaml';
 import { generatePrivateKey, publicKeyOf } from '../../../lib/clients/ssh/keys.ts';
+import { atEnd } from '../../support/cleanup.ts';
 import { cleanEnv, expectExit, ichor, ROOT, scratch, writeFiles } from '../../support/ichor.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 
@@ -22,7 +23,7 @@ test("the bastion's user data installs kubectl and talosctl, and nothing whose c
   };
   const server = createServer(({ url }, response) => response.writeHead(files[url] ? 200 : 404).end(files[url]));
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => server.close());
+  atEnd(t, () => server.close());
   const mirror = `http://127.0.0.1:${server.address().port}`;
   const vars = {
     ssh_key: { public_key: 'ssh-ed25519 AAAA' },

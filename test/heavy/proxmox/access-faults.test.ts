@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { GUIDE_PRIVILEGES, NO_LOGIN, project } from '../../proxmox/access/support.ts';
+import { thisFile } from '../../support/cleanup.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 
-const sandbox = await startSandbox({ after });
+const sandbox = await startSandbox(thisFile);
 
 function cluster(name) {
   return project(sandbox, name, [

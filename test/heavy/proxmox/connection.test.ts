@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { handedToken, NO_LOGIN, project } from '../../proxmox/access/support.ts';
+import { thisFile } from '../../support/cleanup.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 
-const sandbox = await startSandbox({ after });
+const sandbox = await startSandbox(thisFile);
 const { url, fingerprint, username, password, ca_file } = sandbox.info.proxmox;
 const poolNamed = (name) => [{ 'ensure-pool': { name } }];
 const paths = (calls) => calls.map(({ method, path }) => `${method} ${path.replace('/api2/json', '')}`);

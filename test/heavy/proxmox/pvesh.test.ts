@@ -1,16 +1,17 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { GUIDE_PRIVILEGES, listed, NO_LOGIN, project } from '../../proxmox/access/support.ts';
+import { atEnd, thisFile } from '../../support/cleanup.ts';
 import { scratch } from '../../support/ichor.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 import { makeKey, publicKey, startSshd } from '../../support/sshd.ts';
 
-const sandbox = await startSandbox({ after }, { nodes: 2 });
+const sandbox = await startSandbox(thisFile, { nodes: 2 });
 const sshd = await startSshd();
-after(() => sshd.stop());
+atEnd(thisFile, () => sshd.stop());
 
 const log = join(scratch(), 'pvesh.log');
 const script = fileURLToPath(new URL('pvesh.mjs', import.meta.url));

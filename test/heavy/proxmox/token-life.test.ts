@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { access, handedToken, listed, NO_LOGIN, pool, project, works } from '../../proxmox/access/support.ts';
+import { thisFile } from '../../support/cleanup.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 
-const sandbox = await startSandbox({ after });
+const sandbox = await startSandbox(thisFile);
 
 test('a token that cannot see users still needs no admin while nothing differs', async () => {
   const lab = project(sandbox, 'narrow', access('Narrow', 'VM.Audit'));

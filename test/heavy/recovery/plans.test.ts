@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { thisFile } from '../../support/cleanup.ts';
 import { expectExit } from '../../support/ichor.ts';
 import { newSite, withStatus } from '../../support/site.ts';
 
-const site = await newSite({ after }, { workers: { 'worker-01': { vmid: 400 } } });
+const site = await newSite(thisFile, { workers: { 'worker-01': { vmid: 400 } } });
 const { sandbox } = site;
 const PASSWORD = 'a-password-of-the-registry';
 const planText = () => readFileSync(join(site.cwd, 'plan.json'), 'utf8');

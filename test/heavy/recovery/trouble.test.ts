@@ -2,12 +2,13 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { thisFile } from '../../support/cleanup.ts';
 import { expectExit, scratch } from '../../support/ichor.ts';
 import { eventually } from '../../support/sandbox.ts';
 import { newSite, withStatus } from '../../support/site.ts';
 
-const site = await newSite({ after }, { sandbox: { nodes: 3 }, vars: { proxmox_node: 'pve' } });
+const site = await newSite(thisFile, { sandbox: { nodes: 3 }, vars: { proxmox_node: 'pve' } });
 site.controlplane['talos-03'].proxmox_node = 'pve3';
 const { sandbox } = site;
 const env = { TMPDIR: scratch() };

@@ -2,11 +2,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { startLab } from '../../sandbox/guests/lab.ts';
 import { clientOf, file, startCluster } from '../../sandbox/talos/talosctl.ts';
+import { atEnd } from '../../support/cleanup.ts';
 import { programOnPath } from '../../support/programs.ts';
 
 test("the real kubectl lists, drains and deletes the guests' nodes", async (t) => {
   const lab = await startLab();
-  t.after(() => lab.close());
+  atEnd(t, () => lab.close());
   const talos = clientOf(lab);
   const [address] = await startCluster(lab, 2);
   const kubeconfig = file((await talos.ok(address, 'kubeconfig', '-')).stdout);

@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { thisFile } from '../../support/cleanup.ts';
 import { expectExit } from '../../support/ichor.ts';
 import { newSite } from '../../support/site.ts';
 
-const site = await newSite({ after });
+const site = await newSite(thisFile);
 const snapshot = join(site.cwd, 'backups/etcd.db');
 const restore = (file, ...flags) =>
   site.ichor(['run', 'restore.yaml', '-i', 'inventory/site', '-e', `snapshot=${file}`, ...flags]);

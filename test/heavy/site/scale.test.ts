@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { thisFile } from '../../support/cleanup.ts';
 import { expectExit } from '../../support/ichor.ts';
 import { buildSite, withStatus } from '../../support/site.ts';
 
-const site = await buildSite({ after });
+const site = await buildSite(thisFile);
 const { sandbox } = site;
 const setCondition = (guest, condition) => sandbox.control('/guests/condition', { guest, condition });
 

@@ -1,12 +1,13 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { atEnd, thisFile } from '../../support/cleanup.ts';
 import { expectExit } from '../../support/ichor.ts';
 import { buildSite, withStatus } from '../../support/site.ts';
 
 const BORN = { talos_version: 'v1.11.5', kubernetes_version: 'v1.33.0' };
-const site = await buildSite({ after }, { vars: BORN, workers: { 'a-worker': { vmid: 400 } } });
+const site = await buildSite(thisFile, { vars: BORN, workers: { 'a-worker': { vmid: 400 } } });
 const { sandbox } = site;
 const IN_ORDER = ['talos-01', 'talos-02', 'talos-03', 'a-worker'];
 const happened = async (name) =>
@@ -41,7 +42,7 @@ test('without consent no version changes, not even on a node whose config is rep
 
 test('a blocked eviction stops everything, and leaves the node as it was', async (t) => {
   await sandbox.control('/kubernetes/evictions', { blocked: true });
-  t.after(() => sandbox.control('/kubernetes/evictions', { blocked: false }));
+  atEnd(t, () => sandbox.control('/kubernetes/evictions', { blocked: false }));
   await site.forgetHistory();
   const run = expectExit(await site.run('--allow', 'restart', '-e', 'talos_drain_timeout=1'), 2);
   assert.match(run.errors.join(), /disruption budget/);

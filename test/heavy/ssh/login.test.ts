@@ -9,6 +9,7 @@ import { pipeline } from 'node:stream';
 import { test } from 'node:test';
 import ssh2 from 'ssh2';
 import { forgetName } from '../../../lib/clients/ssh/known-hosts.ts';
+import { atEnd } from '../../support/cleanup.ts';
 import { writeFiles } from '../../support/ichor.ts';
 import { freePort, makeKey, publicKey, startSshd } from '../../support/sshd.ts';
 import { HELLO, remote } from './support.ts';
@@ -29,7 +30,7 @@ test('a key may be text, locked, a default one or in the agent', async (t) => {
 
   const env = { SSH_AUTH_SOCK: join(folder, 'agent') };
   const agent = spawn('ssh-agent', ['-D', '-a', env.SSH_AUTH_SOCK], { stdio: ['ignore', 'pipe', 'ignore'] });
-  t.after(() => agent.kill());
+  atEnd(t, () => agent.kill());
   await once(agent.stdout, 'data');
   const add = (...keys) => execFileSync('ssh-add', ['-q', ...keys], { env: { ...process.env, ...env } });
   add(sshd.key);
@@ -66,7 +67,7 @@ test('a password is offered, and kept out of the output', async (t) => {
     );
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => server.close());
+  atEnd(t, () => server.close());
   const vars = { ansible_host: '127.0.0.1', ansible_port: server.address().port };
   const { output } = await run([{ command: 'echo open-sesame' }], {
     vars: { ...vars, ansible_password: 'open-sesame' },
@@ -81,7 +82,7 @@ test('a password is offered, and kept out of the output', async (t) => {
 test('the configuration, jump hosts and guest_proxy lead to the host', async (t) => {
   const { sshd, folder, run } = await remote(t);
   const jump = await startSshd();
-  t.after(() => jump.stop());
+  atEnd(t, () => jump.stop());
   writeFiles(folder, {
     '.ssh/config': 'Include conf.d/*\nHost * !gate\n  Port 1\n  SendEnv LANG\n',
     '.ssh/conf.d/lab': [
@@ -110,7 +111,7 @@ test('the configuration, jump hosts and guest_proxy lead to the host', async (t)
     pipeline(socket, connect(sshd.port, '127.0.0.1'), socket, () => {});
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => proxy.close());
+  atEnd(t, () => proxy.close());
   const guest_proxy = `http://127.0.0.1:${proxy.address().port}`;
   await run(HELLO, {
     vars: { ...sshd.vars, ansible_host: '192.0.2.7', ansible_port: 22, ansible_ssh_args: '-F none', guest_proxy },

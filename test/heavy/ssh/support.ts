@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { project } from '../../builtin/support.ts';
+import { atEnd } from '../../support/cleanup.ts';
 import { writeFiles } from '../../support/ichor.ts';
 import { startSshd } from '../../support/sshd.ts';
 
@@ -8,7 +9,7 @@ export const HELLO = [{ command: 'echo hello' }];
 /** An sshd, and a project whose HOME is its own folder. `run` plays tasks on the host `box` with these variables. */
 export async function remote(t, { files, ...settings } = {}) {
   const sshd = await startSshd(settings);
-  t.after(() => sshd.stop());
+  atEnd(t, () => sshd.stop());
   const { folder, run: play } = project(files);
   function run(tasks, { vars = sshd.vars, args = [], ...options } = {}) {
     writeFiles(folder, { 'hosts.yaml': { all: { hosts: { box: vars } } } });

@@ -7,6 +7,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { AWKWARD_NAME, AWKWARD_TEXT, LEAVES_A_DAEMON, tolerated } from '../../builtin/support.ts';
+import { atEnd } from '../../support/cleanup.ts';
 import { freePort } from '../../support/sshd.ts';
 import { remote } from './support.ts';
 
@@ -65,7 +66,7 @@ test('uri and wait_for look from the host', async (t) => {
   const { sshd, run } = await remote(t, { config: ['LogLevel DEBUG1'] });
   const server = createServer((_, response) => response.end('pong'));
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => server.close());
+  atEnd(t, () => server.close());
   const { port } = server.address();
   const { results } = await run([
     { uri: { url: `http://127.0.0.1:${port}`, return_content: true } },

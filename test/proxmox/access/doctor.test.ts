@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { thisFile } from '../../support/cleanup.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 import { GUIDE_PRIVILEGES, handedToken, NO_LOGIN, project } from './support.ts';
 
-const sandbox = await startSandbox({ after });
+const sandbox = await startSandbox(thisFile);
 
 const vm = {
   agent: true,

@@ -2,12 +2,13 @@ import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { atEnd, thisFile } from '../../support/cleanup.ts';
 import { writeFiles } from '../../support/ichor.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 import { handedToken, listed, NO_LOGIN, project } from './support.ts';
 
-const sandbox = await startSandbox({ after }, { nodes: 2 });
+const sandbox = await startSandbox(thisFile, { nodes: 2 });
 
 const SCHEMATIC = '88d1f7a5c4f1d3aba7df787c448c1d3d008ed29cfb34af53fa0df4336a56040b';
 const talos = { version: 'v1.12.1', extensions: ['util-linux-tools', 'iscsi-tools', 'siderolabs/qemu-guest-agent'] };
@@ -19,7 +20,7 @@ const checksum = `sha256:${createHash('sha256').update(content).digest('hex')}`;
 let refusals = 0;
 const server = createServer((_request, response) => response.writeHead(refusals-- > 0 ? 403 : 200).end(content));
 await once(server.listen(0, '127.0.0.1'), 'listening');
-after(() => server.close());
+atEnd(thisFile, () => server.close());
 const origin = `http://127.0.0.1:${server.address().port}`;
 
 const iso = (params) => [{ 'ensure-iso': params }];

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { thisFile } from '../../support/cleanup.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 import { GUIDE_PRIVILEGES, listed, project } from './support.ts';
 
-const sandbox = await startSandbox({ after });
+const sandbox = await startSandbox(thisFile);
 const privilegesOf = async (name, on = sandbox) => Object.keys(await on.api('GET', `/access/roles/${name}`)).sort();
 
 test("the guide's misspelt list is refused with the right name, and works once corrected", async () => {

@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { existsSync, statSync } from 'node:fs';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { thisFile } from '../../support/cleanup.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 import { access, GUIDE_PRIVILEGES, handedToken, listed, NO_LOGIN, pool, project, works } from './support.ts';
 
-const sandbox = await startSandbox({ after });
+const sandbox = await startSandbox(thisFile);
 
 test('a token is made with its user and grants, takes over, and then needs no admin', async () => {
   const lab = project(sandbox, 'lab', [...access('Main'), pool, { debug: { var: 'token' } }]);

@@ -1,18 +1,19 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { atEnd, thisFile } from '../../support/cleanup.ts';
 import { expectExit, scratch } from '../../support/ichor.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 
-const sandbox = await startSandbox({ after });
+const sandbox = await startSandbox(thisFile);
 
 /** Stands for the user's real system. */
 const reached = [];
 const real = createServer((request, response) => response.end(String(reached.push(request.url))));
 real.on('connection', () => reached.push('connection'));
 await once(real.listen(0, '127.0.0.1'), 'listening');
-after(() => real.close());
+atEnd(thisFile, () => real.close());
 const { port } = real.address();
 
 test('the inventory, extra variables and the environment all give way to the sandbox', async () => {

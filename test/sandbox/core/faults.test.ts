@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { thisFile } from '../../support/cleanup.ts';
 import { formOf, startSandbox } from '../../support/sandbox.ts';
 
-const sandbox = await startSandbox({ after }, { checkSchemas: false });
+const sandbox = await startSandbox(thisFile, { checkSchemas: false });
 const { value } = await sandbox.api('POST', '/access/users/root@pam/token/client', { privsep: 0 });
 
 /** A call as ichor would make it, which faults strike. */

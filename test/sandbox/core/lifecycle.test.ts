@@ -35,6 +35,23 @@ test('what was answered survives a kill, at the same address, and what was half 
   assert.equal(await sandbox.taskOutcome(upid), 'unexpected status');
 });
 
+test('no timer is set in the past, though the clock ticks between any two readings', async () => {
+  const cwd = scratch({
+    'play.yaml': [{ hosts: 'localhost', tasks: [{ 'ensure-pool': { name: 'lab' } }], vars: { cluster_name: 'lab' } }],
+    'ticking.cjs': `
+      const [{ now }, { setTimeout }] = [Date, globalThis];
+      let ticks = 0;
+      Date.now = () => now() + ticks++;
+      globalThis.setTimeout = (work, ms, ...rest) => {
+        if (ms < 0) console.error('a timer of', ms);
+        return setTimeout(work, ms, ...rest);
+      };`,
+  });
+  const env = { NODE_OPTIONS: '--require ./ticking.cjs' };
+  const { output } = expectExit(await ichor(['run', 'play.yaml', '--sandbox'], { cwd, env }), 0);
+  assert.doesNotMatch(output, /a timer of/);
+});
+
 test('one server has a folder, and leaves it free and private', async (t) => {
   const sandbox = await startSandbox(t);
   const second = await ichor(['sandbox', '--sandbox-dir', sandbox.directory]);

@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { mediumOf } from '../../../lib/sandbox/factory/index.ts';
+import { atEnd, thisFile } from '../../support/cleanup.ts';
 import { PLAIN, startLab, WITH_AGENT } from '../guests/lab.ts';
 
 const lab = await startLab();
-after(() => lab.close());
+atEnd(thisFile, () => lab.close());
 const post = (body) => fetch(`${lab.factory}/schematics`, { method: 'POST', body });
 const image = (path, options) => fetch(`${lab.factory}/image/${path}`, options);
 

@@ -2,12 +2,13 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { connect } from 'node:tls';
+import { atEnd, thisFile } from '../../support/cleanup.ts';
 import { medium, PLAIN, startLab, until, vm } from './lab.ts';
 
 const lab = await startLab();
-after(() => lab.close());
+atEnd(thisFile, () => lab.close());
 
 async function tunnel(target) {
   const [{ statusCode }, socket] = await once(request(lab.proxy, { method: 'CONNECT', path: target }).end(), 'connect');
@@ -98,7 +99,7 @@ test('a hung guest comes back with a power cycle, and a dead one does not', asyn
 
 test('500 idle guests have an address each and open no port', async (t) => {
   const crowd = await startLab();
-  t.after(() => crowd.close());
+  atEnd(t, () => crowd.close());
   const servers = () => process.getActiveResourcesInfo().filter((kind) => kind === 'TCPServerWrap').length;
   const before = servers();
   const model = await crowd.control('/guests/power-on', vm('model'));

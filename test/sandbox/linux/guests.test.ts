@@ -1,12 +1,13 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { generatePrivateKey, publicKeyOf } from '../../../lib/clients/ssh/keys.ts';
+import { thisFile } from '../../support/cleanup.ts';
 import { expectExit, scratch } from '../../support/ichor.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 
-const sandbox = await startSandbox({ after });
+const sandbox = await startSandbox(thisFile);
 const [key, otherKey] = [await generatePrivateKey(), await generatePrivateKey()];
 const line = await publicKeyOf(key, 'the key');
 const drives = [{ slot: 'scsi0', medium: { os: 'linux', form: 'disk', agent: false } }];

@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { thisFile } from '../../support/cleanup.ts';
 import { eventually, startSandbox } from '../../support/sandbox.ts';
 import { serveFiles } from './file-server.ts';
 
-const sandbox = await startSandbox({ after }, { nodes: 3, pve: 8 });
+const sandbox = await startSandbox(thisFile, { nodes: 3, pve: 8 });
 const api = sandbox.api.bind(sandbox);
-const origin = await serveFiles({ after });
+const origin = await serveFiles(thisFile);
 const download = (node, filename, url) =>
   api('POST', `/nodes/${node}/storage/local/download-url`, { content: 'iso', filename, url });
 

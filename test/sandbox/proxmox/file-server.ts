@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { gzipSync } from 'node:zlib';
+import { atEnd } from '../../support/cleanup.ts';
 
 const startingWith = (hex, size) => Buffer.concat([Buffer.from(hex, 'hex')], size);
 
@@ -41,6 +42,6 @@ export async function serveFiles(t) {
         .end(file);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => server.close());
+  atEnd(t, () => server.close());
   return `http://127.0.0.1:${server.address().port}`;
 }

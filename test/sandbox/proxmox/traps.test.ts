@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { atEnd, thisFile } from '../../support/cleanup.ts';
 import { eventually, startSandbox } from '../../support/sandbox.ts';
 
 // What the recordings cannot show: time, concurrency, and calls that they do not make.
 
-const sandbox = await startSandbox({ after });
+const sandbox = await startSandbox(thisFile);
 const api = sandbox.api.bind(sandbox);
 const begin = async (...call) => (await sandbox.request(...call)).body.data;
 
@@ -16,7 +17,7 @@ async function create(vmid, params = {}, { running = false } = {}) {
 
 async function withDelays(t, delays) {
   const before = (await sandbox.control('/timing')).delays;
-  t.after(() => sandbox.control('/timing', before));
+  atEnd(t, () => sandbox.control('/timing', before));
   await sandbox.control('/timing', delays);
 }
 

@@ -2,13 +2,14 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { atEnd } from '../../support/cleanup.ts';
 import { talosctlPath } from '../../support/programs.ts';
 import { startLab, until } from '../guests/lab.ts';
 import { clientOf, config, file, folder, installer, server, startCluster, VIP, withVip } from './talosctl.ts';
 
 async function open(t, directory) {
   const lab = await startLab(directory);
-  t.after(() => lab.close());
+  atEnd(t, () => lab.close());
   return { lab, talos: clientOf(lab) };
 }
 const controlPlane = (name, address, edit) => server(name, address, config('controlplane', name, edit));

@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
+import { atEnd, thisFile } from '../../support/cleanup.ts';
 import { EXTENSIONS, medium, startLab, until, vm, WITH_AGENT } from '../guests/lab.ts';
 import { clientOf, config, file, OS_DISK, server } from './talosctl.ts';
 
 const lab = await startLab();
 const talos = clientOf(lab);
-after(() => lab.close());
+atEnd(thisFile, () => lab.close());
 
 const stuck = (name) => until(`${name} to fail`, async () => (await lab.guest(name)).problem);
 const historyOf = async (name, event) =>

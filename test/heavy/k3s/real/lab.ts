@@ -1,10 +1,12 @@
 // Real programs around stand-ins for k3s, RKE2 and systemctl.
+
 import { execFile, execFileSync, spawn } from 'node:child_process';
 import { generateKeyPairSync } from 'node:crypto';
 import { chmodSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { makeCertificate } from '../../../../lib/sandbox/core/certificates.ts';
+import { atEnd } from '../../../support/cleanup.ts';
 import { scratch, writeFiles } from '../../../support/ichor.ts';
 import { programOnPath } from '../../../support/programs.ts';
 import { eventually } from '../../../support/sandbox.ts';
@@ -49,7 +51,7 @@ export async function startApiServer(t) {
   };
   for (const [name, flags] of Object.entries(commands)) {
     const child = spawn(programOnPath(name), flags.split(/\s+/), { cwd: folder, stdio: 'ignore' });
-    t.after(() => child.kill('SIGKILL'));
+    atEnd(t, () => child.kill('SIGKILL'));
     process.once('exit', () => child.kill('SIGKILL'));
   }
   const kubectl = async (...args) => {
@@ -63,7 +65,7 @@ export async function startApiServer(t) {
 /** A real sshd with a scratch root. All that could act outside that root is a stand-in. */
 export async function startHost(t, cluster) {
   const sshd = await startSshd();
-  t.after(() => sshd.stop());
+  atEnd(t, () => sshd.stop());
   const root = join(sshd.home, "root's$1");
   writeFiles(root, { 'proc/self/mounts': '/dev/sda1 / ext4 rw 0 0\n' });
   symlinkSync(cluster.folder, join(sshd.home, 'cluster'));

@@ -1,16 +1,18 @@
 // The tasks' scripts, run by a real shell behind a real sshd, with Nodes in a real kube-apiserver.
+
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { appendFileSync, chmodSync, existsSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { after, describe, test } from 'node:test';
+import { describe, test } from 'node:test';
 import { parse } from 'yaml';
 import { fieldsOf } from '../../../k3s/cluster.ts';
+import { atEnd, thisFile } from '../../../support/cleanup.ts';
 import { expectExit, ichor, scratch, writeFiles } from '../../../support/ichor.ts';
 import { publish, standIn, startApiServer, startHost } from './lab.ts';
 
-const api = await startApiServer({ after });
+const api = await startApiServer(thisFile);
 const releases = scratch();
 const mirror = createServer(({ url }, response) => {
   const file = join(releases, decodeURIComponent(url));
@@ -18,13 +20,13 @@ const mirror = createServer(({ url }, response) => {
   else response.writeHead(404).end();
 });
 await once(mirror.listen(0, '127.0.0.1'), 'listening');
-after(() => mirror.close());
+atEnd(thisFile, () => mirror.close());
 
 const nodeOf = async (name) => JSON.parse(await api.kubectl('get', 'node', name, '-o', 'json'));
 
 for (const [name, suffix] of Object.entries({ k3s: 'k3s1', rke2: 'rke2r1' })) {
   const [old, recent] = [`v1.34.3+${suffix}`, `v1.35.1+${suffix}`];
-  const [server, agent] = [await startHost({ after }, api), await startHost({ after }, api)];
+  const [server, agent] = [await startHost(thisFile, api), await startHost(thisFile, api)];
   writeFiles(agent.home, { machine: 'aarch64' });
   for (const architecture of ['amd64', 'arm64']) publish(releases, name, old, architecture);
 

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, request as send } from 'node:http';
 import { buffer } from 'node:stream/consumers';
+import { atEnd } from '../../../support/cleanup.ts';
 
 /**
  * Passes ichor's requests on to the lab and notes them. It answers nothing itself. `before` may hold or alter a call,
@@ -30,7 +31,7 @@ export async function startTap(t, urls) {
     }),
   );
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => {
+  atEnd(t, () => {
     server.close();
     server.closeAllConnections();
   });
