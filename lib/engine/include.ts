@@ -75,9 +75,10 @@ export async function resolveIncludes(
     } catch (error) {
       const outcome = outcomeOfError(call, error);
       await reportOutcome(call, outcome);
-      run.missedInclude = true;
+      run.passedOver.add(step);
       if (outcome.status === 'failed') failed.push(lane);
     }
   }
+  if (byItem.length === 0 && lanes.some(({ frame }) => frame.when.length > 0)) run.passedOver.add(step);
   return { inclusions: byItem.flatMap((groups) => [...groups.values()]), failed };
 }

@@ -58,8 +58,9 @@ export async function leaveOut(
   hosts: readonly string[],
   provides = true,
 ): Promise<void> {
-  if (step.kind === 'include' && hosts.length > 0) run.missedInclude = true;
-  if (step.kind !== 'task' || frame.tags.includes('never')) return;
+  if (step.kind === 'task' && frame.tags.includes('never')) return;
+  if (hosts.length > 0) run.passedOver.add(step);
+  if (step.kind !== 'task') return;
   const definition = await run.options.catalog.load(step.module);
   for (const host of hosts) {
     const call: Call = { run, host, step, frame };

@@ -1,4 +1,6 @@
+import { relative } from 'node:path';
 import { IchorError } from '../common/errors.ts';
+import { blindSpot } from './blind-spot.ts';
 import { type Call, holds, type Resolved } from './call.ts';
 import { contextsFor } from './context.ts';
 import type { Change } from './contract/change.ts';
@@ -57,8 +59,10 @@ async function findUnwanted(call: Call, only: readonly string[] | undefined): Pr
     return !run.claims.has(id) && (destroy || machine === undefined || !inventory.has(machine));
   });
   if (unclaimed.length === 0) return [];
-  if (run.missedInclude) {
-    run.warn('Nothing is pruned: an include was left out, so not all that the playbook wants is known.');
+  const unseen = await blindSpot(call, definitions);
+  if (unseen) {
+    const where = `${relative('.', unseen.position.file)}:${unseen.position.line}`;
+    run.warn(`Nothing is pruned: ${where} has not run for all its hosts, and may decide what the playbook wants.`);
     return [];
   }
   const makers = known.filter(({ definition }) => definitions.has(definition));

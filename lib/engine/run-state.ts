@@ -32,6 +32,8 @@ export class Run {
   readonly counts = new Map<string, Counts>();
   readonly inFlight = new Set<TaskIdentity>();
   readonly notes = new Set<string>();
+  /** The steps that did not run, or came to no result, for one of their hosts. */
+  readonly passedOver = new Set<Step>();
   readonly claims = new Map<string, Claim>();
   /** In a dry run: what it found, as a plan file holds it. */
   readonly findings: SavedPlan;
@@ -41,8 +43,6 @@ export class Run {
   started: boolean;
   /** Whether some change that was seen has not been made, so that later tasks may find things missing. */
   incomplete = false;
-  /** Whether an include was passed over, so that what the playbook wants is not all known. */
-  missedInclude = false;
   /** The machine whose restart failed, after which no other goes down. */
   failedOutage: string | undefined;
 

@@ -25,6 +25,63 @@ test('a limit, tags and a wrong inventory never make a machine look unwanted', a
   assert.deepEqual(project.world(), ['a', 'b', 'c', 'pass']);
 });
 
+const BOXES = { box: { name: '{{ item }}' }, loop: '{{ names | default([]) }}' };
+const PRUNE = { prune: { tasks: 'box' } };
+const onLocalhost = (...tasks) => ({ hosts: 'localhost', tasks });
+const DECIDED_AT_RUN_TIME = {
+  'add_host that tags leave out': [
+    [onLocalhost({ add_host: { name: 'c' } }), { hosts: 'all', tasks: [{ box: {} }, PRUNE] }],
+    ['--tags', 'prune'],
+  ],
+  'set_fact that tags leave out': [
+    [onLocalhost({ set_fact: { names: ['c'] } }, BOXES, PRUNE)],
+    ['--tags', 'box,prune'],
+  ],
+  'a command that a dry run skips': [
+    [
+      onLocalhost(
+        { command: 'echo c', register: 'out' },
+        { ...BOXES, loop: '{{ out.stdout_lines | default([]) }}' },
+        PRUNE,
+      ),
+    ],
+    ['--check'],
+  ],
+  'set_fact that comes later': [[onLocalhost(PRUNE, { set_fact: { names: ['c'] } }, BOXES)], []],
+  'an include that comes later': [[onLocalhost(PRUNE, { include_tasks: 'c.yaml' })], []],
+  'an include whose when is false': [[onLocalhost({ include_tasks: 'c.yaml', when: false }, PRUNE)], []],
+  'an included task that tags leave out': [
+    [onLocalhost({ include_tasks: "{{ 'c' }}.yaml", tags: 'always' }, PRUNE)],
+    ['--tags', 'prune'],
+  ],
+};
+
+for (const [name, [plays, flags]] of Object.entries(DECIDED_AT_RUN_TIME)) {
+  test(`a machine is not pruned for want of ${name}`, async () => {
+    const project = builtBoxes();
+    project.setHosts({ a: {}, b: {} });
+    writeFiles(project.cwd, { 'play.yaml': plays, 'c.yaml': [{ box: { name: 'c' } }] });
+    const { events, changes } = await project.run(0, '--allow', 'destroy=c', ...flags);
+    assert.deepEqual(changes, []);
+    assert.match(
+      events.find(({ event }) => event === 'warning').message,
+      /^Nothing is pruned: \w+\.yaml:\d+ has not run/,
+    );
+  });
+}
+
+test('steps that have no say in what is wanted do not keep a machine from being pruned', async () => {
+  const project = builtBoxes();
+  project.setHosts({ a: {}, b: {} });
+  const later = [{ set_fact: { x: 1 } }, { include_tasks: 'apps.yaml' }];
+  writeFiles(project.cwd, {
+    'play.yaml': [{ hosts: 'all', tasks: [{ debug: {} }, { box: {} }, PRUNE, ...later] }],
+    'apps.yaml': [{ debug: {} }],
+  });
+  await project.run(0, '--tags', 'prune', '--allow', 'destroy=c');
+  assert.deepEqual(project.log(), ['remove c']);
+});
+
 test('destroy lists, needs consent, removes credentials last, moves secrets aside and can be repeated', async () => {
   const project = boxes({ a: {}, b: {} });
   await project.run(0);
