@@ -1,3 +1,5 @@
+import { keysOf, mappingOf } from './keys.ts';
+
 export type Vars = Record<string, unknown>;
 
 /** Stands for what only exists after a change that was not applied. A symbol, so that it can never pass for text. */
@@ -20,7 +22,7 @@ export function isMapping(value: unknown): value is Vars {
 export function mapLeaves(value: unknown, change: (leaf: unknown) => unknown): unknown {
   if (Array.isArray(value)) return value.map((item) => mapLeaves(item, change));
   if (!isMapping(value)) return change(value);
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapLeaves(item, change)]));
+  return mappingOf(keysOf(value).map((key) => [key, mapLeaves(value[String(key)], change)]));
 }
 
 export function someLeaf(value: unknown, test: (leaf: unknown) => boolean): boolean {

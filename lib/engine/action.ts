@@ -22,6 +22,7 @@ function playbookAccess(call: Call, factHosts: readonly string[]): PlaybookAcces
       for (const host of factHosts) Object.assign(variables.included(host), name ? { [name]: vars } : vars);
     },
     addHost: (name, groups, vars) => options.inventory.addHost(name, groups, vars),
+    addGroup: (name, parents) => options.inventory.addGroup(name, parents),
     prompt: async (question, how) => options.terminal?.ask(question, how),
     prune: (tasks) => prune(call, tasks),
   };

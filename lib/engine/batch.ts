@@ -1,7 +1,7 @@
 import { IchorError } from '../common/errors.ts';
 import { didYouMean } from '../common/suggest.ts';
 import type { BlockStep, IncludeStep, MetaStep, Play, Step, TaskStep } from '../playbook/types.ts';
-import { type Call, flagSetting, holds, identityOf } from './call.ts';
+import { type Call, flagSetting, holds, identityOf, renderedName } from './call.ts';
 import { enter, type Frame, moduleOf, playFrame, type Site, sitesOf } from './frame.ts';
 import { resolveIncludes } from './include.ts';
 import { outcomeOfError } from './invoke.ts';
@@ -111,10 +111,11 @@ export class Batch {
     const { failures, notified, skipped } = await runTaskStep(this.run, step, lanes);
     for (const lane of lanes) if (!skipped.has(lane.host)) this.#roles.noteTask(lane);
     for (const [host, names] of notified) for (const name of names) this.#notify(host, name);
-    for (const [host, result] of failures) {
+    for (const { host, frame } of lanes.filter((lane) => failures.has(lane.host))) {
+      const name = renderedName({ run: this.run, step, host, frame }, step.name ?? '', host);
       Object.assign(this.run.variables.facts(host), {
-        ansible_failed_task: { name: step.name ?? '', action: step.module },
-        ansible_failed_result: result,
+        ansible_failed_task: { name, action: step.module },
+        ansible_failed_result: failures.get(host),
       });
     }
     return lanes.filter(({ host }) => !failures.has(host));

@@ -144,22 +144,20 @@ export function writtenIdentity({ step, frame, host }: Call<Step>): TaskIdentity
   return { play: playName(frame.play), task: role ? `${role.name} : ${name}` : name, module: moduleOf(step), host };
 }
 
+export function renderedName(call: Call<Step>, name: string, host: string | undefined): string {
+  if (!name.includes('{{')) return name;
+  try {
+    // Without the loop's variables, so that all of a task's events bear one name.
+    const frame = { ...call.frame, params: call.frame.params.filter((layer) => !('ansible_loop_var' in layer.values)) };
+    const value = call.run.variables.scope(host, frame).render(name);
+    return typeof value === 'string' ? value : name;
+  } catch {
+    // As in Ansible, a name that cannot be rendered is shown as written.
+    return name;
+  }
+}
+
 export function identityOf(call: Call<Step>): TaskIdentity {
-  const identity = writtenIdentity(call);
-  const render = (name: string, host: string | undefined): string => {
-    if (!name.includes('{{')) return name;
-    try {
-      // Without the loop's variables, so that all of a task's events bear one name.
-      const frame = {
-        ...call.frame,
-        params: call.frame.params.filter((layer) => !('ansible_loop_var' in layer.values)),
-      };
-      const value = call.run.variables.scope(host, frame).render(name);
-      return typeof value === 'string' ? value : name;
-    } catch {
-      // As in Ansible, a name that cannot be rendered is shown as written.
-      return name;
-    }
-  };
-  return { ...identity, play: render(identity.play, undefined), task: render(identity.task, call.host) };
+  const { play, task, module, host } = writtenIdentity(call);
+  return { play: renderedName(call, play, undefined), task: renderedName(call, task, host), module, host };
 }

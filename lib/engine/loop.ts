@@ -1,7 +1,7 @@
 import { IchorError } from '../common/errors.ts';
 import { asList, containsUnknown, isUnknown, type Vars } from '../common/values.ts';
 import type { IncludeStep, Loop, TaskStep } from '../playbook/types.ts';
-import { loopPosition } from '../template/index.ts';
+import { loopPosition, plain } from '../template/index.ts';
 import { type Call, Deferral, flagSetting, withScope } from './call.ts';
 import { withParams } from './frame.ts';
 
@@ -18,14 +18,14 @@ async function itemsOf(call: Call<Looping>, { items, lookup }: Loop): Promise<un
     const lazy = { ...call, frame: withParams(call.frame, { _terms: items }, true) };
     return withScope(lazy, (scope) => scope.evaluate("query('first_found', _terms)"));
   }
-  const rendered = await withScope(call, (scope) => scope.render(items));
+  const rendered = await withScope(call, (scope) => scope.render(items, true));
   if (lookup === undefined || isUnknown(rendered)) return rendered;
   if (lookup === 'items') return asList(rendered).flat();
   if (containsUnknown(rendered)) throw new Deferral(`with_${lookup} is not known yet`);
   const terms = asList(rendered);
   const inner = { ...call, frame: withParams(call.frame, { _lookup: lookup, _terms: terms }) };
   const query = `query(_lookup${terms.map((_, index) => `, _terms[${index}]`).join('')})`;
-  return withScope(inner, (scope) => scope.evaluate(query));
+  return withScope(inner, (scope) => scope.evaluate(query, true));
 }
 
 function extendedVars(items: unknown[], index: number, withAll: boolean): Vars {
@@ -44,7 +44,7 @@ export async function expandLoop<Kind extends Looping>(call: Call<Kind>): Promis
   const items = await itemsOf(call, loop);
   if (isUnknown(items)) throw new Deferral('the loop is not known yet');
   if (!Array.isArray(items)) {
-    throw new IchorError(`loop needs a list, not ${JSON.stringify(items)?.slice(0, 80)}`, {
+    throw new IchorError(`loop needs a list, not ${JSON.stringify(plain(items))?.slice(0, 80)}`, {
       hint: 'Write loop: "{{ a_list }}", and use dict2items for a mapping.',
     });
   }

@@ -30,7 +30,7 @@ function renderArgs(scope: Scope, definition: Definition, written: unknown): Var
     for (const [key, value] of named) if (isVerbatim(key)) verbatim[key] = value;
     toRender = Object.fromEntries(named.filter(([key]) => !isVerbatim(key)));
   }
-  const rendered = known(scope.render(toRender));
+  const rendered = known(scope.render(toRender, definition.paramsAreVariables));
   if (!isMapping(rendered)) throw new IchorError(`the parameters of ${definition.name} must be a mapping`);
   return withRealNames(definition, { ...rendered, ...verbatim });
 }

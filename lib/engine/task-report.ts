@@ -1,5 +1,6 @@
 import { IchorError, InputError, messageOf } from '../common/errors.ts';
 import type { IncludeStep, Step, TaskStep } from '../playbook/types.ts';
+import { plain } from '../template/index.ts';
 import { type Call, flagSetting, identityOf, type Outcome, setting, writtenIdentity } from './call.ts';
 import type { TaskEvent } from './events.ts';
 import type { ItemCall } from './loop.ts';
@@ -74,10 +75,10 @@ export async function reportOutcome(
     ...identityOf(call),
     status,
     changes: [...outcome.changes, ...outcome.held.map((change) => ({ ...change, held: true as const }))],
-    result,
+    result: plain(result) as Outcome['result'],
     ms: Math.round(ms),
     id,
-    item: label ?? (loop && loopVars?.[loop.variable]),
+    item: label ?? (loop && plain(loopVars?.[loop.variable])),
     reason,
     unchecked,
     diff: await flagSetting(call, 'diff', frame.keywords.diff).catch(() => undefined),

@@ -24,6 +24,8 @@ export interface TaskRun {
   registered: Vars | Unknown;
   changed: boolean;
   skipped: boolean;
+  /** The items that were not skipped, each of which has its own `notify`. */
+  ran: Call[];
   /** The first failure, unless it is ignored. */
   error?: unknown;
 }
@@ -74,6 +76,8 @@ async function withRetries(call: Call): Promise<Outcome> {
   const once = async (): Promise<Outcome> => overridden(call, await invoke(call));
   if ((!step.until && step.retries === undefined) || call.silent) return once();
   const retries = (await numberSetting(call, 'retries', step.retries)) ?? 3;
+  // As in Ansible, this turns `until` off.
+  if (retries === 0) return once();
   const delay = (await numberSetting(call, 'delay', step.delay)) ?? 5;
   for (let attempts = 1; ; attempts += 1) {
     const tried = await once();
@@ -149,9 +153,14 @@ async function endsLoop(item: ItemCall): Promise<boolean | Outcome> {
   }
 }
 
+async function ignoresErrors(call: Call): Promise<boolean> {
+  return (await flagSetting(call, 'ignore_errors', call.frame.keywords.ignoreErrors).catch(() => false)) === true;
+}
+
 export async function runTask(call: Call): Promise<TaskRun> {
-  const { run, step, frame } = call;
-  const ignored = (await flagSetting(call, 'ignore_errors', frame.keywords.ignoreErrors).catch(() => false)) === true;
+  const { run, step } = call;
+  const ran: Call[] = [];
+  const errors: unknown[] = [];
   const outcomes: Outcome[] = [];
   const results: (Vars | Unknown)[] = [];
 
@@ -166,8 +175,12 @@ export async function runTask(call: Call): Promise<TaskRun> {
     const result = registeredOf(outcome, item.loopVars);
     outcomes.push(outcome);
     results.push(result);
+    if (outcome.status !== 'skipped') ran.push(item);
+    const ignored = outcome.status === 'failed' && (await ignoresErrors(item));
+    if (outcome.status === 'failed' && !ignored) errors.push(outcome.error);
     if (!identity) return;
     if (outcome.status === 'held' || outcome.status === 'deferred') run.incomplete = true;
+    if (outcome.status === 'deferred' || outcome.unchecked) run.passedOver.add(step);
     run.inFlight.delete(identity);
     await reportOutcome(item, { ...outcome, result }, { ms: performance.now() - start, ignored });
   };
@@ -195,6 +208,7 @@ export async function runTask(call: Call): Promise<TaskRun> {
     registered,
     changed: !isUnknown(registered) && registered.changed === true && registered.failed !== true,
     skipped: outcomes.every(({ status }) => status === 'skipped'),
-    error: ignored ? undefined : outcomes.find(({ status }) => status === 'failed')?.error,
+    ran,
+    error: errors[0],
   };
 }

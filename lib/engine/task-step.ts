@@ -33,10 +33,9 @@ async function survey(calls: readonly Call[]): Promise<string | undefined> {
   return failed.find((host) => host !== undefined);
 }
 
-async function notifications(call: Call): Promise<string[]> {
-  return asList(await setting(call, 'notify', call.frame.keywords.notify))
-    .flat()
-    .map(String);
+async function notifications(items: readonly Call[]): Promise<string[]> {
+  const names = await Promise.all(items.map((item) => setting(item, 'notify', item.frame.keywords.notify)));
+  return names.flatMap(asList).flat().map(String);
 }
 
 /** Runs one task on all the lanes at once, within the limits of `--forks` and `throttle`. */
@@ -75,14 +74,14 @@ export async function runTaskStep(run: Run, step: TaskStep, lanes: readonly Lane
         return blocker === call.host ? undefined : blocker;
       },
     };
-    const { registered, changed, skipped, error } = await runTask({ ...call, peers });
+    const { registered, changed, skipped, ran, error } = await runTask({ ...call, peers });
     for (const host of call.sharedWith ?? [call.host]) {
       if (step.register) run.variables.facts(host)[step.register] = registered;
       if (skipped) result.skipped.add(host);
       if (error !== undefined) result.failures.set(host, isUnknown(registered) ? {} : registered);
     }
     if (changed && call.frame.keywords.notify) {
-      const names = await notifications(call);
+      const names = await notifications(ran);
       for (const host of call.sharedWith ?? [call.host]) result.notified.set(host, names);
     }
   };

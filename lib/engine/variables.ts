@@ -54,6 +54,7 @@ export class VariableStore {
     const roles = [...play.roles, ...frame.roles];
     const surroundings = this.surroundings(frame);
     const lower = [
+      ...(host === undefined ? [] : [given({ ansible_host: host })]),
       ...roles.map((role) => written(role.defaults)),
       ...(host === undefined ? [] : [written(this.options.inventory.variables(host, play.directory))]),
       written(play.keywords.vars ?? {}),

@@ -87,7 +87,17 @@ export class LoadedInventory implements Inventory {
       for (const group of groups) tree.addHost(name, tree.group(group));
       tree.hosts.get(name)?.vars.push(literal);
     }
-    tree.settle();
+    this.#settle();
+  }
+
+  addGroup(group: string, parents: readonly string[]): void {
+    const { tree } = this;
+    for (const parent of parents) tree.addChild(tree.group(parent), tree.group(group));
+    this.#settle();
+  }
+
+  #settle(): void {
+    this.tree.settle();
     this.#groups = undefined;
     for (const cache of [this.#matches, this.#variables, this.#depths]) cache.clear();
   }

@@ -1,3 +1,4 @@
+import { isKey, type Key, mappingOf } from '../common/keys.ts';
 import { floatValue } from '../playbook/yaml/scalars.ts';
 
 const TOKEN = /\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[[\]{}(),:]|#.*|[^\s[\]{}(),:#"']+)/gy;
@@ -31,19 +32,19 @@ function take(tokens: string[], depth: number): unknown {
   const closer = CLOSERS.get(token);
   if (closer === undefined) return scalar(token);
   const items: unknown[] = [];
-  const entries: [string, unknown][] = [];
+  const entries: [Key, unknown][] = [];
   let commas = 0;
   while (tokens.at(-1) !== closer) {
     const item = take(tokens, depth + 1);
     if (token !== '{') items.push(item);
-    else if (tokens.pop() === ':') entries.push([String(item), take(tokens, depth + 1)]);
+    else if (tokens.pop() === ':') entries.push([isKey(item) ? item : String(item), take(tokens, depth + 1)]);
     else throw new NotLiteral();
     if (tokens.at(-1) === closer) break;
     if (tokens.pop() !== ',') throw new NotLiteral();
     commas += 1;
   }
   tokens.pop();
-  if (token === '{') return Object.fromEntries(entries);
+  if (token === '{') return mappingOf(entries);
   return token === '(' && items.length === 1 && commas === 0 ? items[0] : items;
 }
 

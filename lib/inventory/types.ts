@@ -21,4 +21,5 @@ export interface Inventory {
   variables(host: string, playbookDirectory?: string): Vars;
   /** `vars` are already rendered, and are never rendered again. */
   addHost(host: string, groups: readonly string[], vars: Vars): void;
+  addGroup(group: string, parents: readonly string[]): void;
 }

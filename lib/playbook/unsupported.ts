@@ -25,7 +25,7 @@ const KEYWORDS: Record<string, string> = {
 const USE_COMMAND = 'Use command or shell, or write a task of your own.';
 const OTHER_MODULES = `apt apt_key apt_repository assemble async_status blockinfile cron deb822_repository debconf dnf dnf5
   dpkg_selections expect fetch find get_url getent git group hostname iptables known_hosts lineinfile mount_facts package
-  package_facts pip reboot replace rpm_key service service_facts stat subversion systemd systemd_service sysvinit tempfile
+  package_facts pip reboot replace rpm_key service service_facts subversion systemd systemd_service sysvinit tempfile
   unarchive user yum yum_repository mount sysctl synchronize authorized_key`;
 
 /** Ansible's well-known modules. One is refused only if no task has its name. */
@@ -35,8 +35,6 @@ const MODULES: Record<string, string> = {
   gather_facts: NO_FACTS,
   include: 'Use include_tasks or import_tasks.',
   import_playbook: 'It belongs at the top of a playbook, beside the plays.',
-  group_by: 'Use add_host with groups.',
-  ping: 'Use wait_for_connection.',
   raw: 'Use shell, which needs no Python on the host.',
   script: 'Use zx for a script on the controller, or copy and then command.',
   set_stats: 'Use set_fact.',

@@ -1,4 +1,5 @@
-import { isMapping, UNKNOWN } from '../common/values.ts';
+import { isKey, type Key, keysOf, mappingOf } from '../common/keys.ts';
+import { isMapping, mapLeaves, UNKNOWN } from '../common/values.ts';
 import { Dict, once } from './python/dict.ts';
 import { fail } from './python/errors.ts';
 import { deeper, spend } from './python/limits.ts';
@@ -37,7 +38,7 @@ export function fromData(data: unknown, render?: (text: string) => Value, heard?
   if (data instanceof Computed && !(data instanceof Carried)) return deeper(() => verbatim(data.read()));
   if (data instanceof LazyMapping) return lazyDict(data, verbatim);
   if (isMapping(data)) {
-    const keys = (): string[] => Object.keys(data).filter((key) => data[key] !== undefined);
+    const keys = (): Key[] => keysOf(data).filter((key) => data[String(key)] !== undefined);
     return lazyDict({ keys, get: (key) => (Object.hasOwn(data, key) ? data[key] : undefined) }, rendered);
   }
   const leaf = typeof data === 'string' && render ? render(data) : leafFrom(data);
@@ -71,7 +72,7 @@ function leafFrom(data: unknown): Value {
   return fail('a variable holds something that is not plain data');
 }
 
-function lazyDict(source: LazyMapping, convert: (item: unknown) => Value): Dict {
+function lazyDict(source: { keys(): Key[]; get(key: string): unknown }, convert: (item: unknown) => Value): Dict {
   return Dict.lazy({
     keys: () => source.keys(),
     get(key: string): Value | undefined {
@@ -92,20 +93,30 @@ function lazyList(length: number, read: (index: number) => Value, isLazy: (index
   return list;
 }
 
-/** Plain data, in which UNKNOWN may stand. An undefined value anywhere in it is an error. */
-export function toData(value: Value): unknown {
+/**
+ * Plain data, in which UNKNOWN may stand. An undefined value anywhere in it is an error. If it is `exact`, a number that
+ * JavaScript cannot hold as it is, such as 2.0, is carried instead, for data that templates will read again.
+ */
+export function toData(value: Value, exact = false): unknown {
   if (value === UNKNOWN) return value;
   const known = need(value);
   spend();
-  if (Array.isArray(known)) return deeper(() => known.filter((item) => item !== OMIT).map(toData));
+  if (Array.isArray(known))
+    return deeper(() => known.filter((item) => item !== OMIT).map((item) => toData(item, exact)));
   if (known instanceof Dict) {
     const kept = (): [Value, Value][] => known.entries().filter(([, item]) => item !== OMIT);
-    return deeper(() => Object.fromEntries(kept().map(([key, item]) => [keyText(key), toData(item)])));
+    return deeper(() => mappingOf(kept().map(([key, item]) => [isKey(key) ? key : keyText(key), toData(item, exact)])));
   }
+  if (exact && (known instanceof WholeFloat || typeof known === 'bigint')) return new Carried(known);
   if (known instanceof WholeFloat) return known.value;
   if (known instanceof Instance) return instanceText(known);
   // A number would lose digits, and JSON has no bigint.
   return typeof known === 'bigint' ? String(known) : known;
+}
+
+/** Exact data as plain data. */
+export function plain(data: unknown): unknown {
+  return mapLeaves(data, (leaf) => (leaf instanceof Carried ? leaf.read() : leaf));
 }
 
 /** The value as it is written into text: without what is omitted, and with lists for tuples. */

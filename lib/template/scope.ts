@@ -150,14 +150,14 @@ export function createScope(layers: readonly Layer[], surroundings: Surroundings
         const value = variables.variable(name);
         return value === undefined ? undefined : toData(value);
       }),
-    render(value: unknown): unknown {
+    render(value: unknown, exact?: boolean): unknown {
       if (value === undefined || (typeof value === 'string' && !isTemplate(value))) return value;
-      return entering(() => toData(fromData(value, variables.renderString)));
+      return entering(() => toData(fromData(value, variables.renderString), exact));
     },
     renderText: (text, file) =>
       entering(() => outputText(variables.renderFile(text, file, Dict.of({ template_path: file })))),
-    evaluate: (expression) =>
-      entering(() => toData(orBlank(evaluate(parseExpression(expression), new Frame(variables)))), expression),
+    evaluate: (expression, exact) =>
+      entering(() => toData(orBlank(evaluate(parseExpression(expression), new Frame(variables))), exact), expression),
     test(condition: string | boolean): boolean | Unknown {
       if (typeof condition === 'boolean') return condition;
       const value = entering(() => need(conditionValue(String(condition), variables)), String(condition));

@@ -43,12 +43,12 @@ export interface Surroundings {
 export interface Scope {
   /** The variable's value, or undefined if no layer has it. */
   get(name: string): unknown;
-  /** Renders every string in a value. A lone expression keeps its type. */
-  render(value: unknown): unknown;
+  /** Renders every string in a value. A lone expression keeps its type. `exact` is for what becomes a variable. */
+  render(value: unknown, exact?: boolean): unknown;
   /** Renders the text of a template file. */
   renderText(text: string, file: string): string | Unknown;
   /** Evaluates an expression written without braces. */
-  evaluate(expression: string): unknown;
+  evaluate(expression: string, exact?: boolean): unknown;
   /** Evaluates a condition, which must give a boolean. */
   test(condition: string | boolean): boolean | Unknown;
   /** All variables, as one host's entry of `hostvars`. */

@@ -12,6 +12,7 @@ export default defineHarmlessAction({
   params: z
     .record(variableName, anyValue)
     .refine((facts) => Object.keys(facts).some((name) => name !== 'cacheable'), 'give at least one variable'),
+  paramsAreVariables: true,
   affects: 'variables',
   async run({ cacheable: _, ...facts }, ctx) {
     ctx.playbook.setFacts(facts);

@@ -1,7 +1,18 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { chmodSync, existsSync, readdirSync, readFileSync, readlinkSync, statSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
@@ -101,6 +112,40 @@ test('nothing is lost to a failed validation, a link or a path of the wrong kind
   assert.deepEqual(readdirSync(join(folder, 'd'), { recursive: true }).sort(), ['full', 'full/keep', 'full/x', 'keep']);
   assert.equal(textOf(folder, 'd/full/keep'), '{"a": [1, "\\u00e9"]}');
   assert.deepEqual([modeOf(folder, 'd/keep'), modeOf(folder, 'd/full/keep')], ['604', '600']);
+});
+
+test('stat describes files, folders and links, in a dry run too', async () => {
+  const { folder, run } = project({ [AWKWARD_NAME]: 'abc' });
+  chmodSync(join(folder, AWKWARD_NAME), 0o640);
+  utimesSync(join(folder, AWKWARD_NAME), 1000, 2000);
+  symlinkSync(AWKWARD_NAME, join(folder, 'link'));
+  symlinkSync('nowhere', join(folder, 'broken'));
+  const asked = [
+    { path: AWKWARD_NAME },
+    { path: 'link' },
+    { path: 'link', follow: true, checksum_algorithm: 'md5' },
+    { path: '~' },
+    { path: 'broken', follow: true },
+    { path: 'no/such' },
+  ];
+  const { results } = await run(
+    asked.map((stat) => ({ stat })),
+    { args: ['--check'] },
+  );
+  const [file, link, followed, home, ...missing] = results.map(({ stat }) => stat);
+  assert.deepEqual(
+    [file.isreg, file.mode, file.size, file.mtime, file.rgrp, file.wgrp],
+    [true, '0640', 3, 2000, true, false],
+  );
+  assert.equal(file.checksum, 'a9993e364706816aba3e25717850c26c9cd0d89d');
+  assert.deepEqual([link.islnk, link.lnk_target, link.checksum], [true, AWKWARD_NAME, undefined]);
+  assert.equal(link.lnk_source, realpathSync(join(folder, 'link')));
+  assert.deepEqual(
+    [followed.path, followed.isreg, followed.checksum],
+    ['link', true, '900150983cd24fb0d6963f7d28e17f72'],
+  );
+  assert.deepEqual([home.path, home.isdir, home.executable], [folder, true, true]);
+  assert.deepEqual(missing, [{ exists: false }, { exists: false }]);
 });
 
 test('symbolic modes mean what they mean to chmod', () => {

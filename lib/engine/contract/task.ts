@@ -22,6 +22,8 @@ interface Described<Params> {
   secretParams?: readonly string[];
   /** Parameters that are handed over as written, such as conditions. */
   unrenderedParams?: readonly string[];
+  /** @internal The parameters become variables as they are, so 2.0 must stay a float. */
+  paramsAreVariables?: true;
 }
 
 export interface Work<Actual> {

@@ -16,7 +16,7 @@ const LENIENT = ['debug', 'assert', 'fail', 'set_fact'];
 function changesVariables({ step, opaque }: OutlineSite): boolean {
   if (step.kind !== 'task') return opaque === true;
   if (step.module === 'set_fact') return !isMapping(step.args) || Object.keys(step.args).some(isTemplate);
-  return step.module === 'include_vars' || step.module === 'add_host';
+  return ['include_vars', 'add_host', 'group_by'].includes(step.module);
 }
 
 /** Whether the run would reach the step and stop if it failed, `when` aside. */

@@ -49,7 +49,7 @@ function limitProblems(subject: Subject, outline: Outline, preview: Preview): Pr
   const { inventory, selection } = subject;
   const { limit } = selection;
   const chosen = limitedHosts(inventory, limit);
-  const grows = allSites(outline).some(({ step }) => moduleOf(step) === 'add_host');
+  const grows = allSites(outline).some(({ step }) => ['add_host', 'group_by'].includes(moduleOf(step)));
   if (limit === undefined || !chosen || grows) return [];
   const otherwise = '"ichor inventory --graph" shows the hosts and groups.';
   const strangers = strangersIn(inventory, limit.startsWith('@') ? '' : limit).map(({ term, hint = otherwise }) => ({

@@ -1,5 +1,6 @@
 import { isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap, type YAMLSeq } from 'yaml';
 import { IchorError, type Position, type Problem, problemsOf } from '../../common/errors.ts';
+import { isKey, type Key, keysOf, withKeys } from '../../common/keys.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { asList, isMapping, type Vars } from '../../common/values.ts';
 import { isTemplate } from '../../template/index.ts';
@@ -122,7 +123,7 @@ class Builder {
     return unsafe ? neverRendered(value) : value;
   }
 
-  #key(node: ParsedNode, depth: number): string | undefined {
+  #key(node: ParsedNode, depth: number): Key | undefined {
     const key = this.build(node, depth + 1, false);
     if (isScalar(node) && /^\u00A0|\u00A0$/.test(node.source)) {
       this.#report(node, 'there is a no-break space beside this key', 'Replace it with a plain space.');
@@ -132,16 +133,18 @@ class Builder {
       this.#report(node, 'a key must be text', 'A key that starts with {{ must be in quotes.');
       return undefined;
     }
-    return String(key);
+    return isKey(key) ? key : String(key);
   }
 
   #mapping(node: YAMLMap.Parsed, depth: number, unsafe: boolean): Vars {
     const own: Vars = {};
+    const keys: Key[] = [];
     const inherited: Vars[] = [];
     for (const pair of node.items) {
-      const key = this.#key(pair.key, depth);
+      const typed = this.#key(pair.key, depth);
       const value = this.build(pair.value, depth + 1, unsafe);
-      if (key === undefined) continue;
+      if (typed === undefined) continue;
+      const key = String(typed);
       if (key === '<<' && isScalar(pair.key) && pair.key.type === 'PLAIN') {
         const sources = asList(value);
         if (sources.every(isMapping)) inherited.push(...sources.toReversed());
@@ -152,14 +155,15 @@ class Builder {
       } else {
         const text = isScalar(pair.value) && typeof value !== 'string' ? pair.value.source : '';
         setEntry(own, key, isFragileVersion(key, text) ? text : value, this.#at(pair.key));
+        keys.push(typed);
       }
     }
-    if (inherited.length === 0) return own;
+    if (inherited.length === 0) return withKeys(own, keys);
     const all: Vars = {};
     for (const source of [...inherited, own]) {
       for (const [key, value] of Object.entries(source)) setEntry(all, key, value, positionIn(source, key));
     }
-    return all;
+    return withKeys(all, [...inherited.flatMap(keysOf), ...keys]);
   }
 }
 

@@ -1,7 +1,8 @@
+import type { Key } from '../../common/keys.ts';
 import { keyText, type Value } from './values.ts';
 
 export interface DictSource {
-  keys(): string[];
+  keys(): readonly Key[];
   /** Gives undefined for a missing key. */
   get(key: string): Value | undefined;
 }
@@ -57,7 +58,7 @@ export class Dict {
   }
 
   has(key: Value): boolean {
-    return this.#source ? this.#source.keys().includes(keyText(key)) : this.#entries.has(keyText(key));
+    return this.#source ? this.#source.keys().map(String).includes(keyText(key)) : this.#entries.has(keyText(key));
   }
 
   keys(): Value[] {
@@ -104,7 +105,8 @@ export class Dict {
 
   #all(): Map<string, Entry> {
     const source = this.#source;
-    for (const key of source?.keys() ?? []) this.#entries.set(key, { key, read: () => source?.get(key) ?? null });
+    for (const key of source?.keys() ?? [])
+      this.#entries.set(String(key), { key, read: () => source?.get(String(key)) ?? null });
     this.#source = undefined;
     return this.#entries;
   }

@@ -12,6 +12,8 @@ export interface Stat {
   size: number;
   /** The device and the inode. */
   identity: string;
+  /** In seconds since 1970. */
+  modified: number;
 }
 
 export interface Inspection {
@@ -29,16 +31,26 @@ const KINDS: Record<number, Stat['kind']> = { 8: 'file', 4: 'directory', 10: 'li
 
 /** Puts the words of a `stat` command in "$@": GNU's and BusyBox's, or else BSD's. */
 const statCommand = (sized: boolean): string => `if stat -c %f / >/dev/null 2>&1
-then set -- stat -c '%f:%u:%g:%U:%G${sized ? ':%s:%d-%i' : ''}' --
-else set -- stat -f '%Xp:%u:%g:%Su:%Sg${sized ? ':%z:%d-%i' : ''}' --; fi
+then set -- stat -c '%f:%u:%g:%U:%G${sized ? ':%s:%d-%i:%Y' : ''}' --
+else set -- stat -f '%Xp:%u:%g:%Su:%Sg${sized ? ':%z:%d-%i:%m' : ''}' --; fi
 `;
 
 function parseStat(line: string): Stat {
-  const [raw = '', uid, gid, owner = '', group = '', size = 0, identity = ''] = line.trim().split(':');
+  const [raw = '', uid, gid, owner = '', group = '', size = 0, identity = '', modified = 0] = line.trim().split(':');
   if (!/^[\da-f]+$/i.test(raw) || gid === undefined) throw new IchorError(`cannot understand stat's answer "${line}"`);
   const bits = Number.parseInt(raw, 16);
   const kind = KINDS[bits >> 12] ?? 'special file';
-  return { kind, mode: bits & 0o7777, uid: Number(uid), gid: Number(gid), owner, group, size: Number(size), identity };
+  return {
+    kind,
+    mode: bits & 0o7777,
+    uid: Number(uid),
+    gid: Number(gid),
+    owner,
+    group,
+    size: Number(size),
+    identity,
+    modified: Number(modified),
+  };
 }
 
 export interface InspectOptions {

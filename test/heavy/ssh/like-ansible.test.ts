@@ -32,6 +32,11 @@ const STEPS = [
   { file: { path: 'out/touched', state: 'touch' } },
   { file: { path: 'out/t2/a', state: 'absent' } },
   { file: { path: 'out/none', state: 'absent' } },
+  { file: { src: 't', dest: 'out/link2', state: 'link' } },
+  { stat: { path: 'out/touched' } },
+  { stat: { path: 'out/link2' } },
+  { stat: { path: 'out/link2', follow: true, checksum_algorithm: 'sha256' } },
+  { stat: { path: 'out/none' } },
   { slurp: { src: 'out/t' } },
   { command: { cmd: `printf '%s\\n' "a b" c\\ d '$UNSET_HERE' > e`, chdir: 'out' } },
   { command: { cmd: 'false', creates: 'out/j*n' } },
@@ -40,14 +45,15 @@ const STEPS = [
 ];
 
 const FIELDS = "['changed', 'failed', 'rc', 'stdout_lines', 'content']";
+const STAT =
+  "['exists', 'path', 'mode', 'isreg', 'islnk', 'isuid', 'xgrp', 'pw_name', 'size', 'checksum', 'lnk_target']";
+const shown = (result, fields) => `{% for f in ${fields} %} {{ ${result}[f] | default('-') }}{% endfor %}`;
 const TASKS = [
   ...STEPS.map((step, index) => ({ ...step, register: `r${index}`, ignore_errors: true })),
   {
     copy: {
       dest: 'results',
-      content: STEPS.map((_, i) => `${i}{% for f in ${FIELDS} %} {{ r${i}[f] | default('-') }}{% endfor %}.`).join(
-        '\n',
-      ),
+      content: STEPS.map((_, i) => `${i}${shown(`r${i}`, FIELDS)}${shown(`r${i}.stat`, STAT)}.`).join('\n'),
     },
   },
 ];
