@@ -1,7 +1,8 @@
 import type { Step } from '../playbook/types.ts';
 import type { Call } from './call.ts';
 import type { Definition } from './contract/task.ts';
-import { type OutlineSite, outlineOf } from './validate/outline.ts';
+import { isKnown } from './known-tasks.ts';
+import type { OutlineSite } from './outline.ts';
 
 /** Whether later tasks may take their hosts, loops or names from what this step does. */
 function informs(step: Step, definition: Definition | undefined): boolean {
@@ -11,11 +12,11 @@ function informs(step: Step, definition: Definition | undefined): boolean {
 
 /**
  * A step that has not run for all its hosts, and without which it cannot be said what the playbook wants of these
- * kinds: an include that may hold such a task, or an action such as `add_host` or `set_fact` ahead of one.
+ * kinds: an include that loops or has a templated name, or an action such as `add_host` or `set_fact` ahead of one.
  */
 export async function blindSpot(prune: Call, kinds: ReadonlySet<Definition>): Promise<Step | undefined> {
-  const { passedOver, failedHosts, options } = prune.run;
-  const sites = outlineOf(options.playbook).plays.flatMap((play) => play.sites);
+  const { passedOver, failedHosts, options, outline } = prune.run;
+  const sites = outline.plays.flatMap((play) => play.sites).filter(({ rescuing }) => !rescuing);
   const definitions = new Map<Step, Definition>();
   for (const step of [...sites.map((site) => site.step), ...passedOver]) {
     if (step.kind === 'task') definitions.set(step, await options.catalog.load(step.module));
@@ -32,8 +33,9 @@ export async function blindSpot(prune: Call, kinds: ReadonlySet<Definition>): Pr
     failedHosts.size > 0 ||
     isAhead(index) ||
     [step, ...includes.map((by) => by.step)].some((one) => passedOver.has(one));
-  const matters = ({ step, includes, opaque }: OutlineSite, index: number): boolean =>
-    opaque || (includes.length > 0 && makes(step)) || (index < lastMaker && informs(step, definitions.get(step)));
+  const matters = (site: OutlineSite, index: number): boolean =>
+    site.opaque ||
+    (makes(site.step) ? !isKnown(site) : index < lastMaker && informs(site.step, definitions.get(site.step)));
 
   const outlined = new Set<Step>(sites.map(({ step }) => step));
   return (

@@ -8,6 +8,7 @@ import { NotYet } from './contract/not-yet.ts';
 import type { TaskDefinition } from './contract/task.ts';
 import { converge, replace, wantsAbsent } from './converge.ts';
 import { provide } from './left-out.ts';
+import { warnIfUnseen } from './outages.ts';
 import { resolveParams } from './params.ts';
 
 export async function resolveTask(call: Call, definition: TaskDefinition, given?: unknown): Promise<Resolved> {
@@ -56,6 +57,7 @@ export async function invoke(call: Call): Promise<Outcome> {
   const definition = await run.options.catalog.load(call.step.module);
   if (definition.kind === 'action') return invokeAction(call, definition);
 
+  if (definition.guard) warnIfUnseen(call, definition);
   const task = await resolveTask(call, definition);
   const outcome = await (call.silent ? converge(task) : run.inTurn(`id ${task.id}`, () => convergeInTurn(task)));
   if (!call.silent && outcome.status !== 'failed') await provide(call, definition, task.params);

@@ -1,6 +1,7 @@
 import type { TaskStep } from '../playbook/types.ts';
 import type { TaskDefinition } from './contract/task.ts';
-import { playSites, type Site } from './frame.ts';
+import type { Site } from './frame.ts';
+import type { OutlineSite } from './outline.ts';
 import type { Run } from './run-state.ts';
 
 export interface KnownTask extends Site<TaskStep> {
@@ -9,12 +10,17 @@ export interface KnownTask extends Site<TaskStep> {
   hosts: string[];
 }
 
+/** What an include holds is known, unless it is gone through once for each item of a loop. */
+export function isKnown({ rescuing, includes }: OutlineSite): boolean {
+  return !rescuing && includes.every(({ step }) => !step.loop);
+}
+
 /** Every task that compares state and can be seen without running the playbook, whatever the tags. */
 export async function knownTasks(run: Run): Promise<KnownTask[]> {
   const known: KnownTask[] = [];
-  for (const play of run.options.playbook.plays) {
+  for (const { play, sites } of run.outline.plays) {
     let hosts: string[] | undefined;
-    for (const { step, frame } of playSites(play, false)) {
+    for (const { step, frame } of sites.filter(isKnown)) {
       if (step.kind !== 'task') continue;
       const definition = await run.options.catalog.load(step.module);
       if (definition.kind !== 'task') continue;

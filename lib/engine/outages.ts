@@ -2,8 +2,8 @@ import { IchorError } from '../common/errors.ts';
 import { type Call, Deferral, holds } from './call.ts';
 import { contextsFor } from './context.ts';
 import { type Change, deletesMachine } from './contract/change.ts';
-import type { Guard, Outage } from './contract/task.ts';
-import { type KnownTask, knownTasks } from './known-tasks.ts';
+import type { Guard, Outage, TaskDefinition } from './contract/task.ts';
+import { isKnown, type KnownTask, knownTasks } from './known-tasks.ts';
 import { lookaheadFor } from './left-out.ts';
 import { expandLoop } from './loop.ts';
 import { resolveParams } from './params.ts';
@@ -41,6 +41,12 @@ async function postsFor(call: Call, { kind, machine }: Omit<Outage, 'own'>): Pro
   }
   if (kind !== 'remove') return [];
   return guarded.flatMap((task) => task.hosts.map((host) => ({ task, host, own: false })));
+}
+
+/** A guard must stand before its own task is reached, so it has to be found without running the playbook. */
+export function warnIfUnseen({ run, step }: Call, { name }: TaskDefinition): void {
+  if (run.outline.plays.some(({ sites }) => sites.some((site) => site.step === step && isKnown(site)))) return;
+  run.warn(`${name} cannot guard restarts and removals from an include that loops or has a templated name.`);
 }
 
 interface Watch {

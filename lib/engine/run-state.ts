@@ -7,6 +7,7 @@ import { Consent } from './consent.ts';
 import { type Counts, noCounts, type TaskEvent, type TaskIdentity } from './events.ts';
 import type { Site } from './frame.ts';
 import type { RunOptions } from './options.ts';
+import { type Outline, outlineOf } from './outline.ts';
 import { Resources } from './resources.ts';
 import { emptyPlan, type SavedPlan } from './saved-plan.ts';
 import { limitedHosts, tagsSelect } from './selection.ts';
@@ -49,6 +50,7 @@ export class Run {
   readonly #queues = new Map<unknown, LimitFunction>();
   readonly #folders = new Map<string, SecretsFolder>();
   readonly #warned = new Set<string>();
+  #outline: Outline | undefined;
 
   constructor(readonly options: RunOptions) {
     this.variables = new VariableStore(options, (frame) => surroundingsOf(options, frame));
@@ -56,6 +58,11 @@ export class Run {
     this.findings = emptyPlan(options.destroy ? 'destroy' : 'run', basename(options.playbook.file));
     this.forks = pLimit(options.forks);
     this.started = options.selection.startAtTask === undefined;
+  }
+
+  get outline(): Outline {
+    this.#outline ??= outlineOf(this.options.playbook);
+    return this.#outline;
   }
 
   selects(site: Site): boolean {

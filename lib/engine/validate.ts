@@ -1,11 +1,12 @@
 import { type Problem, problemsOf } from '../common/errors.ts';
 import type { Definition } from './contract/task.ts';
+import { allSites, type Outline, outlineOf } from './outline.ts';
 import { handlerProblems } from './validate/handlers.ts';
-import { allSites, type Outline, outlineOf, problemKey, type Subject } from './validate/outline.ts';
 import { writtenParamProblems } from './validate/params.ts';
 import { perHostProblems } from './validate/per-host.ts';
 import { Preview } from './validate/preview.ts';
 import { selectionProblems } from './validate/selection.ts';
+import { problemKey, type Subject } from './validate/subject.ts';
 import { syntaxProblems } from './validate/syntax.ts';
 import { variablesOf } from './validate/written-variables.ts';
 

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { test } from 'node:test';
+import { writeFiles } from '../support/ichor.ts';
 import { boxes, builtBoxes, statuses } from './boxes.ts';
 
 test('a dry run lists what it can, defers the rest and leaves nothing behind; a run then converges', async () => {
@@ -34,6 +35,25 @@ test('restarts go in host order, one at a time, between guards that tags left ou
   await project.run(0, '-e', '{"size": 2}', '--allow', 'restart', '--tags', 'box');
   const turn = (name) => [`before restart ${name}`, `down ${name}`, `up ${name}`, `after restart ${name}`];
   assert.deepEqual(project.log(), ['a', 'b', 'c'].flatMap(turn));
+});
+
+/** The boxes' playbook with its machine and its guard in a role, which this step includes. */
+function withRole(include) {
+  const project = builtBoxes();
+  const service = { address: '{{ box.address }}', peers: [] };
+  writeFiles(project.cwd, {
+    'play.yaml': [{ hosts: 'a', tasks: [include] }],
+    'roles/node/tasks/main.yaml': [{ box: { size: 2 }, register: 'box' }, { service }],
+  });
+  return project;
+}
+
+test('a guard stands from inside an include too, and says so if it cannot', async () => {
+  const fixed = withRole({ include_role: { name: 'node' } });
+  assert.doesNotMatch((await fixed.run(0, '--allow', 'restart')).stdout, /cannot guard/);
+  assert.deepEqual(fixed.log(), ['before restart a', 'down a', 'up a', 'after restart a']);
+  const templated = withRole({ include_role: { name: "{{ 'node' }}" } });
+  assert.match((await templated.run(0, '--check')).stdout, /service cannot guard restarts/);
 });
 
 test('a failed restart ends the restarts', async () => {

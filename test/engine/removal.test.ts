@@ -48,8 +48,8 @@ const DECIDED_AT_RUN_TIME = {
     ['--check'],
   ],
   'set_fact that comes later': [[onLocalhost(PRUNE, { set_fact: { names: ['c'] } }, BOXES)], []],
-  'an include that comes later': [[onLocalhost(PRUNE, { include_tasks: 'c.yaml' })], []],
-  'an include whose when is false': [[onLocalhost({ include_tasks: 'c.yaml', when: false }, PRUNE)], []],
+  'an include that comes later': [[onLocalhost(PRUNE, { include_tasks: 'c.yaml', loop: [1] })], []],
+  'an include whose when is false': [[onLocalhost({ include_tasks: "{{ 'c' }}.yaml", when: false }, PRUNE)], []],
   'an included task that tags leave out': [
     [onLocalhost({ include_tasks: "{{ 'c' }}.yaml", tags: 'always' }, PRUNE)],
     ['--tags', 'prune'],
@@ -69,6 +69,17 @@ for (const [name, [plays, flags]] of Object.entries(DECIDED_AT_RUN_TIME)) {
     );
   });
 }
+
+test('what an include with a fixed name makes is wanted, even if it is left out', async () => {
+  const project = builtBoxes();
+  project.setHosts({ a: {} });
+  writeFiles(project.cwd, {
+    'play.yaml': [onLocalhost({ prune: {} }, { include_tasks: 'one.yaml', vars: { wanted: 'c' } })],
+    'one.yaml': [{ box: { name: '{{ wanted }}' } }],
+  });
+  await project.run(0, '--tags', 'prune', '--allow', 'destroy=b,c');
+  assert.deepEqual(project.log(), ['remove b']);
+});
 
 test('steps that have no say in what is wanted do not keep a machine from being pruned', async () => {
   const project = builtBoxes();

@@ -6,9 +6,9 @@ import type { TaskStep } from '../../playbook/types.ts';
 import { Computed } from '../../template/types.ts';
 import type { Definition } from '../contract/task.ts';
 import type { Site } from '../frame.ts';
+import { allSites, type Outline } from '../outline.ts';
 import type { ParamProblem } from '../param-problems.ts';
 import { checkParams, withRealNames } from '../params.ts';
-import { allSites, type Outline } from './outline.ts';
 
 function problemsIn(definition: Definition, args: Vars): ParamProblem[] {
   try {

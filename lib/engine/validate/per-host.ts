@@ -3,10 +3,11 @@ import { isMapping } from '../../common/values.ts';
 import { isTemplate } from '../../playbook/entry.ts';
 import type { Definition } from '../contract/task.ts';
 import type { Site } from '../frame.ts';
+import type { Outline, OutlineSite } from '../outline.ts';
 import { isStartTask, tagsSelect } from '../selection.ts';
-import { type Outline, type OutlineSite, problemKey, type Subject } from './outline.ts';
 import type { Preview } from './preview.ts';
 import { hostsWithinLimit } from './selection.ts';
+import { problemKey, type Subject } from './subject.ts';
 import { TaskCheck } from './task-check.ts';
 
 /** Tasks that take any value. Rendering them for every host would double the run's work and find nothing. */

@@ -6,9 +6,10 @@ import type { Condition, Play } from '../../playbook/types.ts';
 import { VaultError } from '../../playbook/vault.ts';
 import { OMIT, type Scope, type Surroundings } from '../../template/types.ts';
 import type { Frame } from '../frame.ts';
+import { allSites, type Outline } from '../outline.ts';
 import { VariableStore } from '../variables.ts';
 import { originOf } from './origin.ts';
-import { allSites, type Outline, type Subject } from './outline.ts';
+import type { Subject } from './subject.ts';
 import type { WrittenVariables } from './written-variables.ts';
 
 /** What reaches outside, differs each time, or hangs on how the run is started and how it goes. */

@@ -4,9 +4,10 @@ import { asList } from '../../common/values.ts';
 import { isTemplate } from '../../playbook/entry.ts';
 import { positionIn } from '../../playbook/positions.ts';
 import { moduleOf, playSites } from '../frame.ts';
+import { allSites, type Outline } from '../outline.ts';
 import { isStartTask, limitedHosts, strangersIn, tagsSelect } from '../selection.ts';
-import { allSites, type Outline, type Subject } from './outline.ts';
 import type { Preview } from './preview.ts';
+import type { Subject } from './subject.ts';
 
 const SPECIAL_TAGS = ['all', 'always', 'never', 'tagged', 'untagged'];
 

@@ -5,7 +5,7 @@ import { positionIn } from '../../playbook/positions.ts';
 import type { Step } from '../../playbook/types.ts';
 import { expressionProblems, templateProblems } from '../../template/index.ts';
 import type { Definition } from '../contract/task.ts';
-import type { Outline } from './outline.ts';
+import type { Outline } from '../outline.ts';
 import { namesIn, type WrittenVariables } from './written-variables.ts';
 
 const CONDITIONS = ['when', 'changed_when', 'failed_when', 'until'];

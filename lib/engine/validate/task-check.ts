@@ -7,9 +7,9 @@ import type { Definition } from '../contract/task.ts';
 import { type Frame, type Site, withParams } from '../frame.ts';
 import type { ParamProblem } from '../param-problems.ts';
 import { withRealNames } from '../params.ts';
-import { problemKey } from './outline.ts';
 import { asProblem, certainProblems } from './params.ts';
 import type { Preview } from './preview.ts';
+import { problemKey } from './subject.ts';
 
 /** The items of one loop that are checked for each host. */
 const MAX_ITEMS = 50;

@@ -1,22 +1,21 @@
 import { basename } from 'node:path';
-import type { Problem } from '../../common/errors.ts';
-import { someLeaf } from '../../common/values.ts';
-import { isTemplate } from '../../playbook/entry.ts';
-import { cycleProblem } from '../../playbook/loading.ts';
-import type { IncludeStep, Play, Playbook, Role, Step } from '../../playbook/types.ts';
-import { enter, type Frame, playFrame, type Site, withKeywords, withParams } from '../frame.ts';
-import type { RunOptions } from '../options.ts';
+import type { Problem } from '../common/errors.ts';
+import { someLeaf } from '../common/values.ts';
+import { isTemplate } from '../playbook/entry.ts';
+import { cycleProblem } from '../playbook/loading.ts';
+import type { IncludeStep, Play, Playbook, Role, Step } from '../playbook/types.ts';
+import { enter, type Frame, playFrame, type Site, withKeywords, withParams } from './frame.ts';
 
 /** Includes that fan out are followed no further than this. The run checks the rest when it reaches them. */
 const MAX_STEPS = 20_000;
-
-export type Subject = Pick<RunOptions, 'playbook' | 'inventory' | 'catalog' | 'files' | 'selection' | 'extraVars'>;
 
 export interface OutlineSite extends Site {
   /** The includes that lead here, outermost first. */
   includes: Site<IncludeStep>[];
   /** It is in a rescue or a handler, or a rescue would catch its failure. */
   contingent: boolean;
+  /** It is in a rescue. */
+  rescuing: boolean;
   /** For an include: what it holds is not known before the run. */
   opaque?: boolean;
 }
@@ -43,6 +42,7 @@ interface Place {
   /** The source of each of those includes. */
   sources: string[];
   contingent: boolean;
+  rescuing: boolean;
   into: OutlineSite[];
 }
 
@@ -54,7 +54,14 @@ export function mentions(sites: readonly Site[], file: string): boolean {
 
 function outlinePlay(play: Play, problems: Problem[]): PlayOutline {
   const outline: PlayOutline = { play, sites: [], handlers: [], steps: new Set(), exposed: [] };
-  const top: Place = { frame: playFrame(play), includes: [], sources: [], contingent: false, into: outline.sites };
+  const top: Place = {
+    frame: playFrame(play),
+    includes: [],
+    sources: [],
+    contingent: false,
+    rescuing: false,
+    into: outline.sites,
+  };
   const amongHandlers: Place = { ...top, contingent: true, into: outline.handlers };
 
   function follow(site: OutlineSite & Site<IncludeStep>, place: Place): void {
@@ -91,11 +98,11 @@ function outlinePlay(play: Play, problems: Problem[]): PlayOutline {
       const frame = enter(place.frame, step);
       if (step.kind === 'block') {
         walk(step.steps, { ...place, frame, contingent: place.contingent || step.rescue.length > 0 });
-        walk(step.rescue, { ...place, frame, contingent: true });
+        walk(step.rescue, { ...place, frame, contingent: true, rescuing: true });
         walk(step.always, { ...place, frame });
         continue;
       }
-      const site = { step, frame, includes: place.includes, contingent: place.contingent };
+      const site = { step, frame, includes: place.includes, contingent: place.contingent, rescuing: place.rescuing };
       place.into.push(site);
       if (step.kind === 'include') follow(Object.assign(site, { step }), place);
     }
@@ -113,9 +120,4 @@ export function outlineOf(playbook: Playbook): Outline {
 
 export function allSites({ plays }: Outline): OutlineSite[] {
   return plays.flatMap(({ sites, handlers }) => [...sites, ...handlers]);
-}
-
-/** Equal for one mistake that was found twice. */
-export function problemKey({ message, position }: Problem): string {
-  return JSON.stringify([message, position]);
 }
