@@ -14,7 +14,7 @@ import type { ConnectionFlags, ProjectFlags, SelectionFlags } from './flags.ts';
 import { watchInterrupts } from './interrupt.ts';
 import { openProject } from './project.ts';
 import { redactor } from './redactor.ts';
-import { openSurroundings, usesSandbox } from './surroundings.ts';
+import { openSurroundings } from './surroundings.ts';
 
 const ACCESS_TASKS = new Set(['ensure-role', 'ensure-user', 'ensure-acl', 'ensure-token']);
 const RESOURCE_TASKS = new Set(['ensure-iso', 'ensure-template', 'ensure-vm', 'ensure-pool']);
@@ -85,7 +85,6 @@ export async function doctorCommand(
   const interrupt = watchInterrupts();
   const home = project.inventory.directory ?? dirname(project.playbook.file);
   const { close, ...outside } = await openSurroundings(flags, home);
-  if (usesSandbox(flags)) process.stderr.write('Sandbox: this is a simulation, and no real machine is reached.\n');
   const findings = new Findings((finding) => interrupt.signal.aborted || show(finding));
   const run = new Run({
     ...project,

@@ -20,7 +20,7 @@ import { watchInterrupts } from './interrupt.ts';
 import { openProject, type Project } from './project.ts';
 import { ask, canAsk } from './prompt.ts';
 import { redactor } from './redactor.ts';
-import { openSurroundings, usesSandbox } from './surroundings.ts';
+import { openSurroundings } from './surroundings.ts';
 
 function refuseContradictions(flags: RunFlags, destroy: boolean): void {
   if (flags.plan && flags.savePlan) throw new IchorError('--plan and --save-plan cannot be used together');
@@ -122,7 +122,6 @@ export async function runCommand(file: string, flags: RunFlags, destroy: boolean
       process.stdout.write((await import('./list.ts')).listing(options, flags));
       return EXIT.done;
     }
-    if (usesSandbox(flags)) process.stderr.write('Sandbox: this is a simulation, and no real machine is reached.\n');
     if (plan) {
       await checkPlanStillHolds(plan, flags.plan ?? '', options);
       // The rehearsal may have added hosts.

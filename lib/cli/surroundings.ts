@@ -30,7 +30,7 @@ function readAgeIdentities(flags: ConnectionFlags): string[] {
   }
 }
 
-export function usesSandbox(flags: ConnectionFlags): boolean {
+function usesSandbox(flags: ConnectionFlags): boolean {
   return flags.sandbox === true || flags.sandboxDir !== undefined;
 }
 
@@ -42,6 +42,7 @@ export async function openSurroundings(flags: ConnectionFlags, home: string): Pr
   const sandbox = usesSandbox(flags)
     ? await (await import('./sandbox.ts')).joinSandbox(resolve(flags.sandboxDir ?? DEFAULT_SANDBOX_DIR))
     : undefined;
+  if (sandbox) process.stderr.write('Sandbox: this is a simulation, and no real machine is reached.\n');
   // A rehearsal never touches a real cluster's secrets, even when --secrets-dir names them.
   const folderOf = (cluster: string): string =>
     sandbox ? join(sandbox.secretsRoot, cluster) : resolve(flags.secretsDir ?? join(home, '.ichor', cluster));

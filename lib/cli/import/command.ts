@@ -12,7 +12,6 @@ import { withoutControls } from '../../report/style.ts';
 import { EXIT } from '../exit-codes.ts';
 import { watchInterrupts } from '../interrupt.ts';
 import { redactor } from '../redactor.ts';
-import { usesSandbox } from '../surroundings.ts';
 import { controlPlanesOf, type RecoveredCluster, recoverCluster } from './cluster.ts';
 import { type ImportedHost, inventoryFiles } from './inventory-files.ts';
 import { openAccess, readNodes } from './nodes.ts';
@@ -151,7 +150,6 @@ export async function importCommand(directory: string, vms: string[], flags: Imp
   const interrupt = watchInterrupts();
   const warn = (message: string): void => say(process.stderr, `Warning: ${message}`);
   const session = await openSession(resolve(directory), flags, interrupt.signal, warn);
-  if (usesSandbox(flags)) say(process.stderr, 'Sandbox: this is a simulation, and no real machine is reached.');
   const patterns = vms.flatMap((text) => text.split(',')).flatMap((pattern) => pattern.trim() || []);
   try {
     await importInto(directory, patterns, flags, session);
