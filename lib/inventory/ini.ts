@@ -1,7 +1,7 @@
 import { IchorError, type Position } from '../common/errors.ts';
+import { withUnixLineEnds } from '../common/line-ends.ts';
 import { didYouMean } from '../common/suggest.ts';
 import type { Vars } from '../common/values.ts';
-import { withUnixLineEnds } from '../playbook/encoding.ts';
 import { setEntry } from '../playbook/positions.ts';
 import { isFragileVersion } from '../playbook/yaml/scalars.ts';
 import { pythonLiteral } from './python-literal.ts';

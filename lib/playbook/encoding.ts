@@ -31,7 +31,3 @@ export function decodeText(bytes: Buffer, file: string): string {
   }
   return text.replace(/^\uFEFF/, '');
 }
-
-export function withUnixLineEnds(text: string): string {
-  return text.replace(/\r\n?/g, '\n');
-}

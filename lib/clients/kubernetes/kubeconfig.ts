@@ -1,5 +1,6 @@
 import { parse } from 'yaml';
 import * as z from 'zod';
+import { withUnixLineEnds } from '../../common/line-ends.ts';
 import { IchorError } from '../../engine/contract/index.ts';
 import type { Trust } from '../http/index.ts';
 
@@ -41,7 +42,7 @@ export interface Credentials {
 
 function parseQuietly(text: string): unknown {
   try {
-    return parse(text);
+    return parse(withUnixLineEnds(text));
   } catch {
     // The parser's message would quote the file, keys and all.
     return undefined;

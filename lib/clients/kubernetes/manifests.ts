@@ -1,4 +1,5 @@
 import { parseAllDocuments, type ScalarTag } from 'yaml';
+import { withUnixLineEnds } from '../../common/line-ends.ts';
 import { isMapping } from '../../common/values.ts';
 import { IchorError } from '../../engine/contract/index.ts';
 import { type KubeObject, objectSchema } from './objects.ts';
@@ -16,7 +17,7 @@ const OLDER_SCALARS: ScalarTag[] = [
 
 /** The documents of a YAML or JSON text that are not empty. */
 export function parseDocuments(text: string, source: string): unknown[] {
-  const documents = parseAllDocuments(text, {
+  const documents = parseAllDocuments(withUnixLineEnds(text), {
     customTags: (tags) => [...OLDER_SCALARS, ...tags],
     merge: true,
     uniqueKeys: false,

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { LineCounter, parseDocument } from 'yaml';
+import { withUnixLineEnds } from '../../common/line-ends.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { isMapping } from '../../common/values.ts';
 import { IchorError, type ReadContext, type Vars } from '../../engine/contract/index.ts';
@@ -37,7 +38,7 @@ function section(ctx: Files, file: string | undefined, name: string): Vars {
   if (file === undefined) return {};
   const lineCounter = new LineCounter();
   const options = { schema: 'failsafe', merge: true, prettyErrors: false, lineCounter } as const;
-  const document = parseDocument(ctx.readText(file).replace(/\r\n?/g, '\n'), { ...options, customTags: ['null'] });
+  const document = parseDocument(withUnixLineEnds(ctx.readText(file)), { ...options, customTags: ['null'] });
   const [problem] = [...document.errors, ...document.warnings];
   // The parser's own words may quote a password.
   const refusal = (what: string, offset?: number): IchorError =>

@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { parse, stringify } from 'yaml';
 import * as z from 'zod';
+import { withUnixLineEnds } from '../../common/line-ends.ts';
 import { someLeaf } from '../../common/values.ts';
 import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
 import type { Talosctl } from './talosctl.ts';
@@ -24,7 +25,7 @@ const bundleSchema = z.looseObject({ certs: z.looseObject({ os: authority, k8s: 
 
 function parseQuietly(text: string): unknown {
   try {
-    return parse(text, { logLevel: 'error' });
+    return parse(withUnixLineEnds(text), { logLevel: 'error' });
   } catch {
     // The parser's message would quote the file.
     return undefined;

@@ -1,4 +1,5 @@
 import { parseAllDocuments, parseDocument, stringify } from 'yaml';
+import { withUnixLineEnds } from '../../common/line-ends.ts';
 import { isMapping, type Vars } from '../../common/values.ts';
 import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
 import { BUNDLE_FILE, type Bundle, privateCopy } from './bundle.ts';
@@ -34,8 +35,7 @@ function redactSecretsIn(ctx: ReadContext, value: unknown): void {
 }
 
 export function parseDocuments(text: string, what: string): unknown[] {
-  // The parser takes a lone carriage return for no line break, and a first comment would swallow the file.
-  return parseAllDocuments(text.replace(/\r\n?/g, '\n')).flatMap((document) => {
+  return parseAllDocuments(withUnixLineEnds(text)).flatMap((document) => {
     const [error] = document.errors;
     if (error) throw new IchorError(`${what} is not YAML (${error.code} at line ${error.linePos?.[0].line ?? 1})`);
     const value: unknown = document.toJS();

@@ -1,11 +1,11 @@
 import { isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap, type YAMLSeq } from 'yaml';
 import { IchorError, type Position, type Problem, problemsOf } from '../../common/errors.ts';
 import { isKey, type Key, keysOf, withKeys } from '../../common/keys.ts';
+import { withUnixLineEnds } from '../../common/line-ends.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { asList, isMapping, type Vars } from '../../common/values.ts';
 import { isTemplate } from '../../template/index.ts';
 import { Computed } from '../../template/types.ts';
-import { withUnixLineEnds } from '../encoding.ts';
 import { positionIn, setEntry, setPosition } from '../positions.ts';
 import { isFragileVersion, plainScalar } from './scalars.ts';
 import { bareTemplateProblem, isBareTemplate, parseSyntax, type Syntax } from './syntax.ts';

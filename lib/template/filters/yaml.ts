@@ -1,4 +1,5 @@
 import { type Alias, isAlias, isMap, isScalar, isSeq, parseAllDocuments } from 'yaml';
+import { withUnixLineEnds } from '../../common/line-ends.ts';
 import { Dict } from '../python/dict.ts';
 import { fail } from '../python/errors.ts';
 import { checkCharacters, deeper } from '../python/limits.ts';
@@ -28,17 +29,20 @@ function nodeValue(node: unknown, follow: (alias: Alias) => unknown): Value {
 }
 
 export function fromYaml(text: string): Value[] {
-  return parseAllDocuments(text, { schema: 'failsafe', uniqueKeys: false, merge: false, logLevel: 'silent' }).map(
-    (document) => {
-      const [error] = document.errors;
-      if (error) fail(`the text is not YAML: ${error.message.split('\n')[0]?.replace(/:$/, '')}`);
-      let aliases = 0;
-      return nodeValue(document.contents, (alias) => {
-        if (++aliases > MAX_ALIASES) fail(`the text expands more than ${MAX_ALIASES} aliases`);
-        return alias.resolve(document) ?? fail(`the alias *${alias.source} has no anchor`);
-      });
-    },
-  );
+  return parseAllDocuments(withUnixLineEnds(text), {
+    schema: 'failsafe',
+    uniqueKeys: false,
+    merge: false,
+    logLevel: 'silent',
+  }).map((document) => {
+    const [error] = document.errors;
+    if (error) fail(`the text is not YAML: ${error.message.split('\n')[0]?.replace(/:$/, '')}`);
+    let aliases = 0;
+    return nodeValue(document.contents, (alias) => {
+      if (++aliases > MAX_ALIASES) fail(`the text expands more than ${MAX_ALIASES} aliases`);
+      return alias.resolve(document) ?? fail(`the alias *${alias.source} has no anchor`);
+    });
+  });
 }
 
 const isCollection = (value: Value): value is Value[] | Dict => Array.isArray(value) || value instanceof Dict;

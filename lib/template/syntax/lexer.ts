@@ -1,4 +1,5 @@
 import { IchorError } from '../../common/errors.ts';
+import { withUnixLineEnds } from '../../common/line-ends.ts';
 
 export interface Token {
   type: 'text' | 'name' | 'string' | 'integer' | 'float' | 'operator' | 'output' | 'statement' | 'close' | 'end';
@@ -185,7 +186,7 @@ function closing(delimiter: string, trim: boolean): string {
 
 /** With `literalBackslashes`, strings inside `{{ }}` keep their backslashes, as YAML has already read them once. */
 export function templateTokens(source: string, syntax: Syntax, literalBackslashes: boolean): Token[] {
-  const lexer = new Lexer(source.replace(/\r\n?/g, '\n').replace(/\n$/, ''));
+  const lexer = new Lexer(withUnixLineEnds(source).replace(/\n$/, ''));
   lexer.template(syntax, literalBackslashes);
   return lexer.tokens;
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parse, stringify } from 'yaml';
 import { hostAndPort } from '../../../lib/clients/http/index.ts';
+import { withUnixLineEnds } from '../../../lib/common/line-ends.ts';
 import { asList, isMapping } from '../../../lib/common/values.ts';
 import type { Change, ReadContext, Vars } from '../../../lib/engine/contract/index.ts';
 import { type Params, roleOf, type Server } from './params.ts';
@@ -23,7 +24,7 @@ export interface Config {
 export function parseConfig(text: string): Config {
   const mark = HEADER.exec(text)?.[1];
   try {
-    const values: unknown = parse(text, { version: '1.1', logLevel: 'error' });
+    const values: unknown = parse(withUnixLineEnds(text), { version: '1.1', logLevel: 'error' });
     return { mark, values: isMapping(values) ? values : {} };
   } catch {
     return { mark, values: {} };

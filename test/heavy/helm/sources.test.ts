@@ -68,6 +68,23 @@ for (const program of ['helm3', 'helm']) {
   });
 }
 
+test("a chart comes from an archive's URL, and its CRDs can be left out", async (t) => {
+  const open = createServer(async (_, response) => response.end(await readFile(join(archives, 'crds-1.0.0.tgz'))));
+  await once(open.listen(0, '127.0.0.1'), 'listening');
+  atEnd(t, () => open.close());
+  const crd = await readFile(join(cluster.cwd, 'charts/shop/crds/shelves.yaml'), 'utf8');
+  const archives = scratch({
+    'crds/Chart.yaml': { apiVersion: 'v2', name: 'crds', version: '1.0.0' },
+    'crds/crds/one.yaml': crd.replaceAll('shop.example', 'skipped.example'),
+    'crds/templates/one.yaml': { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'from-archive' } },
+  });
+  await cluster.helm('package', join(archives, 'crds'), '-d', archives);
+  const chart = `http://127.0.0.1:${open.address().port}/crds-1.0.0.tgz`;
+  await cluster.converge(release({ name: 'archive', chart, skip_crds: true }));
+  assert.ok(await cluster.get('default', 'configmap/from-archive'));
+  assert.equal(await cluster.get('default', 'crd/shelves.skipped.example.com'), undefined);
+});
+
 test('a version that is not pinned is kept, and an unchanged run asks no repository', async () => {
   const shop = (more) => release({ name: 'shop', namespace: 'versions', repo, ...LOGIN, ...more });
   const first = await cluster.run(shop(), ['-vvv']);
