@@ -1,4 +1,3 @@
-import { basename } from 'node:path';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Play, Step } from '../playbook/types.ts';
 import type { SecretsFolder } from '../secrets/types.ts';
@@ -9,7 +8,7 @@ import type { Site } from './frame.ts';
 import type { RunOptions } from './options.ts';
 import { type Outline, outlineOf } from './outline.ts';
 import { Resources } from './resources.ts';
-import { emptyPlan, type SavedPlan } from './saved-plan.ts';
+import type { Finding } from './saved-plan.ts';
 import { limitedHosts, tagsSelect } from './selection.ts';
 import { surroundingsOf } from './surroundings.ts';
 import { VariableStore } from './variables.ts';
@@ -36,8 +35,8 @@ export class Run {
   /** The steps that did not run, or came to no result, for one of their hosts. */
   readonly passedOver = new Set<Step>();
   readonly claims = new Map<string, Claim>();
-  /** In a dry run: what it found, as a plan file holds it. */
-  readonly findings: SavedPlan;
+  /** In a dry run: what it found. */
+  readonly findings: Finding[] = [];
   /** In destroy: what the playbook manages, in its order. */
   readonly managed: Resolved[] = [];
   /** Whether `--start-at-task` has been reached. */
@@ -55,7 +54,6 @@ export class Run {
   constructor(readonly options: RunOptions) {
     this.variables = new VariableStore(options, (frame) => surroundingsOf(options, frame));
     this.consent = new Consent(options);
-    this.findings = emptyPlan(options.destroy ? 'destroy' : 'run', basename(options.playbook.file));
     this.forks = pLimit(options.forks);
     this.started = options.selection.startAtTask === undefined;
   }

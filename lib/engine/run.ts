@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { IchorError, problemsOf } from '../common/errors.ts';
 import { holdClusters } from './clusters.ts';
 import { removeManaged } from './destroy.ts';
@@ -5,7 +6,7 @@ import { type Counts, noCounts, STATUSES } from './events.ts';
 import type { RunOptions } from './options.ts';
 import { runPlay } from './play.ts';
 import { Run } from './run-state.ts';
-import type { SavedPlan } from './saved-plan.ts';
+import { planOf, type SavedPlan } from './saved-plan.ts';
 
 export interface RunResult {
   verdict: 'done' | 'failed' | 'drift' | 'interrupted';
@@ -41,10 +42,11 @@ export async function runPlaybook(options: RunOptions): Promise<RunResult> {
   const announce = (): void => options.emit({ event: 'interrupt', inFlight: [...run.inFlight] });
   options.signal.addEventListener('abort', announce);
   try {
-    const { findings } = run;
-    findings.clusters = await holdClusters(run);
+    const clusters = await holdClusters(run);
     const succeeded = await runPlays(run);
     const totals = recap(run);
+    const command = options.destroy ? 'destroy' : 'run';
+    const findings = planOf({ command, playbook: basename(options.playbook.file), clusters }, run.findings);
     if (options.signal.aborted) return { verdict: 'interrupted', findings };
     if (!succeeded) return { verdict: 'failed', findings };
     // A task that had to be deferred was not shown to be free of drift.

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { IchorError } from '../common/errors.ts';
+import { inStepOrder } from '../common/step-order.ts';
 import { isMapping, UNKNOWN_TEXT } from '../common/values.ts';
 import type { Redactor } from '../secrets/redactor.ts';
 import type { Change } from './contract/change.ts';
@@ -32,8 +33,29 @@ const planSchema = z.object({
 export type SavedPlan = z.output<typeof planSchema>;
 type SavedChange = z.output<typeof changeSchema>;
 
-export function emptyPlan(command: SavedPlan['command'], playbook: string): SavedPlan {
-  return { format: FORMAT, version: VERSION, command, playbook, clusters: [], resources: [], deferred: [] };
+/** What a dry run found for one step on one host. */
+export interface Finding {
+  step: unknown;
+  host: string;
+  changes: { id: string; change: SavedChange }[];
+  deferred: SavedPlan['deferred'][number] | undefined;
+}
+
+export function planOf(
+  subject: Pick<SavedPlan, 'command' | 'playbook' | 'clusters'>,
+  findings: readonly Finding[],
+): SavedPlan {
+  const ordered = inStepOrder(findings);
+  const resources = new Map<string, SavedPlan['resources'][number]>();
+  for (const { host, changes } of ordered) {
+    for (const { id, change } of changes) {
+      const resource = resources.get(id) ?? { id, host, changes: [] };
+      resource.changes.push(change);
+      resources.set(id, resource);
+    }
+  }
+  const deferred = ordered.flatMap((finding) => finding.deferred ?? []);
+  return { format: FORMAT, version: VERSION, ...subject, resources: [...resources.values()], deferred };
 }
 
 /** A change as a plan file holds it: plain JSON, without secrets. Long text is compared by its digest. */

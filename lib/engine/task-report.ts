@@ -49,16 +49,17 @@ function hidden(event: TaskEvent): TaskEvent {
 /** Adds a dry run's finding to the plan that `--save-plan` writes and `--plan` is compared with. */
 function recordInPlan(call: Call<Step>, outcome: Outcome, event: TaskEvent): void {
   const { findings, options } = call.run;
-  if (outcome.status === 'deferred' || outcome.unchecked) {
-    findings.deferred.push({ ...writtenIdentity(call), reason: event.reason && options.redactor.text(event.reason) });
-  }
-  for (const change of event.changes) {
-    const id = outcome.id ?? change.resource;
-    const saved = savedChange(change, options.redactor, event.diff ?? options.diff);
-    const entry = findings.resources.findLast((resource) => resource.id === id);
-    if (entry) entry.changes.push(saved);
-    else findings.resources.push({ id, host: call.host, changes: [saved] });
-  }
+  const { redactor } = options;
+  const unplanned = outcome.status === 'deferred' || outcome.unchecked;
+  findings.push({
+    step: call.step,
+    host: call.host,
+    changes: event.changes.map((change) => ({
+      id: outcome.id ?? change.resource,
+      change: savedChange(change, redactor, event.diff ?? options.diff),
+    })),
+    deferred: unplanned ? { ...writtenIdentity(call), reason: event.reason && redactor.text(event.reason) } : undefined,
+  });
 }
 
 export async function reportOutcome(

@@ -1,3 +1,5 @@
+import { inStepOrder } from '../common/step-order.ts';
+import type { TaskEvent } from '../engine/events.ts';
 import { type ShownChange, signed } from './changes.ts';
 import type { Paint } from './style.ts';
 
@@ -27,18 +29,21 @@ function linesOf(resource: string, changes: readonly ShownChange[], paint: Paint
 
 /** A dry run's changes once more, a line for each resource, since they have long scrolled away by its end. */
 export class PlanSummary {
-  readonly #byResource = new Map<string, ShownChange[]>();
+  readonly #found: { step: string; host: string; changes: readonly ShownChange[] }[] = [];
 
-  add(changes: readonly ShownChange[]): void {
-    for (const change of changes) {
-      this.#byResource.set(change.resource, [...(this.#byResource.get(change.resource) ?? []), change]);
-    }
+  add({ play, module, host, changes }: TaskEvent): void {
+    // A task's name may differ from host to host, so its module stands for it.
+    this.#found.push({ step: `${play}\n${module}`, host, changes });
   }
 
   /** The gravest come first. Only safe changes are ever left to a count. */
   lines(paint: Paint): string[] {
-    if (this.#byResource.size === 0) return [];
-    const resources = [...this.#byResource].sort(([, a], [, b]) => gravityOf(b) - gravityOf(a));
+    const byResource = new Map<string, ShownChange[]>();
+    for (const change of inStepOrder(this.#found).flatMap(({ changes }) => changes)) {
+      byResource.set(change.resource, [...(byResource.get(change.resource) ?? []), change]);
+    }
+    if (byResource.size === 0) return [];
+    const resources = [...byResource].sort(([, a], [, b]) => gravityOf(b) - gravityOf(a));
     const listed = resources.filter(([, changes], index) => index < MOST_LINES || gravityOf(changes) > 0);
     const count = (action: Action): number =>
       resources.filter(([, changes]) => actionsOf(changes).includes(action)).length;

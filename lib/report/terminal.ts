@@ -64,7 +64,7 @@ export class TerminalReporter implements Reporter {
         this.#screen.end(event.host);
         this.#heading(event.task);
         this.#outcome(event);
-        this.#summary.add(event.changes);
+        this.#summary.add(event);
         break;
       case 'warning':
         this.#screen.print(`${paint.magenta('warning:')} ${withoutControls(event.message)}`);

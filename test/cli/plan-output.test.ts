@@ -1,4 +1,6 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import { expectExit, ichor, scratch } from '../support/ichor.ts';
 
@@ -50,4 +52,22 @@ test('a dry run of many hosts shows what sets each apart, and ends with the risk
 
 test('a dry run of few hosts shows every field of each', async () => {
   assert.match(await dryRun('-l', 'b01,b02'), /changed: \[b02\]\n {2}\+ box b02\n {4}\+ size: 2\n {4}\+ label: b02\n/);
+});
+
+test('the summary and the saved plan do not depend on which host answers first', async () => {
+  const tasks = [{ box: { name: '{{ inventory_hostname }}' } }, { command: 'true' }];
+  const outputs = [];
+  for (const order of ['sorted', 'reverse_sorted']) {
+    const cwd = scratch({
+      'tasks/box.js': task,
+      'hosts.ini': 'b[01:03]\n',
+      'play.yaml': [{ hosts: 'all', connection: 'local', order, tasks }],
+    });
+    const flags = ['-i', 'hosts.ini', '-f', '1', '--save-plan', 'plan.json'];
+    const { stdout } = expectExit(await ichor(['run', 'play.yaml', ...flags], { cwd }), 0);
+    assert.match(stdout, / {2}\+ box b01\n {2}\+ box b02\n {2}\+ box b03\n/);
+    outputs.push(JSON.parse(readFileSync(join(cwd, 'plan.json'), 'utf8')));
+  }
+  assert.deepEqual([outputs[0].resources.length, outputs[0].deferred.length], [3, 3]);
+  assert.deepEqual(outputs[1], outputs[0]);
 });
