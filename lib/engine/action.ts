@@ -21,8 +21,15 @@ function playbookAccess(call: Call, factHosts: readonly string[]): PlaybookAcces
       const vars = options.files.readVars(path);
       for (const host of factHosts) Object.assign(variables.included(host), name ? { [name]: vars } : vars);
     },
-    addHost: (name, groups, vars) => options.inventory.addHost(name, groups, vars),
-    addGroup: (name, parents) => options.inventory.addGroup(name, parents),
+    // In the order of the play's hosts, so that a group's first host does not depend on who was quickest.
+    async addHost(name, groups, vars): Promise<void> {
+      await call.peers?.earlier();
+      options.inventory.addHost(name, groups, vars);
+    },
+    async addGroup(name, parents): Promise<void> {
+      await call.peers?.earlier();
+      options.inventory.addGroup(name, parents);
+    },
     prompt: async (question, how) => options.terminal?.ask(question, how),
     prune: (tasks) => prune(call, tasks),
   };

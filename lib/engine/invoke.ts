@@ -33,7 +33,7 @@ async function convergeInTurn(task: Resolved): Promise<Outcome> {
   const agrees = claim !== undefined && isDeepStrictEqual(claim.params, params);
   const byPeer = claim?.step === step && claim.host !== host;
   if (claim && byPeer && !agrees) {
-    throw new IchorError(`${host} and ${claim.host} want different things of ${id}`, {
+    throw new IchorError(`${[host, claim.host].sort().join(' and ')} want different things of ${id}`, {
       hint: 'Give the hosts the same parameters, or different resources.',
     });
   }

@@ -24,7 +24,7 @@ export default defineHarmlessAction({
     const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]+)):(\d+)$/.exec(written) ?? [];
     const name = bracketed ?? plain ?? written;
     const hostVars = port === undefined ? vars : { ansible_port: Number(port), ...vars };
-    ctx.playbook.addHost(name, groups, hostVars);
+    await ctx.playbook.addHost(name, groups, hostVars);
     return { add_host: { host_name: name, groups, host_vars: hostVars } };
   },
 });

@@ -19,8 +19,8 @@ export default defineHarmlessAction({
   }),
   affects: 'variables',
   async run({ key, parents }, { host, playbook }) {
-    playbook.addGroup(key, parents);
-    playbook.addHost(host, [key], {});
+    await playbook.addGroup(key, parents);
+    await playbook.addHost(host, [key], {});
     return { add_group: key, parent_groups: parents };
   },
 });

@@ -10,7 +10,8 @@ test('a dry run lists what it can, defers the rest and leaves nothing behind; a 
   assert.deepEqual(statuses(check, 'pass').sort(), ['changed', 'ok', 'ok']);
   assert.deepEqual(statuses(check, 'box'), ['changed', 'changed', 'changed']);
   assert.deepEqual(statuses(check, 'service'), ['deferred', 'deferred', 'deferred']);
-  assert.deepEqual(check.tasks.find((task) => task.module === 'debug').result.msg, ['a', '(known after apply)', false]);
+  const { result } = check.tasks.find(({ module, host }) => module === 'debug' && host === 'a');
+  assert.deepEqual(result.msg, ['a', '(known after apply)', false]);
   assert.deepEqual(project.world(), []);
   assert.ok(!existsSync(project.path('inventory/.ichor')));
 
@@ -87,7 +88,7 @@ test('no machine is made while another cannot be planned', async () => {
 
 test('hosts that want different things of one resource fail', async () => {
   const run = await boxes({ a: {}, b: { level: 2 } }).run(2, '--tags', 'access');
-  assert.match(run.errors[0], /b and a want different things of pass/);
+  assert.match(run.errors[0], /a and b want different things of pass/);
 });
 
 test('a task runs alone: what was left out is observed without events, and still provides', async () => {
@@ -110,4 +111,14 @@ test('--replace rebuilds one machine, and only when it is named in --allow', asy
     ['delete', 'create'],
   );
   assert.deepEqual(project.log(), ['before remove b', 'remove b', 'after remove b']);
+});
+
+test('group_by fills a group in the order of the hosts, even if the first is the slowest', async () => {
+  const project = boxes({ a: { joins: ['cellar', 'rack'] }, b: { joins: ['rack'] } });
+  const tasks = [
+    { group_by: { key: '{{ item }}' }, loop: '{{ joins }}', loop_control: { pause: 0.2 } },
+    { debug: { msg: '{{ groups.rack }}' }, run_once: true },
+  ];
+  writeFiles(project.cwd, { 'play.yaml': [{ hosts: 'all', tasks }] });
+  assert.deepEqual((await project.run(0)).tasks.at(-1).result.msg, ['a', 'b']);
 });

@@ -99,9 +99,9 @@ export interface PlaybookAccess {
   setFacts(facts: Vars): void;
   /** Adds the unrendered variables of a YAML file to the host, under `name` if given. */
   includeVars(path: string, name?: string): void;
-  addHost(name: string, groups: readonly string[], vars: Vars): void;
+  addHost(name: string, groups: readonly string[], vars: Vars): Promise<void>;
   /** Makes a group if it is missing, and puts it under these. */
-  addGroup(name: string, parents: readonly string[]): void;
+  addGroup(name: string, parents: readonly string[]): Promise<void>;
   /** Asks at the terminal. Gives undefined when there is none. */
   prompt(question: string, options?: { hidden?: boolean }): Promise<string | undefined>;
   /** Removes what bears the cluster's mark but is no longer in the playbook. */

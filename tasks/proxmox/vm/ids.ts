@@ -22,7 +22,9 @@ export async function claimId(pve: ProxmoxReader, vmid: number, name: string): P
   const { claims } = await runState(pve);
   const rival = claims.get(vmid) ?? name;
   if (rival !== name) {
-    throw new IchorError(`${rival} and ${name} both want the id ${vmid}`, { hint: 'Give each its own vmid, or none.' });
+    throw new IchorError(`${[rival, name].sort().join(' and ')} both want the id ${vmid}`, {
+      hint: 'Give each its own vmid, or none.',
+    });
   }
   claims.set(vmid, name);
 }
