@@ -42,6 +42,8 @@ export interface Resolved {
   definition: TaskDefinition;
   params: unknown;
   id: string;
+  /** Settles once another call waits for this resource. */
+  contested?: Promise<void>;
 }
 
 export interface Outcome {

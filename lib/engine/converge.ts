@@ -82,9 +82,10 @@ class Convergence {
   }
 
   async #applyInTurn(): Promise<void> {
-    const { call } = this.task;
+    const { call, contested } = this.task;
     if (this.options.unguarded) return this.#apply((await this.#decide()).approved);
-    await call.peers?.earlier();
+    // An earlier host that waits for this very resource would never finish.
+    await Promise.race([call.peers?.earlier(), ...(contested ? [contested] : [])]);
     await call.run.inTurn('outage', async () => {
       // The turn may have been minutes in coming.
       this.seen = await look(this.task, this.contexts.fresh());

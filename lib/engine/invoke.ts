@@ -59,7 +59,9 @@ export async function invoke(call: Call): Promise<Outcome> {
 
   if (definition.guard) warnIfUnseen(call, definition);
   const task = await resolveTask(call, definition);
-  const outcome = await (call.silent ? converge(task) : run.inTurn(`id ${task.id}`, () => convergeInTurn(task)));
+  const outcome = await (call.silent
+    ? converge(task)
+    : run.onResource(task.id, (contested) => convergeInTurn({ ...task, contested })));
   if (!call.silent && outcome.status !== 'failed') await provide(call, definition, task.params);
   return { ...outcome, id: task.id };
 }

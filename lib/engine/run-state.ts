@@ -47,6 +47,7 @@ export class Run {
   failedOutage: string | undefined;
 
   readonly #queues = new Map<unknown, LimitFunction>();
+  readonly #contest = new Map<string, () => void>();
   readonly #folders = new Map<string, SecretsFolder>();
   readonly #warned = new Set<string>();
   #outline: Outline | undefined;
@@ -79,6 +80,13 @@ export class Run {
     const queue = this.#queues.get(key) ?? pLimit(width);
     this.#queues.set(key, queue);
     return queue(job);
+  }
+
+  /** Runs jobs on one resource one at a time. `contested` settles once another job waits behind this one. */
+  onResource<T>(id: string, job: (contested: Promise<void>) => Promise<T>): Promise<T> {
+    this.#contest.get(id)?.();
+    const contested = new Promise<void>((resolve) => this.#contest.set(id, resolve));
+    return this.inTurn(`id ${id}`, () => job(contested));
   }
 
   secrets(cluster: string): SecretsFolder {

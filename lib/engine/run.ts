@@ -7,6 +7,7 @@ import type { RunOptions } from './options.ts';
 import { runPlay } from './play.ts';
 import { Run } from './run-state.ts';
 import { planOf, type SavedPlan } from './saved-plan.ts';
+import { unlessStalled } from './stall.ts';
 
 export interface RunResult {
   verdict: 'done' | 'failed' | 'drift' | 'interrupted';
@@ -16,12 +17,16 @@ export interface RunResult {
 
 async function runPlays(run: Run): Promise<boolean> {
   const { playbook, destroy, signal } = run.options;
+  for (const play of playbook.plays) if (!(await runPlay(run, play))) break;
+  if (run.failedHosts.size > 0) return false;
+  return destroy && !signal.aborted ? removeManaged(run) : true;
+}
+
+async function succeeds(run: Run): Promise<boolean> {
   try {
-    for (const play of playbook.plays) if (!(await runPlay(run, play))) break;
-    if (run.failedHosts.size > 0) return false;
-    return destroy && !signal.aborted ? await removeManaged(run) : true;
+    return await unlessStalled(run, runPlays(run));
   } catch (error) {
-    if (!(error instanceof IchorError) || run.counts.size === 0) throw error;
+    if (!(error instanceof IchorError) || run.counts.size + run.inFlight.size === 0) throw error;
     // Something may have been changed by now, so this is a failed run and not one that could not start.
     for (const problem of problemsOf(error)) run.options.emit({ event: 'error', ...problem });
     return false;
@@ -43,7 +48,7 @@ export async function runPlaybook(options: RunOptions): Promise<RunResult> {
   options.signal.addEventListener('abort', announce);
   try {
     const clusters = await holdClusters(run);
-    const succeeded = await runPlays(run);
+    const succeeded = await succeeds(run);
     const totals = recap(run);
     const command = options.destroy ? 'destroy' : 'run';
     const findings = planOf({ command, playbook: basename(options.playbook.file), clusters }, run.findings);

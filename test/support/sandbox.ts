@@ -176,7 +176,13 @@ class Sandbox {
     const fault = await this.fault({ action: 'hold', ...rule });
     const run = start();
     const ended = await Promise.race([fault.hit().then(() => undefined), run.done]);
-    assert.ok(!ended, `the run ended before that call: ${ended?.errors} ${ended?.stderr}`);
+    const left = ended?.tasks
+      .filter(({ reason }) => reason)
+      .map(({ host, task, reason }) => `${host}, ${task}: ${reason}`);
+    assert.ok(
+      !ended,
+      [`the run ended before ${JSON.stringify(rule)}`, left, ended?.errors, ended?.stderr].flat().join('\n'),
+    );
     return { ...run, fault };
   }
 

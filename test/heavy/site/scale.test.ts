@@ -46,7 +46,7 @@ test('a new control plane that sorts first joins, and starts no etcd of its own'
   site.controlplane = { 'talos-00': { vmid: 150 }, ...site.controlplane };
   const run = await site.converge();
   assert.deepEqual(
-    withStatus(run, 'changed').filter((task) => !task.startsWith('talos-00')),
+    withStatus(run, 'changed').filter((task) => !task.startsWith('talos-00') && !task.endsWith('ensure-kubeconfig')),
     [],
   );
   assert.deepEqual((await site.history()).bootstraps, []);

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { atEnd, thisFile } from '../../support/cleanup.ts';
 import { expectExit } from '../../support/ichor.ts';
-import { buildSite, withStatus } from '../../support/site.ts';
+import { buildSite } from '../../support/site.ts';
 
 const BORN = { talos_version: 'v1.11.5', kubernetes_version: 'v1.33.0' };
 const site = await buildSite(thisFile, { vars: BORN, workers: { 'a-worker': { vmid: 400 } } });
@@ -31,8 +31,8 @@ test('without consent no version changes, not even on a node whose config is rep
   Object.assign(site.vars, { talos_version: 'v1.12.1', kubernetes_version: 'v1.34.1' });
   const run = expectExit(await site.run(), 3);
   assert.deepEqual(
-    withStatus(run, 'held').sort(),
-    [...IN_ORDER.map((host) => `${host} upgrade-talos`), 'talos-01 upgrade-k8s'].sort(),
+    run.tasks.flatMap(({ status, id }) => (status === 'held' ? id : [])).sort(),
+    [...IN_ORDER.map((host) => `Talos on ${host}`), 'Kubernetes'].sort(),
   );
   // The contract stays, so only the installer's tag differs.
   const edits = run.tasks.filter(({ module }) => module === 'apply-talos-config').flatMap(({ changes }) => changes);
