@@ -1,6 +1,5 @@
 import { isIP } from 'node:net';
 import { resolve } from 'node:path';
-import { parse } from 'yaml';
 import * as z from 'zod';
 import { labelOf, parseNic } from '../../../tasks/proxmox/vm/model.ts';
 import { sameName } from '../../../tasks/talos/cluster/members.ts';
@@ -9,7 +8,7 @@ import { TalosClient } from '../../clients/talos/client.ts';
 import { type MachineConfig, parseTalosconfig, TalosError, type TalosNode } from '../../clients/talos/index.ts';
 import { openTalosctl } from '../../clients/talos/talosctl.ts';
 import { IchorError, InputError, problemsOf } from '../../common/errors.ts';
-import { withUnixLineEnds } from '../../common/line-ends.ts';
+import { parseQuietly } from '../../common/quiet-yaml.ts';
 import { asList, isMapping } from '../../common/values.ts';
 import type { ReadContext } from '../../engine/contract/index.ts';
 import type { NamedVm } from './vms.ts';
@@ -47,7 +46,7 @@ export async function openAccess(ctx: ReadContext, file: string, talosVersion: s
       hint: 'Give the file that talosctl uses for this cluster. With Terraform: terraform output -raw talosconfig',
     });
   }
-  const listed = contextsSchema.safeParse(parse(withUnixLineEnds(text), { logLevel: 'error' })).data;
+  const listed = contextsSchema.safeParse(parseQuietly(text)).data;
   // A copy, since talosctl may write to the file that it is given.
   const talos = new TalosClient(await openTalosctl(ctx, talosVersion), undefined, await ctx.tempFile(text));
   return { talos, addresses: [...credentials.endpoints, ...(listed?.contexts[listed.context]?.nodes ?? [])] };

@@ -1,6 +1,5 @@
-import { parse } from 'yaml';
 import * as z from 'zod';
-import { withUnixLineEnds } from '../../common/line-ends.ts';
+import { parseQuietly } from '../../common/quiet-yaml.ts';
 import { IchorError } from '../../engine/contract/index.ts';
 import type { Trust } from '../http/index.ts';
 
@@ -38,15 +37,6 @@ export interface Credentials {
   tls: Trust;
   token?: string;
   proxy?: string;
-}
-
-function parseQuietly(text: string): unknown {
-  try {
-    return parse(withUnixLineEnds(text));
-  } catch {
-    // The parser's message would quote the file, keys and all.
-    return undefined;
-  }
 }
 
 /** The server and credentials of a kubeconfig's context, which must hold them inline. */

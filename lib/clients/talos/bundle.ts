@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
-import { parse, stringify } from 'yaml';
+import { stringify } from 'yaml';
 import * as z from 'zod';
-import { withUnixLineEnds } from '../../common/line-ends.ts';
+import { parseQuietly } from '../../common/quiet-yaml.ts';
 import { someLeaf } from '../../common/values.ts';
 import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
 import type { Talosctl } from './talosctl.ts';
@@ -22,15 +22,6 @@ export interface Bundle {
 
 const authority = z.looseObject({ crt: z.base64().min(1), key: z.base64().min(1) });
 const bundleSchema = z.looseObject({ certs: z.looseObject({ os: authority, k8s: authority }) });
-
-function parseQuietly(text: string): unknown {
-  try {
-    return parse(withUnixLineEnds(text), { logLevel: 'error' });
-  } catch {
-    // The parser's message would quote the file.
-    return undefined;
-  }
-}
 
 function parseBundle(ctx: ReadContext, text: string, where: string): Bundle {
   const parsed = bundleSchema.safeParse(parseQuietly(text));

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { parse, stringify } from 'yaml';
+import { stringify } from 'yaml';
 import { hostAndPort } from '../../../lib/clients/http/index.ts';
-import { withUnixLineEnds } from '../../../lib/common/line-ends.ts';
+import { parseQuietly } from '../../../lib/common/quiet-yaml.ts';
 import { asList, isMapping } from '../../../lib/common/values.ts';
 import type { Change, ReadContext, Vars } from '../../../lib/engine/contract/index.ts';
 import { type Params, roleOf, type Server } from './params.ts';
@@ -23,12 +23,8 @@ export interface Config {
 /** A file that is not a mapping counts as empty, and so is written anew. */
 export function parseConfig(text: string): Config {
   const mark = HEADER.exec(text)?.[1];
-  try {
-    const values: unknown = parse(withUnixLineEnds(text), { version: '1.1', logLevel: 'error' });
-    return { mark, values: isMapping(values) ? values : {} };
-  } catch {
-    return { mark, values: {} };
-  }
+  const values = parseQuietly(text, '1.1');
+  return { mark, values: isMapping(values) ? values : {} };
 }
 
 export function configText(mark: string, values: Vars): string {
