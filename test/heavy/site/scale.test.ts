@@ -45,8 +45,11 @@ test('a node that does not answer is never rebuilt unasked, and --replace rebuil
 test('a new control plane that sorts first joins, and starts no etcd of its own', async () => {
   site.controlplane = { 'talos-00': { vmid: 150 }, ...site.controlplane };
   const run = await site.converge();
+  // All hosts share the kubeconfig, and whichever comes to it first reports it.
+  const changed = withStatus(run, 'changed');
+  const shared = changed.find((task) => task.endsWith('ensure-kubeconfig'));
   assert.deepEqual(
-    withStatus(run, 'changed').filter((task) => !task.startsWith('talos-00') && !task.endsWith('ensure-kubeconfig')),
+    changed.filter((task) => !task.startsWith('talos-00') && task !== shared),
     [],
   );
   assert.deepEqual((await site.history()).bootstraps, []);
