@@ -15,7 +15,7 @@ export default defineHarmlessAction({
   returns: { add_group: 'The group.', parent_groups: 'The groups that it is under.' },
   params: z.strictObject({
     key: groupName.describe('The group, which is made if it is missing. Spaces become hyphens.'),
-    parents: oneOrMany(groupName).default(['all']).describe('The groups that it is to be under.'),
+    parents: oneOrMany(groupName).default(['all']).describe('The groups that it is to be under. Default: all.'),
   }),
   affects: 'variables',
   async run({ key, parents }, { host, playbook }) {
