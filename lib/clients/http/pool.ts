@@ -4,12 +4,15 @@ import type { buildConnector, Dispatcher, Pool as PoolType } from 'undici';
 import request from 'undici/lib/api/api-request.js';
 import Pool from 'undici/lib/dispatcher/pool.js';
 
+let isFlagSet = false;
+
 /**
  * undici's parser is WebAssembly, and optimising it costs a short run a sixth of its time. This waits for the first
  * connection, since after any change of V8's flags Node compiles its own modules without their saved bytecode.
  */
 function keepParserUnoptimised(): void {
-  setFlagsFromString('--no-wasm-dynamic-tiering --no-wasm-tier-up');
+  if (!isFlagSet) setFlagsFromString('--no-wasm-dynamic-tiering --no-wasm-tier-up');
+  isFlagSet = true;
 }
 
 export function openPool(
