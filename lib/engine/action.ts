@@ -8,25 +8,39 @@ import { resolveParams } from './params.ts';
 import { prune } from './prune.ts';
 import { planDeferred } from './saved-plan.ts';
 
-function playbookAccess(call: Call, factHosts: readonly string[]): PlaybookAccess {
+function playbookAccess(
+  call: Call,
+  { name: action, defines }: ActionDefinition,
+  factHosts: readonly string[],
+): PlaybookAccess {
   const { options, variables } = call.run;
+  const mustDefine = (what: NonNullable<typeof defines>): void => {
+    if (defines === what || defines === 'hosts') return;
+    throw new IchorError(`${action} defines ${what} without saying so`, {
+      hint: `Add defines: '${what}' to its defineAction, so that validation and prune allow for them.`,
+    });
+  };
   return {
     verbosity: options.verbosity,
     evaluate: (expression) => withScope(call, (scope) => scope.evaluate(expression)),
     test: (condition) => withScope(call, (scope) => scope.test(condition)),
     setFacts(facts): void {
+      mustDefine('variables');
       for (const host of factHosts) Object.assign(variables.facts(host), facts);
     },
     includeVars(path, name): void {
+      mustDefine('variables');
       const vars = options.files.readVars(path);
       for (const host of factHosts) Object.assign(variables.included(host), name ? { [name]: vars } : vars);
     },
     // In the order of the play's hosts, so that a group's first host does not depend on who was quickest.
     async addHost(name, groups, vars): Promise<void> {
+      mustDefine('hosts');
       await call.peers?.earlier();
       options.inventory.addHost(name, groups, vars);
     },
     async addGroup(name, parents): Promise<void> {
+      mustDefine('hosts');
       await call.peers?.earlier();
       options.inventory.addGroup(name, parents);
     },
@@ -56,7 +70,11 @@ export async function invokeAction(call: Call, definition: ActionDefinition): Pr
   const params = await resolveParams(call, definition);
   const contexts = await contextsFor(call);
   const delegated = await flagSetting(call, 'delegate_facts', frame.keywords.delegateFacts);
-  const playbook = playbookAccess(call, delegated ? [contexts.read.target.name] : (call.sharedWith ?? [call.host]));
+  const playbook = playbookAccess(
+    call,
+    definition,
+    delegated ? [contexts.read.target.name] : (call.sharedWith ?? [call.host]),
+  );
   const actsOutside = (definition.affects ?? 'outside') === 'outside';
 
   if (contexts.check) {

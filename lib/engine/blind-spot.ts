@@ -7,7 +7,7 @@ import type { OutlineSite } from './outline.ts';
 /** Whether later tasks may take their hosts, loops or names from what this step does. */
 function informs(step: Step, definition: Definition | undefined): boolean {
   if (step.kind !== 'task' || definition?.kind !== 'action' || definition.name === 'prune') return false;
-  return definition.affects === 'variables' || step.register !== undefined;
+  return definition.defines !== undefined || step.register !== undefined;
 }
 
 /**

@@ -42,7 +42,7 @@ export async function validatePlaybook(subject: Subject): Promise<Problem[]> {
   const outline = outlineOf(subject.playbook);
   const definitions = await loadDefinitions(subject, outline);
   const variables = variablesOf(subject, outline);
-  const preview = new Preview(subject, outline, variables);
+  const preview = new Preview(subject, outline, definitions, variables);
   const written = writtenParamProblems(outline, definitions);
   const problems = [
     ...outline.problems,
@@ -51,7 +51,7 @@ export async function validatePlaybook(subject: Subject): Promise<Problem[]> {
     ...handlerProblems(outline),
     ...written,
     ...perHostProblems(subject, outline, definitions, preview, written),
-    ...selectionProblems(subject, outline, preview),
+    ...selectionProblems(subject, outline, definitions, preview),
   ];
   return inReadingOrder(problems, subject.playbook.file);
 }

@@ -19,6 +19,7 @@ export default defineHarmlessAction({
     .catchall(anyValue),
   aliases: { host: 'name', hostname: 'name', group: 'groups', groupname: 'groups' },
   affects: 'variables',
+  defines: 'hosts',
   once: true,
   async run({ name: written, groups, ...vars }, ctx) {
     const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]+)):(\d+)$/.exec(written) ?? [];

@@ -18,6 +18,7 @@ export default defineHarmlessAction({
     parents: oneOrMany(groupName).default(['all']).describe('The groups that it is to be under. Default: all.'),
   }),
   affects: 'variables',
+  defines: 'hosts',
   async run({ key, parents }, { host, playbook }) {
     await playbook.addGroup(key, parents);
     await playbook.addHost(host, [key], {});

@@ -49,6 +49,7 @@ export default defineHarmlessAction({
   returns: { ansible_included_var_files: 'The files that were read.' },
   params,
   affects: 'variables',
+  defines: 'variables',
   async run(wanted, ctx) {
     const found = ctx.findFile(wanted.file ?? wanted.dir ?? '', 'vars');
     if (wanted.dir !== undefined && !statSync(found).isDirectory()) throw new IchorError(`${found} is not a folder`);

@@ -14,6 +14,7 @@ export default defineHarmlessAction({
     .refine((facts) => Object.keys(facts).some((name) => name !== 'cacheable'), 'give at least one variable'),
   paramsAreVariables: true,
   affects: 'variables',
+  defines: 'variables',
   async run({ cacheable: _, ...facts }, ctx) {
     ctx.playbook.setFacts(facts);
     return { ansible_facts: facts };

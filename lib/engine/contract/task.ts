@@ -100,6 +100,11 @@ export interface ActionSpec<Params> extends Described<Params> {
    * destroy, since later tasks may read them.
    */
   affects?: 'outside' | 'variables' | 'nothing';
+  /**
+   * What it adds to the run through `ctx.playbook`: `variables`, or `hosts` with their groups and variables. Validation
+   * and prune must know that beforehand.
+   */
+  defines?: 'variables' | 'hosts';
   /** Runs for the first host alone, as if with `run_once`. */
   once?: boolean;
 }

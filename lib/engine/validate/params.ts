@@ -9,6 +9,7 @@ import type { Site } from '../frame.ts';
 import { allSites, type Outline } from '../outline.ts';
 import type { ParamProblem } from '../param-problems.ts';
 import { checkParams, withRealNames } from '../params.ts';
+import type { Definitions } from './subject.ts';
 
 function problemsIn(definition: Definition, args: Vars): ParamProblem[] {
   try {
@@ -59,7 +60,7 @@ export function asProblem({ step, frame }: Site<TaskStep>, definition: Definitio
 }
 
 /** Checks parameters as they are written, taking each template for a value that is not known. */
-export function writtenParamProblems(outline: Outline, definitions: ReadonlyMap<string, Definition>): Problem[] {
+export function writtenParamProblems(outline: Outline, definitions: Definitions): Problem[] {
   return allSites(outline).flatMap(({ step, frame }) => {
     const definition = step.kind === 'task' ? definitions.get(step.module) : undefined;
     if (step.kind !== 'task' || !definition) return [];

@@ -1,24 +1,17 @@
 import type { Problem } from '../../common/errors.ts';
-import { isMapping } from '../../common/values.ts';
 import { isTemplate } from '../../playbook/entry.ts';
 import type { Definition } from '../contract/task.ts';
 import type { Site } from '../frame.ts';
 import type { Outline, OutlineSite } from '../outline.ts';
 import { isStartTask, tagsSelect } from '../selection.ts';
+import { changesAnyVariable } from './defined.ts';
 import type { Preview } from './preview.ts';
 import { hostsWithinLimit } from './selection.ts';
-import { problemKey, type Subject } from './subject.ts';
+import { type Definitions, problemKey, type Subject } from './subject.ts';
 import { TaskCheck } from './task-check.ts';
 
 /** Tasks that take any value. Rendering them for every host would double the run's work and find nothing. */
 const LENIENT = ['debug', 'assert', 'fail', 'set_fact'];
-
-/** After such a step any variable may be other than it seems. */
-function changesVariables({ step, opaque }: OutlineSite): boolean {
-  if (step.kind !== 'task') return opaque === true;
-  if (step.module === 'set_fact') return !isMapping(step.args) || Object.keys(step.args).some(isTemplate);
-  return ['include_vars', 'add_host', 'group_by'].includes(step.module);
-}
 
 /** Whether the run would reach the step and stop if it failed, `when` aside. */
 function isInEarnest({ selection }: Subject, site: OutlineSite): boolean {
@@ -35,7 +28,7 @@ function hostsToCheck({ frame }: Site, definition: Definition, hosts: string[]):
 export function perHostProblems(
   subject: Subject,
   outline: Outline,
-  definitions: ReadonlyMap<string, Definition>,
+  definitions: Definitions,
   preview: Preview,
   reported: readonly Problem[],
 ): Problem[] {
@@ -44,13 +37,13 @@ export function perHostProblems(
   const { startAtTask } = subject.selection;
   let started = startAtTask === undefined;
   for (const { play, sites, handlers } of outline.plays) {
-    if (handlers.some(changesVariables)) break;
+    if (handlers.some((site) => changesAnyVariable(site, definitions))) break;
     // A vars file with a templated name has not been searched for lookups.
     let hosts = play.varsFiles.flat().some(isTemplate) ? [] : hostsWithinLimit(subject, preview.hosts(play) ?? []);
     for (const site of sites) {
       const { step, frame } = site;
       started ||= isStartTask(startAtTask ?? '', site);
-      if (changesVariables(site)) return [...problems, ...preview.problems];
+      if (changesAnyVariable(site, definitions)) return [...problems, ...preview.problems];
       if (step.kind === 'meta' && step.action.startsWith('end_')) hosts = [];
       const definition = step.kind === 'task' ? definitions.get(step.module) : undefined;
       if (step.kind !== 'task' || !definition || !started || !isInEarnest(subject, site)) continue;

@@ -8,8 +8,9 @@ import { OMIT, type Scope, type Surroundings } from '../../template/types.ts';
 import type { Frame } from '../frame.ts';
 import { allSites, type Outline } from '../outline.ts';
 import { VariableStore } from '../variables.ts';
+import { factNames } from './defined.ts';
 import { originOf } from './origin.ts';
-import type { Subject } from './subject.ts';
+import type { Definitions, Subject } from './subject.ts';
 import type { WrittenVariables } from './written-variables.ts';
 
 /** What reaches outside, differs each time, or hangs on how the run is started and how it goes. */
@@ -33,10 +34,11 @@ function refuse(): never {
 }
 
 /** The names whose values may be other at run time than they are now. */
-function unsettledNames(outline: Outline, { byName }: WrittenVariables): string[] {
-  const learned = allSites(outline).flatMap(({ step }) => {
+function unsettledNames(outline: Outline, definitions: Definitions, { byName }: WrittenVariables): string[] {
+  const learned = allSites(outline).flatMap((site) => {
+    const { step } = site;
     if (step.kind !== 'task') return [];
-    const facts = step.module === 'set_fact' && isMapping(step.args) ? Object.keys(step.args) : [];
+    const facts = factNames(site, definitions) ?? [];
     return step.register === undefined ? facts : [...facts, step.register];
   });
   const exposed = outline.plays.flatMap((play) => play.exposed.flatMap((role) => [role.defaults, role.vars]));
@@ -53,9 +55,12 @@ export class Preview {
   constructor(
     private readonly subject: Subject,
     outline: Outline,
+    definitions: Definitions,
     private readonly variables: WrittenVariables,
   ) {
-    const overrides = Object.fromEntries(unsettledNames(outline, variables).map((name) => [name, UNKNOWN]));
+    const overrides = Object.fromEntries(
+      unsettledNames(outline, definitions, variables).map((name) => [name, UNKNOWN]),
+    );
     const surroundings: Surroundings = {
       searchPath: [],
       env: {},

@@ -6,8 +6,9 @@ import { positionIn } from '../../playbook/positions.ts';
 import { moduleOf, playSites } from '../frame.ts';
 import { allSites, type Outline } from '../outline.ts';
 import { isStartTask, limitedHosts, strangersIn, tagsSelect } from '../selection.ts';
+import { addsHosts } from './defined.ts';
 import type { Preview } from './preview.ts';
-import type { Subject } from './subject.ts';
+import type { Definitions, Subject } from './subject.ts';
 
 const SPECIAL_TAGS = ['all', 'always', 'never', 'tagged', 'untagged'];
 
@@ -46,11 +47,11 @@ function startProblems({ selection: { startAtTask } }: Subject, { plays }: Outli
   return [{ message: `--start-at-task "${startAtTask}" matches no task`, hint }];
 }
 
-function limitProblems(subject: Subject, outline: Outline, preview: Preview): Problem[] {
+function limitProblems(subject: Subject, outline: Outline, definitions: Definitions, preview: Preview): Problem[] {
   const { inventory, selection } = subject;
   const { limit } = selection;
   const chosen = limitedHosts(inventory, limit);
-  const grows = allSites(outline).some(({ step }) => ['add_host', 'group_by'].includes(moduleOf(step)));
+  const grows = allSites(outline).some((site) => addsHosts(site, definitions));
   if (limit === undefined || !chosen || grows) return [];
   const otherwise = '"ichor inventory --graph" shows the hosts and groups.';
   const strangers = strangersIn(inventory, limit.startsWith('@') ? '' : limit).map(({ term, hint = otherwise }) => ({
@@ -76,12 +77,17 @@ function patternProblems({ inventory }: Subject, { plays }: Outline): Problem[] 
 }
 
 /** Tags, limits and starting points that match nothing. A slip in one would run more or less than was meant. */
-export function selectionProblems(subject: Subject, outline: Outline, preview: Preview): Problem[] {
+export function selectionProblems(
+  subject: Subject,
+  outline: Outline,
+  definitions: Definitions,
+  preview: Preview,
+): Problem[] {
   const problems = patternProblems(subject, outline);
   // What could not be loaded may hold the very tag or task.
   if (outline.plays.length > 0) problems.push(...tagProblems(subject, outline), ...startProblems(subject, outline));
   try {
-    return [...problems, ...limitProblems(subject, outline, preview)];
+    return [...problems, ...limitProblems(subject, outline, definitions, preview)];
   } catch (error) {
     return [...problems, ...problemsOf(error)];
   }

@@ -4,8 +4,8 @@ import { isTemplate } from '../../playbook/entry.ts';
 import { positionIn } from '../../playbook/positions.ts';
 import type { Step } from '../../playbook/types.ts';
 import { expressionProblems, templateProblems } from '../../template/index.ts';
-import type { Definition } from '../contract/task.ts';
 import type { Outline } from '../outline.ts';
+import type { Definitions } from './subject.ts';
 import { namesIn, type WrittenVariables } from './written-variables.ts';
 
 const CONDITIONS = ['when', 'changed_when', 'failed_when', 'until'];
@@ -58,7 +58,7 @@ class SyntaxCheck {
     }
   }
 
-  step(step: Step, definitions: ReadonlyMap<string, Definition>): void {
+  step(step: Step, definitions: Definitions): void {
     const { written, position } = step;
     this.keywords(written, position);
     if (step.kind !== 'task' && step.kind !== 'include') return;
@@ -84,11 +84,7 @@ class SyntaxCheck {
 }
 
 /** Mistakes in templates and conditions. As variables are lazy, only those that something uses are checked. */
-export function syntaxProblems(
-  { plays }: Outline,
-  definitions: ReadonlyMap<string, Definition>,
-  { byName }: WrittenVariables,
-): Problem[] {
+export function syntaxProblems({ plays }: Outline, definitions: Definitions, { byName }: WrittenVariables): Problem[] {
   const check = new SyntaxCheck([...byName.keys()]);
   for (const { play, steps } of plays) {
     check.keywords(play.written, play.position);
