@@ -2,7 +2,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 
 const testsIn = (path) =>
   statSync(path).isFile()
@@ -24,5 +24,12 @@ if (paths.length === 0) process.env.ICHOR_TALOSCTL ||= talosctl().trim();
 // Much of a test's time is spent waiting on a server, so one more file than there are cores keeps them busy.
 const concurrency = `--test-concurrency=${availableParallelism() + 1}`;
 const preloads = ['--import', 'tsx', '--import', './test/support/watchdog.js'];
-const args = [...preloads, '--test', '--test-reporter=spec', concurrency, ...flags, ...files];
-process.exitCode = spawnSync(process.execPath, args, { stdio: 'inherit' }).status ?? 1;
+const args = [...preloads, '--test', '--test-reporter=spec', concurrency, ...flags];
+
+// The lab's Neutron is one process that needs a whole core. Beside other files it takes over twice as long.
+const needsTheMachine = (file) => resolve(file) === resolve('test/heavy/openstack/openstack.test.ts');
+const rounds = [files.filter(needsTheMachine), files.filter((file) => !needsTheMachine(file))];
+if (files.length === 0) throw new Error(`There is no test file under ${paths.join(', ')}.`);
+for (const round of rounds.filter(({ length }) => length > 0)) {
+  if (spawnSync(process.execPath, [...args, ...round], { stdio: 'inherit' }).status !== 0) process.exitCode = 1;
+}
