@@ -89,7 +89,7 @@ export async function foreignNode(talos: TalosClient, member: Member): Promise<I
 }
 
 /** Turns a node's silence or refusal into "try again". */
-export function asNotYet(error: unknown): never {
+function asNotYet(error: unknown): never {
   throw error instanceof TalosError ? new NotYet(error.reason) : error;
 }
 
