@@ -1,7 +1,7 @@
 import { inStepOrder } from '../common/step-order.ts';
 import type { TaskEvent } from '../engine/events.ts';
 import { type ShownChange, signed } from './changes.ts';
-import type { Paint } from './style.ts';
+import { type Paint, withoutControls } from './style.ts';
 
 type Action = ShownChange['action'];
 
@@ -27,23 +27,26 @@ function linesOf(resource: string, changes: readonly ShownChange[], paint: Paint
   });
 }
 
-/** A dry run's changes once more, a line for each resource, since they have long scrolled away by its end. */
-export class PlanSummary {
-  readonly #found: { step: string; host: string; changes: readonly ShownChange[] }[] = [];
+function byResource(changes: readonly ShownChange[]): [string, ShownChange[]][] {
+  const found = new Map<string, ShownChange[]>();
+  for (const change of changes) found.set(change.resource, [...(found.get(change.resource) ?? []), change]);
+  return [...found];
+}
 
-  add({ play, module, host, changes }: TaskEvent): void {
+/** What a run has left to do, a line for each resource, since that has long scrolled away by its end. */
+export class PlanSummary {
+  readonly #found: ({ step: string } & Pick<TaskEvent, 'host' | 'changes' | 'status' | 'reason' | 'task'>)[] = [];
+
+  add({ play, module, host, changes, status, reason, task }: TaskEvent): void {
     // A task's name may differ from host to host, so its module stands for it.
-    this.#found.push({ step: `${play}\n${module}`, host, changes });
+    this.#found.push({ step: `${play}\n${module}`, host, changes, status, reason, task });
   }
 
-  /** The gravest come first. Only safe changes are ever left to a count. */
-  lines(paint: Paint): string[] {
-    const byResource = new Map<string, ShownChange[]>();
-    for (const change of inStepOrder(this.#found).flatMap(({ changes }) => changes)) {
-      byResource.set(change.resource, [...(byResource.get(change.resource) ?? []), change]);
-    }
-    if (byResource.size === 0) return [];
-    const resources = [...byResource].sort(([, a], [, b]) => gravityOf(b) - gravityOf(a));
+  /** A dry run's changes. The gravest come first, and only safe ones are ever left to a count. */
+  planned(paint: Paint): string[] {
+    const resources = byResource(inStepOrder(this.#found).flatMap(({ changes }) => changes));
+    if (resources.length === 0) return [];
+    resources.sort(([, a], [, b]) => gravityOf(b) - gravityOf(a));
     const listed = resources.filter(([, changes], index) => index < MOST_LINES || gravityOf(changes) > 0);
     const count = (action: Action): number =>
       resources.filter(([, changes]) => actionsOf(changes).includes(action)).length;
@@ -53,5 +56,20 @@ export class PlanSummary {
       ...listed.flatMap(([resource, changes]) => linesOf(resource, changes, paint)),
       ...(rest > 0 ? [`  and ${rest} more, all safe`] : []),
     ];
+  }
+
+  /** All that a run held, under each reason. It is never cut short, since consent will cover all of it. */
+  held(paint: Paint): string[] {
+    const tasks = inStepOrder(this.#found).filter(({ status }) => status === 'held');
+    return [...new Set(tasks.map(({ reason }) => reason))].flatMap((reason) => {
+      const alike = tasks.filter((task) => task.reason === reason);
+      const resources = byResource(alike.flatMap(({ changes }) => changes.filter(({ held }) => held)));
+      const commands = new Set(alike.filter(({ changes }) => changes.length === 0).map(({ task }) => task));
+      return [
+        paint.magenta(withoutControls(reason === undefined ? 'Held:' : `Held (${reason}):`)),
+        ...resources.flatMap(([resource, changes]) => linesOf(resource, changes, paint)),
+        ...[...commands].map((task) => `  task ${withoutControls(task)}`),
+      ];
+    });
   }
 }

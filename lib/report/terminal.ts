@@ -189,7 +189,7 @@ export class TerminalReporter implements Reporter {
       });
       this.#screen.print(`${name.padEnd(width)} : ${cells.join(' ')}`);
     }
-    const summary = event.check ? this.#summary.lines(this.#paint) : [];
+    const summary = event.check ? this.#summary.planned(this.#paint) : this.#summary.held(this.#paint);
     if (summary.length > 0) this.#screen.print(['', ...summary].join('\n'));
     if (event.notes.length > 0) this.#screen.printAsIs(`\n${withoutControls(event.notes.join('\n'))}`);
   }

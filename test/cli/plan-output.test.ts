@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { builtBoxes } from '../engine/boxes.ts';
 import { expectExit, ichor, scratch } from '../support/ichor.ts';
 
 const task = `
@@ -70,4 +71,21 @@ test('the summary and the saved plan do not depend on which host answers first',
   }
   assert.deepEqual([outputs[0].resources.length, outputs[0].deferred.length], [3, 3]);
   assert.deepEqual(outputs[1], outputs[0]);
+});
+
+test('a run ends with what it held and the flag for it, and without what it made', async () => {
+  const project = builtBoxes();
+  project.setHosts({ a: { size: 2, colour: 'blue' }, b: { size: 2 } });
+  const ending = async (code, ...flags) => {
+    const { stdout } = expectExit(await ichor(['run', 'play.yaml', ...flags], { cwd: project.cwd }), code);
+    return stdout.trimEnd().split('\n\n').at(-1).split('\n');
+  };
+  assert.deepEqual(await ending(3), [
+    'Held (needs --allow restart):',
+    '  ~ box a: size (restart)',
+    '  ~ box b: size (restart)',
+    'Held (needs --allow destroy=c):',
+    '  - box c (destroy)',
+  ]);
+  assert.match((await ending(0, '--allow', 'restart,destroy=c'))[0], /^RECAP/);
 });
