@@ -59,7 +59,7 @@ async function isAccepted(pve: ProxmoxReader): Promise<boolean> {
 
 async function workingToken(ctx: ReadContext, settings: Settings, token?: StoredToken): Promise<Transport | undefined> {
   if (!token?.secret || token.server !== settings.server) return undefined;
-  const login: Login = { kind: 'token', id: token.token_id, secret: token.secret };
+  const login: Login = { kind: 'token', id: token.token_id, secret: token.secret, source: 'the secrets folder' };
   const transport = await httpsTransport(ctx, settings.endpoint, login);
   const { accepted } = await accessState(ctx);
   const verdict = accepted.get(transport.key) ?? isAccepted(new ProxmoxReader(ctx, transport, settings.server));

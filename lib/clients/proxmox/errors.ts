@@ -9,6 +9,8 @@ export interface Refusal {
   errors?: Readonly<Record<string, string>>;
   /** The request is known not to have reached the API. */
   unsent?: boolean;
+  /** Where the password or the token's secret came from. */
+  source?: string;
 }
 
 const NODE_DOWN = 595;
@@ -24,13 +26,17 @@ function messageFor(call: ApiCall, { status, reason, errors = {} }: Refusal, ide
   return `Proxmox answered ${what} with ${status}: ${details.length > 0 ? details.join('; ') : reason}`;
 }
 
-function hintFor({ status, reason }: Refusal, identity: string, uncertain: boolean): string | undefined {
+function hintFor(
+  { status, reason, source = 'the login' }: Refusal,
+  identity: string,
+  uncertain: boolean,
+): string | undefined {
   if (uncertain) return 'The change may have been made, so it was not sent twice. Run again to finish what is left.';
   if (status === 0) return 'Check proxmox_url, and that the node is up. "ichor doctor" tests the connection.';
   if (status === 401 && identity.includes('!')) {
-    return 'Check the token id and secret, and that neither the token nor its user is expired or disabled.';
+    return `Check the token's id and the secret in ${source}, and that neither it nor its user is expired or disabled.`;
   }
-  if (status === 401) return 'Check proxmox_username and proxmox_password (or PM_USER and PM_PASS).';
+  if (status === 401) return `Check the user's name and realm, and the password in ${source}.`;
   if (status === 403) return `Add the privilege to a role that ${identity} has on that path.`;
   if (status === NODE_DOWN) return 'That node is down or cut off from its cluster. Bring it back and run again.';
   if (TRANSIENT.has(status)) return 'Proxmox is overloaded or restarting. Run again.';

@@ -68,6 +68,8 @@ function untrusted(error: UntrustedCertificate, { fingerprint }: Endpoint): Icho
   });
 }
 
+type Sender = Pick<Login, 'id'> & Partial<Pick<Login, 'source'>>;
+
 /** The connections to one server, which all identities share. */
 class Server {
   readonly #inFlight = pLimit(IN_FLIGHT);
@@ -78,7 +80,12 @@ class Server {
     readonly endpoint: Endpoint,
   ) {}
 
-  async send(ctx: CallContext, call: ApiCall, identity: string, credentials: Headers): Promise<unknown> {
+  async send(
+    ctx: CallContext,
+    call: ApiCall,
+    { id: identity, source }: Sender,
+    credentials: Headers,
+  ): Promise<unknown> {
     const { status, statusText, text } = await this.#inFlight(() =>
       ctx.trace('proxmox', describeCall(call), () => this.#request(ctx, call, credentials)),
     ).catch((error: unknown) => {
@@ -94,7 +101,7 @@ class Server {
     }
     // Before 8.3 the reason is in the status line alone.
     const reason = (reply?.message ?? statusText).trim();
-    throw new ProxmoxError(call, { status, reason, errors: reply?.errors }, identity);
+    throw new ProxmoxError(call, { status, reason, errors: reply?.errors, source }, identity);
   }
 
   async #request(ctx: CallContext, call: ApiCall, credentials: Headers): Promise<HttpResponse> {
@@ -141,16 +148,17 @@ class Session implements Transport {
 
   async send(ctx: CallContext, call: ApiCall): Promise<unknown> {
     const { kind, id, secret } = this.login;
-    if (kind === 'token') return this.server.send(ctx, call, id, { authorization: `PVEAPIToken=${id}=${secret}` });
+    if (kind === 'token')
+      return this.server.send(ctx, call, this.login, { authorization: `PVEAPIToken=${id}=${secret}` });
     const ticket = this.#currentTicket(ctx);
     const headers = await ticket.headers;
     try {
-      return await this.server.send(ctx, call, id, headers);
+      return await this.server.send(ctx, call, this.login, headers);
     } catch (error) {
       if (!(error instanceof ProxmoxError) || error.status !== 401) throw error;
       // A 401 comes before the call is looked at, so even a write can be sent again.
       if (this.#ticket === ticket) this.#ticket = undefined;
-      return this.server.send(ctx, call, id, await this.#currentTicket(ctx).headers);
+      return this.server.send(ctx, call, this.login, await this.#currentTicket(ctx).headers);
     }
   }
 
@@ -168,7 +176,7 @@ class Session implements Transport {
   async #logIn(ctx: CallContext): Promise<Headers> {
     const { id, secret } = this.login;
     const call: ApiCall = { method: 'POST', path: '/access/ticket', params: { username: id, password: secret } };
-    const data = await this.server.send(ctx, call, id, {}).catch((error: unknown) => {
+    const data = await this.server.send(ctx, call, this.login, {}).catch((error: unknown) => {
       if (!(error instanceof ProxmoxError) || !error.uncertain) throw error;
       // A login changes nothing.
       throw new ProxmoxError(call, { status: error.status, reason: error.reason, unsent: true }, id);
@@ -209,7 +217,7 @@ export async function httpsTransport(ctx: ReadContext, endpoint: Endpoint, login
 export async function requireHttps(ctx: ReadContext, endpoint: Endpoint): Promise<void> {
   const server = await serverAt(ctx, endpoint);
   await server
-    .send(ctx, { method: 'GET', path: '/access/ticket', params: {} }, 'anyone', {})
+    .send(ctx, { method: 'GET', path: '/access/ticket', params: {} }, { id: 'anyone' }, {})
     .catch((error: unknown) => {
       // A refusal is an answer too.
       if (!(error instanceof ProxmoxError) || error.transient) throw error;

@@ -17,6 +17,8 @@ export interface Login {
   /** `user@realm`, or `user@realm!name` for a token. */
   id: string;
   secret: string;
+  /** Where the secret came from, since several variables can give it. */
+  source: string;
 }
 
 export interface Settings {
@@ -72,15 +74,20 @@ function addressOf(vars: Variables, env: Env): string {
   });
 }
 
-function passwordLogin(id: string | undefined, secret: string | undefined): Login | undefined {
+function passwordLogin(source: string, id: string | undefined, secret: string | undefined): Login | undefined {
   if (!secret) return undefined;
-  if (id && /^[^!]+@[^!]+$/.test(id)) return { kind: 'password', id, secret };
+  if (id && /^[^!]+@[^!]+$/.test(id)) return { kind: 'password', id, secret, source };
   throw new IchorError(id ? `the Proxmox user name ${id} is not user@realm` : 'a Proxmox password has no user name', {
     hint: 'Set proxmox_username (or PM_USER) to a name like root@pam.',
   });
 }
 
-function tokenLogin(name: string | undefined, secret: string | undefined, user?: string): Login | undefined {
+function tokenLogin(
+  source: string,
+  name: string | undefined,
+  secret: string | undefined,
+  user?: string,
+): Login | undefined {
   if (!secret) return undefined;
   const id = name && user && !name.includes('!') ? `${user}!${name}` : name;
   // Neither value is shown, since one may have been pasted in the other's place.
@@ -89,16 +96,16 @@ function tokenLogin(name: string | undefined, secret: string | undefined, user?:
       hint: 'Set proxmox_token_id (or PM_API_TOKEN_ID). In a shell, put it in single quotes.',
     });
   }
-  if (/^[\x21-\x7e]+$/.test(secret.trim())) return { kind: 'token', id, secret: secret.trim() };
+  if (/^[\x21-\x7e]+$/.test(secret.trim())) return { kind: 'token', id, secret: secret.trim(), source };
   throw new IchorError(`the secret of ${id} holds spaces or control characters`, { hint: 'Copy it again.' });
 }
 
 function tokenFromEnv(env: Env, id: string | undefined, user: string | undefined): Login | undefined {
   const [joinedId, joinedSecret = joinedId] = env.PROXMOX_VE_API_TOKEN?.split('=') ?? [];
   return (
-    tokenLogin(id || env.PM_API_TOKEN_ID, env.PM_API_TOKEN_SECRET, user) ??
-    tokenLogin(joinedId, joinedSecret) ??
-    tokenLogin(id || env.PROXMOX_TOKEN_ID, env.PROXMOX_TOKEN_SECRET, env.PROXMOX_USER || user)
+    tokenLogin('PM_API_TOKEN_SECRET', id || env.PM_API_TOKEN_ID, env.PM_API_TOKEN_SECRET, user) ??
+    tokenLogin('PROXMOX_VE_API_TOKEN', joinedId, joinedSecret) ??
+    tokenLogin('PROXMOX_TOKEN_SECRET', id || env.PROXMOX_TOKEN_ID, env.PROXMOX_TOKEN_SECRET, env.PROXMOX_USER || user)
   );
 }
 
@@ -108,12 +115,13 @@ function loginsOf(vars: Variables, env: Env): Pick<Settings, 'password' | 'token
   if (vars.proxmox_password || vars.proxmox_token_secret) {
     const tokenId = vars.proxmox_token_id || env.PM_API_TOKEN_ID || env.PROXMOX_TOKEN_ID;
     return {
-      password: passwordLogin(user, vars.proxmox_password),
-      token: tokenLogin(tokenId, vars.proxmox_token_secret, user),
+      password: passwordLogin('proxmox_password', user, vars.proxmox_password),
+      token: tokenLogin('proxmox_token_secret', tokenId, vars.proxmox_token_secret, user),
     };
   }
+  const source = ['PM_PASS', 'PROXMOX_VE_PASSWORD', 'PROXMOX_PASSWORD'].find((name) => env[name]);
   return {
-    password: passwordLogin(user, env.PM_PASS || env.PROXMOX_VE_PASSWORD || env.PROXMOX_PASSWORD),
+    password: source === undefined ? undefined : passwordLogin(source, user, env[source]),
     token: tokenFromEnv(env, vars.proxmox_token_id, user),
   };
 }

@@ -43,6 +43,19 @@ test("the environments of other tools' users work", async () => {
   }
 });
 
+test('a refused login names the variable that its secret came from', async () => {
+  const wrong = '00000000-0000-4000-8000-000000000000';
+  const logins = {
+    PROXMOX_VE_PASSWORD: { PROXMOX_VE_USERNAME: username, PROXMOX_VE_PASSWORD: wrong, PROXMOX_PASSWORD: password },
+    PROXMOX_VE_API_TOKEN: { PROXMOX_VE_API_TOKEN: `${username}!gone=${wrong}` },
+  };
+  for (const [name, env] of Object.entries(logins)) {
+    const run = await project(sandbox, 'lab', poolNamed('env')).run(2, ['--check'], { env, vars: NO_LOGIN });
+    assert.match(run.errors[0], new RegExp(`rejected the credentials .* in ${name}\\b`));
+    assert.ok(!run.output.includes(wrong));
+  }
+});
+
 test('a list that Proxmox would filter is not taken for empty', async () => {
   const env = await handedToken(sandbox, 'Blind', 'Pool.Allocate');
   const run = await project(sandbox, 'lab', poolNamed('hidden')).readOnly(2, [], { env, vars: NO_LOGIN });
