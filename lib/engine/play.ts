@@ -63,6 +63,11 @@ export async function runPlay(run: Run, play: Play): Promise<boolean> {
   }
   run.options.emit({ event: 'play', play: name, hosts });
 
+  // As in Ansible, of the variables only ansible_play_batch follows the play's `order`.
+  const asListed =
+    play.order === 'inventory'
+      ? limited
+      : run.variables.playHosts(play, 'inventory').filter((host) => chosen.has(host));
   const percentage = Number(scope.render(play.maxFailPercentage ?? 100));
   for (const listed of batchesOf(limited, scope.render(play.serial ?? []), play)) {
     // As in Ansible, a host that failed in an earlier play keeps its place in a batch.
@@ -71,10 +76,10 @@ export async function runPlay(run: Run, play: Play): Promise<boolean> {
     const batch = new Batch(run, play, members, (members.length * percentage) / 100);
     const inBatch = new Set(members);
     run.variables.progress = {
-      all: limited,
+      all: asListed,
       active: () => {
         const active = new Set(batch.active);
-        return hosts.filter((host) => (inBatch.has(host) ? active.has(host) : !run.failedHosts.has(host)));
+        return asListed.filter((host) => (inBatch.has(host) ? active.has(host) : !run.failedHosts.has(host)));
       },
       batch: () => batch.active,
     };

@@ -74,12 +74,12 @@ export class VariableStore {
     return createScope([...lower, ...upper], surroundings);
   }
 
-  playHosts(play: Play): string[] {
+  playHosts(play: Play, order: Play['order'] = play.order): string[] {
     const patterns = this.scope(undefined, playFrame(play)).render(play.hosts);
     if (containsUnknown(patterns)) return [];
     const hosts = [...this.options.inventory.match(asList(patterns).flat().join(','))];
-    if (play.order.endsWith('sorted')) hosts.sort();
-    return play.order.startsWith('reverse') ? hosts.reverse() : hosts;
+    if (order.endsWith('sorted')) hosts.sort();
+    return order.startsWith('reverse') ? hosts.reverse() : hosts;
   }
 
   #learned(host: string, lookahead: Lookahead | undefined): Layer[] {
