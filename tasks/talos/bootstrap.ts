@@ -18,14 +18,17 @@ const params = z.strictObject({
 
 export type BootstrapParams = z.output<typeof params>;
 
-function plan({ recover_from: snapshot }: BootstrapParams, actual: Etcd): Change[] {
+function plan({ recover_from: snapshot, control_planes }: BootstrapParams, actual: Etcd): Change[] {
   if (actual.state === 'running') {
     const record: Change = { action: 'create', resource: 'etcd', field: 'record of the bootstrap', risk: 'safe' };
     return actual.recorded ? [] : [record];
   }
   const wiped = actual.state === 'to start' ? actual.wipe.map(labelOf) : [];
   if (wiped.length === 0) return [{ action: 'create', resource: 'etcd', to: snapshot ?? undefined, risk: 'safe' }];
-  const note = `wipes /var of ${wiped.join(', ')}, with etcd and any volumes on the OS disk, and reboots them together`;
+  const empty = control_planes.map(labelOf).filter((name) => !wiped.includes(name));
+  const note =
+    `wipes /var of ${wiped.join(', ')}, with etcd and any volumes on the OS disk, and reboots them together` +
+    (empty.length > 0 ? `; likewise ${empty.join(', ')}, if it joins them meanwhile` : '');
   return [
     { action: 'update', resource: 'etcd', field: 'data', from: 'as it is now', to: snapshot, risk: 'destroy', note },
   ];

@@ -1,24 +1,12 @@
 import { type TalosClient, TalosError, type TalosNode, TalosWriter } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet, type WriteContext } from '../../../lib/engine/contract/index.ts';
 import type { BootstrapParams } from '../bootstrap.ts';
-import { saveSnapshot, surveyControlPlanes } from '../cluster/etcd.ts';
+import { surveyControlPlanes } from '../cluster/etcd.ts';
 import { labelOf, type Member } from '../cluster/members.ts';
-import { connect, eventually, firstAnswer, reachOurs, throughReboot } from '../cluster/reach.ts';
+import { connect, eventually, reachOurs } from '../cluster/reach.ts';
 import { writeRecord } from '../cluster/record.ts';
 import type { ToStart } from './observe.ts';
-
-async function wipe(ctx: WriteContext, talos: TalosClient, params: BootstrapParams, members: Member[]): Promise<void> {
-  const saved = await firstAnswer(talos, members, async (node) =>
-    (await node.etcdIsHealthy()) ? saveSnapshot(ctx, node) : undefined,
-  );
-  if (saved) ctx.closingNote(`What etcd held before the restore is in ${saved}`);
-  const reset = (node: TalosNode): Promise<void> => new TalosWriter(ctx, node).wipeEphemeral();
-  await Promise.all(members.map((member) => throughReboot(talos, member, params.timeout, reset)));
-  await eventually(ctx, 'the old etcd data to be gone', params.timeout, async () => {
-    const left = (await surveyControlPlanes(talos, params.control_planes)).find(({ hasData }) => hasData !== false);
-    if (left) throw new NotYet(`${labelOf(left.member)} has not shown that it is empty`);
-  });
-}
+import { wipeEtcd } from './wipe.ts';
 
 /** Asks again only after a refusal, which shows that nothing happened. */
 function request(ctx: WriteContext, node: TalosNode, snapshot: string | undefined, timeout: number): Promise<void> {
@@ -66,7 +54,7 @@ export async function startEtcd(ctx: WriteContext, params: BootstrapParams, work
   const { timeout } = params;
   const record = { node: labelOf(work.on), snapshot: work.snapshot?.digest };
   await writeRecord(ctx, { state: 'requested', ...record });
-  if (work.wipe.length > 0) await wipe(ctx, talos, params, work.wipe);
+  if (work.wipe.length > 0) await wipeEtcd(ctx, talos, params, work.wipe);
 
   const { node } = await reachOurs(talos, work.on, timeout);
   await request(ctx, node, work.snapshot?.path, timeout);

@@ -1,15 +1,24 @@
 import assert from 'node:assert/strict';
-import { readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { thisFile } from '../../support/cleanup.ts';
 import { expectExit } from '../../support/ichor.ts';
+import { eventually } from '../../support/sandbox.ts';
 import { newSite } from '../../support/site.ts';
 
 const site = await newSite(thisFile);
 const snapshot = join(site.cwd, 'backups/etcd.db');
-const restore = (file, ...flags) =>
-  site.ichor(['run', 'restore.yaml', '-i', 'inventory/site', '-e', `snapshot=${file}`, ...flags]);
+const restoring = (file, ...flags) => [
+  'run',
+  'restore.yaml',
+  '-i',
+  'inventory/site',
+  '-e',
+  `snapshot=${file}`,
+  ...flags,
+];
+const restore = (file, ...flags) => site.ichor(restoring(file, ...flags));
 const label = (value) => site.kubernetes('PATCH', '/api/v1/nodes/talos-02', { metadata: { labels: { era: value } } });
 const era = async () => (await site.kubernetes('GET', '/api/v1/nodes/talos-02')).metadata.labels.era;
 
@@ -47,6 +56,23 @@ test('a restore over a running etcd needs a whole snapshot and consent, and happ
   assert.equal((await site.history()).split, false);
   await site.assertWhole();
   assert.deepEqual(expectExit(await restore(snapshot, '--allow', 'destroy'), 0).writes, []);
+});
+
+test('a control plane that joins the old etcd while the others are being wiped is wiped too', async () => {
+  await label('later');
+  await site.forgetHistory();
+  const again = join(site.cwd, 'again.db');
+  copyFileSync(snapshot, again);
+  const slow = await Promise.all(['talos-01', 'talos-02'].map(async (name) => (await site.guest(name)).addresses[0]));
+  const rule = { method: 'Reset', path: `^(${slow.join('|')})$`, times: 2 };
+  const { fault, done } = await site.sandbox.holdAt(rule, () => site.start(restoring(again, '--allow', 'destroy')));
+  await eventually(async () => (await site.history()).events.some(({ event }) => event === 'etcd-join'));
+  await fault.remove({ proceed: true });
+
+  expectExit(await done, 0);
+  assert.equal(await era(), 'saved');
+  assert.equal((await site.history()).split, false);
+  await site.assertWhole();
 });
 
 test('a cluster whose machines were all lost is not silently started empty, and a restore brings it back', async () => {
