@@ -13,6 +13,9 @@ const MISHAPS = {
 
 const vmNames = async ({ sandbox }) => (await sandbox.api('GET', '/nodes/pve/qemu')).map(({ name }) => name).sort();
 
+const MARKED_NODE = '/api/v1/nodes/talos-01';
+const setEra = (site, era) => site.kubernetes('PATCH', MARKED_NODE, { metadata: { labels: { era } } });
+
 /** Every Talos bundle in the secrets folder, also those that were moved aside. */
 function bundlesOf({ secrets }) {
   const files = existsSync(secrets) ? readdirSync(secrets, { recursive: true }) : [];
@@ -20,7 +23,7 @@ function bundlesOf({ secrets }) {
 }
 
 async function assertSettled(site, { bootstraps, removed }) {
-  assert.deepEqual(await vmNames(site), Object.keys(site.controlplane).sort());
+  assert.deepEqual(await vmNames(site), Object.keys({ ...site.controlplane, ...site.workers }).sort());
   assert.equal((await site.history()).bootstraps.length, bootstraps);
   await site.assertUnharmed({ removed });
   await site.assertWhole();
@@ -32,6 +35,20 @@ const JOBS = {
   build: {
     args: ['run', 'site.yaml'],
     verify: (site) => assertSettled(site, { bootstraps: 1 }),
+  },
+  grow: {
+    after: 'build',
+    edit(site) {
+      site.controlplane['talos-04'] = { vmid: 400 };
+      site.workers['worker-01'] = { vmid: 500 };
+    },
+    args: ['run', 'site.yaml'],
+    verify: (site) => assertSettled(site, { bootstraps: 0 }),
+  },
+  replace: {
+    after: 'build',
+    args: ['run', 'site.yaml', '--replace', 'talos-02', '--allow', 'destroy=talos-02'],
+    verify: (site) => assertSettled(site, { bootstraps: 0, removed: [200] }),
   },
   prune: {
     after: 'build',
@@ -57,6 +74,22 @@ const JOBS = {
     args: ['run', 'site.yaml', '--allow', 'restart'],
     verify: (site) => assertSettled(site, { bootstraps: 0 }),
   },
+  restore: {
+    after: 'build',
+    async edit(site) {
+      await setEra(site, 'saved');
+      await site.converge('--tags', 'etcd-snapshot', '-e', 'snapshot=saved.db');
+      await setEra(site, 'later');
+    },
+    args: ['run', 'restore.yaml', '-i', 'inventory/site', '-e', 'snapshot=saved.db', '--allow', 'destroy'],
+    async verify(site) {
+      assert.equal((await site.kubernetes('GET', MARKED_NODE)).metadata.labels.era, 'saved');
+      assert.equal((await site.history()).split, false);
+      assert.deepEqual((await site.sandbox.volumeEvents()).slice(site.volumeMark), []);
+      await site.assertWhole();
+      await site.assertUnchanged();
+    },
+  },
   destroy: {
     after: 'build',
     args: ['destroy', 'site.yaml', '--allow', 'destroy'],
@@ -81,7 +114,7 @@ async function withSite(job, work) {
     const moved = job.after && (await undisturbed(job.after)).factory !== site.sandbox.vars.talos_factory_url;
     if (moved) await site.converge('--tags', 'apply-talos-config');
     await site.forgetHistory();
-    job.edit?.(site);
+    await job.edit?.(site);
     return await work(site);
   } finally {
     await site.sandbox.stop();
