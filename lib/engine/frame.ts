@@ -101,3 +101,8 @@ export function moduleOf(step: Step): string {
 export function playName(play: Play): string {
   return play.name ?? String(play.hosts);
 }
+
+export function inPlayOrder({ order }: Play, hosts: readonly string[]): string[] {
+  const ordered = order.endsWith('sorted') ? hosts.toSorted() : [...hosts];
+  return order.startsWith('reverse') ? ordered.reverse() : ordered;
+}

@@ -47,7 +47,7 @@ function warnOfStrangers(run: Run, play: Play): void {
 
 /** Runs one play, and says whether the playbook goes on. */
 export async function runPlay(run: Run, play: Play): Promise<boolean> {
-  const { all, limited } = run.hostsOf(play);
+  const { all, limited, asListed } = run.hostsOf(play);
   warnOfStrangers(run, play);
   const chosen = new Set(limited);
   const hosts = limited.filter((host) => !run.failedHosts.has(host));
@@ -63,11 +63,6 @@ export async function runPlay(run: Run, play: Play): Promise<boolean> {
   }
   run.options.emit({ event: 'play', play: name, hosts });
 
-  // As in Ansible, of the variables only ansible_play_batch follows the play's `order`.
-  const asListed =
-    play.order === 'inventory'
-      ? limited
-      : run.variables.playHosts(play, 'inventory').filter((host) => chosen.has(host));
   const percentage = Number(scope.render(play.maxFailPercentage ?? 100));
   for (const listed of batchesOf(limited, scope.render(play.serial ?? []), play)) {
     // As in Ansible, a host that failed in an earlier play keeps its place in a batch.
@@ -75,6 +70,7 @@ export async function runPlay(run: Run, play: Play): Promise<boolean> {
     if (members.length === 0) continue;
     const batch = new Batch(run, play, members, (members.length * percentage) / 100);
     const inBatch = new Set(members);
+    // As in Ansible, of these only the batch follows the play's `order`.
     run.variables.progress = {
       all: asListed,
       active: () => {

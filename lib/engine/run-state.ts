@@ -4,7 +4,7 @@ import type { SecretsFolder } from '../secrets/types.ts';
 import type { Outcome, Resolved } from './call.ts';
 import { Consent } from './consent.ts';
 import { type Counts, noCounts, type TaskEvent, type TaskIdentity } from './events.ts';
-import type { Site } from './frame.ts';
+import { inPlayOrder, type Site } from './frame.ts';
 import type { RunOptions } from './options.ts';
 import { type Outline, outlineOf } from './outline.ts';
 import { Resources } from './resources.ts';
@@ -68,11 +68,12 @@ export class Run {
     return this.started && tagsSelect(this.options.selection, site);
   }
 
-  /** The play's hosts, and those of them that `--limit` lets through. */
-  hostsOf(play: Play): { all: string[]; limited: string[] } {
-    const all = this.variables.playHosts(play);
+  /** The play's hosts, and those of them that `--limit` lets through: in the play's order, and as listed. */
+  hostsOf(play: Play): { all: string[]; limited: string[]; asListed: string[] } {
+    const matched = this.variables.matchedHosts(play);
     const limit = limitedHosts(this.options.inventory, this.options.selection.limit);
-    return { all, limited: limit ? all.filter((host) => limit.has(host)) : all };
+    const asListed = limit ? matched.filter((host) => limit.has(host)) : matched;
+    return { all: inPlayOrder(play, matched), limited: inPlayOrder(play, asListed), asListed };
   }
 
   /** Runs jobs with the same key at most `width` at a time, in the order asked. */

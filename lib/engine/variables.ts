@@ -5,7 +5,7 @@ import type { Play } from '../playbook/types.ts';
 import { findVarsFile } from '../playbook/vars-folder.ts';
 import { createScope } from '../template/index.ts';
 import { Computed, type Layer, LazyMapping, type Scope, type Surroundings } from '../template/types.ts';
-import { type Frame, playFrame, playName, searchPath } from './frame.ts';
+import { type Frame, inPlayOrder, playFrame, playName, searchPath } from './frame.ts';
 import type { RunOptions } from './options.ts';
 
 const written = (values: Vars): Layer => ({ values, templated: true });
@@ -74,12 +74,15 @@ export class VariableStore {
     return createScope([...lower, ...upper], surroundings);
   }
 
-  playHosts(play: Play, order: Play['order'] = play.order): string[] {
+  playHosts(play: Play): string[] {
+    return inPlayOrder(play, this.matchedHosts(play));
+  }
+
+  /** The play's hosts in the inventory's order. */
+  matchedHosts(play: Play): string[] {
     const patterns = this.scope(undefined, playFrame(play)).render(play.hosts);
     if (containsUnknown(patterns)) return [];
-    const hosts = [...this.options.inventory.match(asList(patterns).flat().join(','))];
-    if (order.endsWith('sorted')) hosts.sort();
-    return order.startsWith('reverse') ? hosts.reverse() : hosts;
+    return [...this.options.inventory.match(asList(patterns).flat().join(','))];
   }
 
   #learned(host: string, lookahead: Lookahead | undefined): Layer[] {
