@@ -1,35 +1,28 @@
 import type { Duplex } from 'node:stream';
-import pLimit from 'p-limit';
 import type { Client, ClientChannel } from 'ssh2';
 import { messageOf } from '../../common/errors.ts';
 import { IchorError, NotYet } from '../../engine/contract/index.ts';
 import type { Started } from '../host/transport.ts';
 import { TransportError } from '../http/errors.ts';
 import { hostAndPort, openSocket } from '../http/socket.ts';
-import { ConnectionLost } from './errors.ts';
+import { ConnectionLost, refusalCode } from './errors.ts';
 import { fingerprint, rememberKey } from './known-hosts.ts';
 import { logIn } from './login.ts';
 import type { Hop } from './route.ts';
+import { Sessions } from './sessions.ts';
 
-/** sshd allows ten sessions a connection, and is a moment late in counting one as over. */
-const MAX_SESSIONS = 8;
 const OPEN_MS = 30_000;
 const SILENCE_REMEMBERED_MS = 30_000;
 const ADMINISTRATIVELY_PROHIBITED = 1;
 
 type Opener = (client: Client, done: (error: Error | undefined, channel: ClientChannel) => void) => void;
 
-/** The server's reason for refusing a channel. A broken connection gives none. */
-function refusalCode(error: unknown): number | undefined {
-  return error instanceof Error && 'reason' in error && typeof error.reason === 'number' ? error.reason : undefined;
-}
-
 /** One login, made when first needed and made again if it breaks. */
 export class SshConnection {
   readonly label: string;
-  readonly #sessions = pLimit(MAX_SESSIONS);
   readonly #sockets = new Map<Client, Duplex>();
   readonly #closing = new AbortController();
+  readonly #sessions = new Sessions(this.#closing.signal);
   #client: Promise<Client> | undefined;
   #dialling: Duplex | undefined;
   #newKey: Buffer | undefined;
@@ -79,11 +72,9 @@ export class SshConnection {
   /** Starts a line in the user's login shell. Tasks use lib/clients/host instead. */
   start(line: string): Promise<Started> {
     return new Promise((resolve, reject) => {
-      const session = async (): Promise<void> => {
-        const channel = await this.#open((client, done) => client.exec(line, done), true).catch((error: unknown) => {
-          throw error instanceof IchorError ? error : new NotYet(`${this.label} opens no session: ${messageOf(error)}`);
-        });
-        await new Promise<void>((release) => {
+      const open = (): Promise<ClientChannel> => this.#open((client, done) => client.exec(line, done), true);
+      const use = (channel: ClientChannel): Promise<void> =>
+        new Promise((release) => {
           channel.once('close', release);
           const close = (): void => {
             channel.close();
@@ -92,8 +83,11 @@ export class SshConnection {
           const exit = this.#exitOf(channel);
           resolve({ stdin: channel, stdout: channel, stderr: channel.stderr, exit, close, release: close });
         });
-      };
-      this.#sessions(session).catch(reject);
+      this.#sessions.run(open, use).catch((error: unknown) => {
+        if (error instanceof IchorError) return reject(error);
+        const hint = refusalCode(error) === undefined ? undefined : 'Check MaxSessions in its sshd.';
+        reject(new NotYet(`${this.label} opens no session: ${messageOf(error)}`, { hint }));
+      });
     });
   }
 

@@ -10,3 +10,8 @@ export class HostKeyRefused extends IchorError {}
 
 /** The connection broke while a command ran, so nobody knows how far it came. */
 export class ConnectionLost extends IchorError {}
+
+/** The server's reason for refusing a channel. A broken connection gives none. */
+export function refusalCode(error: unknown): number | undefined {
+  return error instanceof Error && 'reason' in error && typeof error.reason === 'number' ? error.reason : undefined;
+}

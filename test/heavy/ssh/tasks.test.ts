@@ -9,7 +9,7 @@ import { test } from 'node:test';
 import { AWKWARD_NAME, AWKWARD_TEXT, LEAVES_A_DAEMON, tolerated } from '../../builtin/support.ts';
 import { atEnd } from '../../support/cleanup.ts';
 import { freePort } from '../../support/sshd.ts';
-import { remote } from './support.ts';
+import { HELLO, remote } from './support.ts';
 
 test('files and commands cross one connection unharmed, past a chatty login', async (t) => {
   const big = randomBytes(20_000_000);
@@ -39,6 +39,25 @@ test('files and commands cross one connection unharmed, past a chatty login', as
   assert.equal(Buffer.from(named.slurp.result.content, 'base64').toString(), AWKWARD_TEXT);
   assert.deepEqual([named.env.result.stdout, named.env.result.stderr, named.ps.result.stdout], [AWKWARD_TEXT, '', '0']);
   assert.equal((await run(tasks)).recap.changed, 0);
+});
+
+for (const sessions of [1, 3]) {
+  test(`with MaxSessions ${sessions}, commands wait their turn and each runs once`, async (t) => {
+    const names = Array.from({ length: 20 }, (_, index) => `${index}`);
+    const files = Object.fromEntries(names.map((name) => [`files/many/${name}`, name]));
+    const { sshd, run } = await remote(t, { files, config: [`MaxSessions ${sessions}`] });
+    const tasks = [{ copy: { src: 'many', dest: '~' } }, { shell: 'echo {{ item }} >> ~/order', loop: names }];
+    await run(tasks);
+    for (const name of names) assert.equal(readFileSync(join(sshd.home, 'many', name), 'utf8'), name);
+    assert.equal(readFileSync(join(sshd.home, 'order'), 'utf8'), `${names.join('\n')}\n`);
+    assert.match(sshd.log(), /no more sessions/);
+    assert.equal(sshd.logins(), 1);
+  });
+}
+
+test('a server that allows no session at all is given up on', async (t) => {
+  const { run } = await remote(t, { config: ['MaxSessions 0'] });
+  assert.match((await run(HELLO, { code: 2 })).errors[0], /opens no session.*MaxSessions/s);
 });
 
 test('a lost connection fails its command alone, and a timeout ends the remote program', async (t) => {
