@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { ClientChannel } from 'ssh2';
 import { refusalCode } from './errors.ts';
@@ -6,7 +5,6 @@ import { refusalCode } from './errors.ts';
 /** sshd allows ten a connection by default. */
 const MAX_SESSIONS = 8;
 const PATIENCE_MS = 10_000;
-const LONGEST_PAUSE_MS = 500;
 
 type Open = () => Promise<ClientChannel>;
 
@@ -43,14 +41,15 @@ export class Sessions {
 
   /** While a session of ours is in use, its command's deadline bounds this wait too. */
   async #openAgain(open: Open, refusedAt: number): Promise<ClientChannel> {
-    for (let pause = 5; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
-      await sleep(pause, undefined, { signal: this.closing });
-      try {
-        return await open();
-      } catch (error) {
-        const inVain = this.#inUse === 0 && performance.now() - Math.max(refusedAt, this.#lastEndedAt) > PATIENCE_MS;
-        if (inVain || refusalCode(error) === undefined) throw error;
-      }
-    }
+    const { default: pRetry } = await import('p-retry');
+    const mayComeFree = (): boolean =>
+      this.#inUse > 0 || performance.now() - Math.max(refusedAt, this.#lastEndedAt) < PATIENCE_MS;
+    return pRetry(open, {
+      retries: Number.POSITIVE_INFINITY,
+      minTimeout: 5,
+      maxTimeout: 500,
+      signal: this.closing,
+      shouldRetry: ({ error }) => refusalCode(error) !== undefined && mayComeFree(),
+    });
   }
 }
