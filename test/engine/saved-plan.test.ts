@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
-import { writeFiles } from '../support/ichor.ts';
+import { expectExit, ichor, scratch, writeFiles } from '../support/ichor.ts';
 import { boxes, builtBoxes } from './boxes.ts';
 
 test('a saved plan shows what was deferred, and those tasks then make their safe changes', async () => {
@@ -30,6 +31,17 @@ test('a plan is consent for what it lists, and is refused before any write once 
   project.put('b', before);
   await project.run(0, '--plan', 'plan.json');
   assert.deepEqual([project.box('a').size, project.world()], [2, ['a', 'b', 'pass']]);
+});
+
+test('a command that came after the plan was saved is held, and named at the end', async () => {
+  const touching = (name) => ({ name, command: `touch ${name}` });
+  const play = (...names) => ({ 'play.yaml': [{ hosts: 'localhost', tasks: names.map(touching) }] });
+  const cwd = scratch(play('listed'));
+  expectExit(await ichor(['run', 'play.yaml', '--save-plan', 'plan.json'], { cwd }), 0);
+  writeFiles(cwd, play('listed', 'added'));
+  const { stdout } = expectExit(await ichor(['run', 'play.yaml', '--plan', 'plan.json'], { cwd }), 3);
+  assert.deepEqual([existsSync(join(cwd, 'listed')), existsSync(join(cwd, 'added'))], [true, false]);
+  assert.match(stdout, /Held \(the saved plan does not cover it\):\n {2}task added\n/);
 });
 
 test('a version 1 plan file is read, and a later or broken one is refused', async () => {
