@@ -87,7 +87,7 @@ export function cloudFromFiles(ctx: Files, wanted: string | undefined): CloudEnt
     const cause =
       wanted === undefined ? 'there is no OpenStack login' : `there is no clouds.yaml with the cloud "${wanted}"`;
     throw new IchorError(cause, {
-      hint: "Put your cloud's clouds.yaml here or in ~/.config/openstack, or source its openrc file and unset OS_CLOUD.",
+      hint: "Put your cloud's clouds.yaml here or in ~/.config/openstack, or source its openrc file and unset OS_CLOUD. --sandbox does not simulate OpenStack.",
     });
   }
   const clouds = section(ctx, file, 'clouds');
