@@ -1,7 +1,6 @@
 // Small charts that stand in for well-known ones. Each keeps the traits that a playbook can trip over.
-import { gzipSync } from 'node:zlib';
 import { stringify } from 'yaml';
-import { tar } from '../core/tar.ts';
+import { packTexts } from '../core/tar.ts';
 
 interface StandIn {
   name: string;
@@ -145,5 +144,5 @@ export function archiveOf(name: string, version: string): Buffer | undefined {
     [`${name}/values.yaml`]: stringify(standIn.values ?? {}),
     [`${name}/templates/all.yaml`]: standIn.template,
   };
-  return gzipSync(tar(files));
+  return packTexts(files);
 }

@@ -122,7 +122,7 @@ export class State {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
   }
 
-  /** Raise `version` when the rows of a service change shape: an older folder is then refused, not misread. */
+  /** Another `version` is refused, not misread. Users' folders must keep opening, so raise it only with a migration. */
   slice(service: string, version: number): Slice {
     const slice = this.slices.get(service) ?? new Slice(join(this.directory, `${service}.jsonl`), version);
     this.slices.set(service, slice);

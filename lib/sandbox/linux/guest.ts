@@ -2,9 +2,10 @@ import type { Address, Machine } from '../guests/system.ts';
 import { withoutPrefix } from '../guests/system.ts';
 import { AGENT, runCloudInit } from './cloud-init.ts';
 import type { Daemon } from './distribution/daemon.ts';
-import { Files, Tree } from './files.ts';
+import { Files } from './files.ts';
 import type { Linux } from './index.ts';
 import { ensureAccount } from './programs/accounts.ts';
+import { Tree } from './tree.ts';
 import { Units } from './units.ts';
 
 /** What a guest loses with its power. */

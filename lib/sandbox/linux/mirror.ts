@@ -3,8 +3,8 @@ import { createHash } from 'node:crypto';
 import { createServer } from 'node:http';
 import * as z from 'zod';
 import type { Core } from '../core/index.ts';
+import { pack } from '../core/tar.ts';
 import { imageOf } from '../factory/medium.ts';
-import { pack } from './tar.ts';
 
 type Folder = Record<string, Buffer>;
 

@@ -2,9 +2,9 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type Identity, makeCertificate, type Table } from '../../core/index.ts';
 import { type Listener, withoutPrefix } from '../../guests/system.ts';
-import { isOnAnyDisk } from '../files.ts';
 import type { LinuxGuest } from '../guest.ts';
 import type { Linux } from '../index.ts';
+import { isOnAnyDisk } from '../tree.ts';
 import { type Daemon, daemonOf, datastoreOf, nodePassword, secretOf, writeServerFiles } from './daemon.ts';
 import { register, reportOf } from './kubelet.ts';
 

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Entry, Files } from '../files.ts';
+import { type Member, unpack } from '../../core/tar.ts';
+import type { Files } from '../files.ts';
 import type { Program } from '../shell/index.ts';
 import { asLines, MAX_BYTES } from '../shell/streams.ts';
 import { Failure, unsimulated } from '../shell/syntax.ts';
-import { type Member, unpack } from '../tar.ts';
+import type { Entry } from '../tree.ts';
 import { accountsOf } from './accounts.ts';
 import { withOptions } from './options.ts';
 

@@ -1,7 +1,6 @@
-import { gzipSync } from 'node:zlib';
 import { stringify } from 'yaml';
 import { makeCertificate } from '../../core/index.ts';
-import { tar } from '../../core/tar.ts';
+import { packTexts } from '../../core/tar.ts';
 import type { TalosNode } from '../node.ts';
 import { requireControlPlane } from './rpc.ts';
 
@@ -36,5 +35,5 @@ export async function kubeconfig(node: TalosNode): Promise<object[]> {
     contexts: [{ name, context: { cluster: clusterName, namespace: 'default', user: name } }],
     'current-context': name,
   };
-  return [{ bytes: gzipSync(tar({ kubeconfig: stringify(file, { lineWidth: 0 }) })) }];
+  return [{ bytes: packTexts({ kubeconfig: stringify(file, { lineWidth: 0 }) }) }];
 }
