@@ -37,7 +37,7 @@ test('thirty VMs get ids of their own without a lock timeout, and then cost two 
     cloud_init: { ipconfig0: 'ip=dhcp' },
   };
   // All thirty queueing for the storage's lock at once would wait longer than this.
-  await lab.sandbox.control('/timing', { volume: 40, lockTimeout: 1000 });
+  await lab.sandbox.control('/timing', { volume: 120, lockTimeout: 3000 });
   const vms = Object.fromEntries(
     Array.from({ length: 30 }, (_, n) => [`vm-${n}`, n === 29 ? { ...vm, vmid: 101 } : vm]),
   );
