@@ -116,7 +116,9 @@ export async function logIn(hop: Hop, sock: Duplex, warn: (message: string) => v
       else if (level === 'handshake') fail(new IchorError(`cannot speak SSH with ${address}: ${message}`));
       else noAnswer(message);
     });
-    client.once('close', () => noAnswer('the connection was closed'));
+    // A jump host passes a hang-up on as the end of its channel, which stays open.
+    for (const event of ['end', 'close'] as const)
+      client.once(event as 'end', () => noAnswer('the connection was closed'));
     client.connect({
       sock,
       username: hop.user,

@@ -3,7 +3,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { connect } from 'node:net';
+import { connect, createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { test } from 'node:test';
@@ -12,7 +12,7 @@ import { forgetName } from '../../../lib/clients/ssh/known-hosts.ts';
 import { atEnd } from '../../support/cleanup.ts';
 import { writeFiles } from '../../support/ichor.ts';
 import { freePort, makeKey, publicKey, startSshd } from '../../support/sshd.ts';
-import { HELLO, remote } from './support.ts';
+import { ENDS_ITS_CONNECTION, HELLO, remote } from './support.ts';
 
 const withoutKey = ({ ansible_ssh_private_key_file: _, ...vars }) => vars;
 
@@ -117,6 +117,28 @@ test('the configuration, jump hosts and guest_proxy lead to the host', async (t)
     vars: { ...sshd.vars, ansible_host: '192.0.2.7', ansible_port: 22, ansible_ssh_args: '-F none', guest_proxy },
   });
   assert.deepEqual(asked, ['192.0.2.7:22']);
+});
+
+test('a host behind a jump host that hangs up is noticed at once, during the login and during a command', async (t) => {
+  const { sshd, run } = await remote(t);
+  const jump = await startSshd();
+  atEnd(t, () => jump.stop());
+  const gate = `-o ProxyCommand="ssh -W %h:%p -p ${jump.port} -i ${jump.key} 127.0.0.1"`;
+  const vars = { ...sshd.vars, ansible_ssh_common_args: gate };
+
+  const rude = new ssh2.Server({ hostKeys: [readFileSync(sshd.hostKeys.ed25519)] });
+  const server = createTcpServer((socket) => {
+    socket.on('error', () => {});
+    rude.once('connection', (client) => client.on('error', () => {}).on('authentication', () => socket.end()));
+    rude.injectSocket(socket);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  atEnd(t, () => server.close());
+  const login = await run(HELLO, { vars: { ...vars, ansible_port: server.address().port }, code: 2 });
+  assert.match(login.errors[0], /the connection was closed/);
+
+  const command = await run([{ shell: ENDS_ITS_CONNECTION }], { vars, code: 2 });
+  assert.match(command.errors[0], /was lost during a command/);
 });
 
 test('known_hosts is honoured, and shared with OpenSSH', async (t) => {

@@ -6,6 +6,9 @@ import { startSshd } from '../../support/sshd.ts';
 
 export const HELLO = [{ command: 'echo hello' }];
 
+/** The shell's grandparent is the sshd process that serves this one connection. */
+export const ENDS_ITS_CONNECTION = 'set -- $(ps -o ppid= -p $PPID); ps -o comm= -p $1 | grep -q sshd && kill -KILL $1';
+
 /** An sshd, and a project whose HOME is its own folder. `run` plays tasks on the host `box` with these variables. */
 export async function remote(t, { files, ...settings } = {}) {
   const sshd = await startSshd(settings);

@@ -9,7 +9,7 @@ import { test } from 'node:test';
 import { AWKWARD_NAME, AWKWARD_TEXT, LEAVES_A_DAEMON, tolerated } from '../../builtin/support.ts';
 import { atEnd } from '../../support/cleanup.ts';
 import { freePort } from '../../support/sshd.ts';
-import { HELLO, remote } from './support.ts';
+import { ENDS_ITS_CONNECTION, HELLO, remote } from './support.ts';
 
 test('files and commands cross one connection unharmed, past a chatty login', async (t) => {
   const big = randomBytes(20_000_000);
@@ -64,8 +64,7 @@ test('a lost connection fails its command alone, and a timeout ends the remote p
   const { sshd, run } = await remote(t);
   const { named } = await run(
     tolerated([
-      // The shell's grandparent is the sshd process that serves this one connection.
-      { name: 'reboot', shell: 'set -- $(ps -o ppid= -p $PPID); ps -o comm= -p $1 | grep -q sshd && kill -KILL $1' },
+      { name: 'reboot', shell: ENDS_ITS_CONNECTION },
       { wait_for_connection: { timeout: 60 } },
       ...LEAVES_A_DAEMON,
       { name: 'signal', shell: 'kill -TERM $$' },
