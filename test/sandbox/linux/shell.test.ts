@@ -2,10 +2,11 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { test } from 'node:test';
-import { Files, Tree } from '../../../lib/sandbox/linux/files.ts';
+import { Files } from '../../../lib/sandbox/linux/files.ts';
 import { programsOf } from '../../../lib/sandbox/linux/programs/index.ts';
 import { Shell } from '../../../lib/sandbox/linux/shell/index.ts';
 import { bytesOf, Input, textOf } from '../../../lib/sandbox/linux/shell/streams.ts';
+import { Tree } from '../../../lib/sandbox/linux/tree.ts';
 import { scratch } from '../../support/ichor.ts';
 
 const INPUT = 'first line\nsecond\nthird';
