@@ -17,10 +17,11 @@ export class Calls {
   /**
    * Does `work` unless a fault forbids it. The service then sends the value, answers with the status, or drops the
    * connection. `details` adds fields to the log's line, and must hold no secret. What `work` throws is thrown on.
+   * Work that answers as it goes must keep its answer back if `isStruck`.
    */
   async serve<Value>(
     call: Call,
-    work: () => Value | Promise<Value>,
+    work: (isStruck: boolean) => Value | Promise<Value>,
     details?: (value: Value | undefined) => object,
   ): Promise<Outcome<Value>> {
     const fault = this.faults.dueOn(call);
@@ -29,7 +30,7 @@ export class Calls {
     try {
       const failure = fault?.rule.when === 'before' ? await fault.strike(call) : undefined;
       if (failure) return failure;
-      value = await work();
+      value = await work(fault !== undefined);
     } finally {
       this.record({ ...call, ...details?.(value), ...injected });
     }

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
+import type { Duplex, Writable } from 'node:stream';
 import ssh2, { type AuthContext, type Connection, type ServerChannel } from 'ssh2';
 import { messageOf } from '../../common/errors.ts';
 import { authorizedKeysOf, HOST_KEY } from './cloud-init.ts';
@@ -26,22 +26,31 @@ function mayLogIn({ files }: LinuxGuest, attempt: AuthContext): boolean {
 async function execute(guest: LinuxGuest, user: string, line: string, channel: ServerChannel, socket: Duplex) {
   const closed = new AbortController();
   for (const stream of [channel, socket]) stream.once('close', () => closed.abort());
+  // The output tells a client of a script's end, so a fault must stop it as well as the exit status.
+  let keptBack: [Writable, string][] | undefined;
+  const writeTo = (output: Writable) => (text: string) => {
+    if (keptBack) keptBack.push([output, text]);
+    else output.write(text, 'latin1');
+  };
   const streams = {
     input: new Input('', channel.iterator({ destroyOnReturn: false })),
-    print: (text: string) => void channel.write(Buffer.from(text, 'latin1')),
-    complain: (text: string) => void channel.stderr.write(Buffer.from(text, 'latin1')),
+    print: writeTo(channel),
+    complain: writeTo(channel.stderr),
   };
   const before = stateOf(guest);
   const outcome = await guest.linux.platform.core.calls.serve(
     { service: 'ssh', method: 'exec', path: guest.machine.hardware.name, write: false },
-    () =>
-      runAs(guest, user, line, streams, closed.signal).catch((error: unknown) => {
+    (isStruck) => {
+      if (isStruck) keptBack = [];
+      return runAs(guest, user, line, streams, closed.signal).catch((error: unknown) => {
         if (!closed.signal.aborted) streams.complain(`the simulated shell failed: ${messageOf(error)}\n`);
         return 255;
-      }),
+      });
+    },
     () => ({ user, write: stateOf(guest) !== before }),
   );
   if (outcome.kind !== 'done') return void socket.destroy();
+  for (const [output, text] of keptBack ?? []) output.write(text, 'latin1');
   await new Promise((resolve) => channel.stderr.write('', resolve));
   channel.exit(outcome.value);
   channel.end();

@@ -61,3 +61,17 @@ test("files go to the guest's own disk and last, and its connections lead only t
   assert.equal(expectExit(await play(gate, tasks.slice(0, 2)), 0).recap.changed, 0);
   assert.equal((await sandbox.control('/linux/run', { guest: 'gate', script: `cat ${real}` })).output, 'grüße\n');
 });
+
+test('a fault after a script keeps its reply from the client, until the call may go on', async () => {
+  const gate = { gate: { ansible_host: '192.0.2.1' } };
+  const tasks = [{ shell: 'echo ran >> /tmp/runs; cat /tmp/runs' }];
+  const rule = { service: 'ssh', method: 'exec', when: 'after' };
+  await sandbox.fault({ ...rule, action: 'drop' });
+  expectExit(await play(gate, tasks), 2);
+
+  const held = await sandbox.fault({ ...rule, action: 'hold' });
+  const run = play(gate, tasks);
+  await held.hit();
+  await held.remove({ proceed: true });
+  assert.equal(expectExit(await run, 0).tasks[0].result.stdout, 'ran\nran');
+});
