@@ -136,6 +136,7 @@ describe('a selection that matches nothing', () => {
   const playbook = play('{ name: Greet, debug: {}, tags: greeting }');
   for (const [selection, ...expected] of [
     [{ tags: ['greting'], skipTags: ['nope'] }, /--tags greting.*did you mean greeting/, /--skip-tags nope/],
+    [{ tags: ['unheard-of'] }, /The tags are: debug, greeting\./],
     [{ limit: 'web:!w3' }, /--limit w3 matches no host or group/],
     [{ limit: 'web:&db' }, /matches no host/],
     [{ limit: 'db' }, /no host of any play/],

@@ -29,8 +29,9 @@ function tagProblems({ selection }: Subject, outline: Outline): Problem[] {
     ...sites.flatMap(({ frame }) => frame.tags),
     ...sites.flatMap(({ step }) => (step.kind === 'include' ? (step.apply.tags ?? []) : [])),
   ]);
-  const known = new Set([...written, ...sites.map(({ step }) => moduleOf(step)), ...SPECIAL_TAGS]);
-  const listed = written.size > 0 ? `The tags are: ${[...written].sort().join(', ')}.` : 'The playbook has no tags.';
+  const offered = new Set([...written, ...sites.map(({ step }) => moduleOf(step))]);
+  const known = new Set([...offered, ...SPECIAL_TAGS]);
+  const listed = offered.size > 0 ? `The tags are: ${[...offered].sort().join(', ')}.` : 'The playbook has no tasks.';
   const unknown = (flag: string, tags: string[]): Problem[] =>
     tags
       .filter((tag) => !known.has(tag))
