@@ -12,7 +12,7 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 const common = { absWorkingDir: root, outdir: 'dist', bundle: true, platform: 'node', logLevel: 'warning' };
 
 // Apart, so that --help reads only the first, and a run on real machines never reads the last.
-const entryPoints = { cli: 'lib/cli/main.ts', commands: 'lib/cli/commands.ts', sandbox: 'lib/sandbox/index.ts' };
+const entryPoints = { cli: 'lib/cli/main.ts', commands: 'lib/cli/commands/index.ts', sandbox: 'lib/sandbox/index.ts' };
 // These have native parts or data files, are seldom needed, or must be the copy that users' tasks import.
 const external = ['esbuild', 'ssh2', 'zx', '@grpc/*', '@peculiar/x509', 'reflect-metadata', 'age-encryption'];
 
@@ -28,7 +28,7 @@ const viaLauncher = {
     plugin.onLoad({ filter: /./, namespace: 'bundle' }, ({ path }) => ({
       contents: `module.exports = launcher.load('${path}');`,
     }));
-    plugin.onLoad({ filter: /cli.import-module\.ts$/ }, () => ({
+    plugin.onLoad({ filter: /project.import-module\.ts$/ }, () => ({
       contents: 'export const importModule = launcher.import;',
     }));
   },

@@ -1,7 +1,7 @@
 // Prints the path of the talosctl that the tests use, installing it once before they start side by side.
 import { $ } from 'zx/core';
 import { findTalosctl } from '../lib/clients/programs/index.ts';
-import { Resources } from '../lib/engine/resources.ts';
+import { Resources } from '../lib/engine/context/cache.ts';
 
 const resources = new Resources();
 const controller = {

@@ -1,4 +1,4 @@
-import type { TaskIndex } from '../lib/engine/contract/index.ts';
+import type { TaskIndex } from '../lib/sdk/index.ts';
 import { builtinTasks } from './builtin/index.ts';
 import { cloudstackTasks } from './cloudstack/index.ts';
 import { kubernetesTasks } from './kubernetes/index.ts';

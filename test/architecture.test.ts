@@ -8,14 +8,16 @@ import { ROOT } from './support/ichor.ts';
 const MAY_IMPORT = {
   'lib/common/': [],
   'lib/template/': [],
-  'lib/secrets/': [],
+  'lib/sdk/': [],
+  'lib/lock/': [],
+  'lib/secrets/': ['lib/sdk/', 'lib/lock/'],
   'lib/playbook/': ['lib/template/'],
   'lib/inventory/': ['lib/template/', 'lib/playbook/'],
-  'lib/engine/': ['lib/template/', 'lib/playbook/', 'lib/inventory/', 'lib/secrets/'],
-  'lib/report/': ['lib/engine/events.ts', 'lib/secrets/redactor.ts'],
-  'lib/clients/': ['lib/engine/contract/index.ts'],
+  'lib/engine/': ['lib/template/', 'lib/playbook/', 'lib/inventory/', 'lib/secrets/', 'lib/sdk/'],
+  'lib/report/': ['lib/engine/model/events.ts', 'lib/secrets/redactor.ts'],
+  'lib/clients/': ['lib/sdk/index.ts'],
   'lib/sandbox/': [],
-  'tasks/': ['lib/engine/contract/index.ts', 'lib/clients/'],
+  'tasks/': ['lib/sdk/index.ts', 'lib/clients/'],
 };
 
 const sources = ['lib', 'tasks']

@@ -3,11 +3,11 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
-import { TaskCatalog } from '../lib/cli/catalog.ts';
 import { someLeaf } from '../lib/common/values.ts';
-import { validatePlaybook } from '../lib/engine/validate.ts';
+import { validatePlaybook } from '../lib/engine/validate/index.ts';
 import { loadInventory } from '../lib/inventory/index.ts';
 import { createSourceFiles, loadPlaybook } from '../lib/playbook/index.ts';
+import { TaskCatalog } from '../lib/project/catalog.ts';
 import { templateProblems } from '../lib/template/index.ts';
 import { expectExit, ichor, ROOT, scratch } from './support/ichor.ts';
 

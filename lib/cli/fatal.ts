@@ -1,8 +1,8 @@
 import { errorCode, IchorError, problemsOf } from '../common/errors.ts';
+import { redactor } from '../project/redactor.ts';
 import { formatProblem } from '../report/problems.ts';
 import { paintFor } from '../report/style.ts';
 import { EXIT } from './exit-codes.ts';
-import { redactor } from './redactor.ts';
 
 const MAX_SHOWN = 50;
 

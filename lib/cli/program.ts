@@ -100,7 +100,7 @@ export function buildProgram(): Command {
     .command('completion')
     .description('write a completion script for a shell')
     .addArgument(new Argument('<shell>').choices(['bash', 'zsh', 'fish']))
-    .action(async (shell) => (await import('./completion.ts')).completionCommand(program, shell));
+    .action(async (shell) => (await import('./commands/completion.ts')).completionCommand(program, shell));
 
   return program;
 }

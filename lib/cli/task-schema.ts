@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { UNKNOWN_BRANCH } from '../engine/contract/schemas.ts';
-import type { Definition } from '../engine/contract/task.ts';
+import { UNKNOWN_BRANCH } from '../sdk/schemas.ts';
+import type { Definition } from '../sdk/task.ts';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 

@@ -1,4 +1,4 @@
-import type { ReadContext } from '../engine/contract/index.ts';
+import type { ReadContext } from '../sdk/index.ts';
 
 /** Asks a machine's platform, once, for its address now. Gives undefined while the platform does not know. */
 export type Locator = (ctx: ReadContext) => Promise<string | undefined>;

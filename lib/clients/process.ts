@@ -1,5 +1,5 @@
 import { timerMs } from '../common/timers.ts';
-import { IchorError, type ReadContext } from '../engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../sdk/index.ts';
 
 export interface ProgramOptions {
   timeoutMs: number;

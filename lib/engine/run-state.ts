@@ -1,17 +1,17 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Play, Step } from '../playbook/types.ts';
 import type { SecretsFolder } from '../secrets/types.ts';
-import type { Outcome, Resolved } from './call.ts';
-import { Consent } from './consent.ts';
-import { type Counts, noCounts, type TaskEvent, type TaskIdentity } from './events.ts';
-import { inPlayOrder, type Site } from './frame.ts';
-import type { RunOptions } from './options.ts';
-import { type Outline, outlineOf } from './outline.ts';
-import { Resources } from './resources.ts';
-import type { Finding } from './saved-plan.ts';
-import { limitedHosts, tagsSelect } from './selection.ts';
-import { surroundingsOf } from './surroundings.ts';
-import { VariableStore } from './variables.ts';
+import { Resources } from './context/cache.ts';
+import { type Counts, noCounts, type TaskEvent, type TaskIdentity } from './model/events.ts';
+import { inPlayOrder, type Site } from './model/frame.ts';
+import type { RunOptions } from './model/options.ts';
+import { type Outline, outlineOf } from './outline/outline.ts';
+import { limitedHosts, tagsSelect } from './outline/selection.ts';
+import { Consent } from './reconcile/consent.ts';
+import type { Finding } from './reconcile/saved-plan.ts';
+import type { Outcome, Resolved } from './scope/evaluate.ts';
+import { surroundingsOf } from './scope/lookups.ts';
+import { VariableStore } from './scope/variables.ts';
 
 /** The last task to have dealt with a resource. */
 export interface Claim {
@@ -35,6 +35,7 @@ export class Run {
   /** The steps that did not run, or came to no result, for one of their hosts. */
   readonly passedOver = new Set<Step>();
   readonly claims = new Map<string, Claim>();
+  readonly planned = new Map<string, string[]>();
   /** In a dry run: what it found. */
   readonly findings: Finding[] = [];
   /** In destroy: what the playbook manages, in its order. */

@@ -80,6 +80,8 @@ export interface Role {
   identity: string;
   /** Whether it runs even if the host has had the same role in this play. */
   repeats: boolean;
+  /** It comes with ichor. Its tasks bear their own names, and the project's files are sought before its own. */
+  shipped?: boolean;
 }
 
 /** A `block`, and also what `import_tasks`, `import_role` and an entry of `roles:` become. */
@@ -140,6 +142,8 @@ export interface Play {
   written: Vars;
   /** The folder of the file that holds the play: Ansible's `playbook_dir`. */
   directory: string;
+  /** It comes with ichor, and `directory` is that of the playbook that imports it. */
+  shipped?: boolean;
   /** Unrendered: a pattern or a list of them. */
   hosts: unknown;
   /** With the tags, `when` and `vars` of any `import_playbook` around it. */

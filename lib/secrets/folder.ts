@@ -5,9 +5,9 @@ import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { syncDirectory, writeAtomically } from '../common/atomic-file.ts';
 import { errorCode, IchorError } from '../common/errors.ts';
+import { acquireLock } from '../lock/file-lock.ts';
 import { decrypt, encrypt } from './age.ts';
 import { FORMAT_FILE, readRecipients, writeFormat } from './format.ts';
-import { acquireLock } from './lock.ts';
 import type { Redactor } from './redactor.ts';
 import type { SecretsFolder } from './types.ts';
 

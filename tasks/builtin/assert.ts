@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { anyValue, flag, isUnknown, NotYet, oneOrMany } from '../../lib/engine/contract/index.ts';
+import { anyValue, flag, isUnknown, NotYet, oneOrMany } from '../../lib/sdk/index.ts';
 import { defineHarmlessAction } from './support/harmless.ts';
 
 export default defineHarmlessAction({

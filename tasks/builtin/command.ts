@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { expandedPath, quote, readHost, writeHost } from '../../lib/clients/host/index.ts';
 import { splitWords } from '../../lib/clients/ssh/words.ts';
-import { defineAction, flag, IchorError } from '../../lib/engine/contract/index.ts';
+import { defineAction, flag, IchorError } from '../../lib/sdk/index.ts';
 import { COMMAND_RETURNS, type Command, checkCommand, commandOptions, runCommand } from './support/command.ts';
 import { given, text } from './support/params.ts';
 

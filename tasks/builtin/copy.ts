@@ -4,7 +4,7 @@ import { basename, join, posix } from 'node:path';
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import { type HostReader, readHost } from '../../lib/clients/host/index.ts';
-import { defineTask, flag, IchorError, NotYet, type ReadContext } from '../../lib/engine/contract/index.ts';
+import { defineTask, flag, IchorError, NotYet, type ReadContext } from '../../lib/sdk/index.ts';
 import { inspect } from './files/inspect.ts';
 import { modeSchema } from './files/mode.ts';
 import {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { anyValue, type CheckContext, numeric } from '../../lib/engine/contract/index.ts';
+import { anyValue, type CheckContext, numeric } from '../../lib/sdk/index.ts';
 import { defineHarmlessAction } from './support/harmless.ts';
 import { ENGINE_FIELDS, given } from './support/params.ts';
 

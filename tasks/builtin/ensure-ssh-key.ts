@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import * as z from 'zod';
 import { generatePrivateKey, publicKeyOf } from '../../lib/clients/ssh/keys.ts';
-import { defineTask, flag, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { defineTask, flag, UNKNOWN } from '../../lib/sdk/index.ts';
 
 const FILE = 'ssh-key';
 

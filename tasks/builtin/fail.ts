@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { UNKNOWN_TEXT } from '../../lib/common/values.ts';
-import { anyValue, isUnknown } from '../../lib/engine/contract/index.ts';
+import { anyValue, isUnknown } from '../../lib/sdk/index.ts';
 import { defineHarmlessAction } from './support/harmless.ts';
 
 export default defineHarmlessAction({

@@ -1,5 +1,5 @@
 import { type HostWriter, readHost, sh, writeHost } from '../../lib/clients/host/index.ts';
-import { type Change, defineTask } from '../../lib/engine/contract/index.ts';
+import { type Change, defineTask } from '../../lib/sdk/index.ts';
 import {
   ATTRIBUTE_RETURNS,
   attributeChanges,

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { oneOrMany } from '../../lib/engine/contract/index.ts';
+import { oneOrMany } from '../../lib/sdk/index.ts';
 import { defineHarmlessAction } from './support/harmless.ts';
 import { text } from './support/params.ts';
 

@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import * as z from 'zod';
-import { flag, IchorError, numeric, oneOrMany } from '../../lib/engine/contract/index.ts';
+import { flag, IchorError, numeric, oneOrMany } from '../../lib/sdk/index.ts';
 import { defineHarmlessAction } from './support/harmless.ts';
 import { commaList, given, path, regularExpression, variableName } from './support/params.ts';
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { flag, numeric, seconds } from '../../lib/engine/contract/index.ts';
+import { flag, numeric, seconds } from '../../lib/sdk/index.ts';
 import { defineHarmlessAction } from './support/harmless.ts';
 import { given, text } from './support/params.ts';
 import { stopwatch } from './support/timing.ts';

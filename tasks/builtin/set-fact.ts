@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { anyValue } from '../../lib/engine/contract/index.ts';
+import { anyValue } from '../../lib/sdk/index.ts';
 import { defineHarmlessAction } from './support/harmless.ts';
 import { variableName } from './support/params.ts';
 

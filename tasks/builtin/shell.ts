@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { readHost, sh, writeHost } from '../../lib/clients/host/index.ts';
-import { defineAction } from '../../lib/engine/contract/index.ts';
+import { defineAction } from '../../lib/sdk/index.ts';
 import { COMMAND_RETURNS, type Command, checkCommand, commandOptions, runCommand } from './support/command.ts';
 import { path, text } from './support/params.ts';
 

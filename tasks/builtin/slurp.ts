@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { readHost } from '../../lib/clients/host/index.ts';
-import { NotYet } from '../../lib/engine/contract/index.ts';
+import { NotYet } from '../../lib/sdk/index.ts';
 import { inspect } from './files/inspect.ts';
 import { defineHarmlessAction } from './support/harmless.ts';
 import { path } from './support/params.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { type HostReader, readHost, sh } from '../../lib/clients/host/index.ts';
-import { flag, type Vars } from '../../lib/engine/contract/index.ts';
+import { flag, type Vars } from '../../lib/sdk/index.ts';
 import { type Inspection, inspect, type Stat } from './files/inspect.ts';
 import { showMode } from './files/mode.ts';
 import { defineHarmlessAction } from './support/harmless.ts';

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { basename } from 'node:path';
 import * as z from 'zod';
 import { readHost } from '../../lib/clients/host/index.ts';
-import { defineTask } from '../../lib/engine/contract/index.ts';
+import { defineTask } from '../../lib/sdk/index.ts';
 import {
   applyPlacement,
   observeFile,

@@ -11,7 +11,7 @@ import {
   numeric,
   type ReadContext,
   seconds,
-} from '../../lib/engine/contract/index.ts';
+} from '../../lib/sdk/index.ts';
 import { inspect, sha1 } from './files/inspect.ts';
 import { commaList, path, text } from './support/params.ts';
 import { stopwatch } from './support/timing.ts';

@@ -3,14 +3,7 @@ import * as z from 'zod';
 import { guestProxy, openSocket } from '../../lib/clients/http/index.ts';
 import { LoginRefused, type SshConnection, sshConnection, targetDestination } from '../../lib/clients/ssh/index.ts';
 import { type Forwarder, proxyThrough } from '../../lib/clients/ssh/proxy.ts';
-import {
-  defineTask,
-  NotYet,
-  oneOrMany,
-  type ReadContext,
-  timeLimit,
-  UNKNOWN,
-} from '../../lib/engine/contract/index.ts';
+import { defineTask, NotYet, oneOrMany, type ReadContext, timeLimit, UNKNOWN } from '../../lib/sdk/index.ts';
 
 function isWithin(host: string, cidrs: readonly string[]): boolean {
   if (!ipaddr.isValid(host)) return false;

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { HostTimeout, readHost } from '../../lib/clients/host/index.ts';
 import { LoginRefused } from '../../lib/clients/ssh/index.ts';
-import { defineAction, NotYet, seconds } from '../../lib/engine/contract/index.ts';
+import { defineAction, NotYet, seconds } from '../../lib/sdk/index.ts';
 import { poll, waitParams } from './support/waiting.ts';
 
 export default defineAction({

@@ -1,14 +1,7 @@
 import * as z from 'zod';
 import { type HostReader, readHost } from '../../lib/clients/host/index.ts';
 import { greetingOf } from '../../lib/clients/host/network.ts';
-import {
-  type ActionResult,
-  defineAction,
-  NotYet,
-  numeric,
-  type ReadContext,
-  seconds,
-} from '../../lib/engine/contract/index.ts';
+import { type ActionResult, defineAction, NotYet, numeric, type ReadContext, seconds } from '../../lib/sdk/index.ts';
 import { inspect } from './files/inspect.ts';
 import { given, path, regularExpression, text } from './support/params.ts';
 import { pause, poll, waitParams } from './support/waiting.ts';

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { bundle } from '../../lib/clients/bundler.ts';
 import { readHost, sh, writeHost } from '../../lib/clients/host/index.ts';
 import { problemsOf } from '../../lib/common/errors.ts';
-import { defineAction, IchorError, type ReadContext } from '../../lib/engine/contract/index.ts';
+import { defineAction, IchorError, type ReadContext } from '../../lib/sdk/index.ts';
 import { COMMAND_RETURNS, type Command, checkCommand, commandOptions, runCommand } from './support/command.ts';
 import { given, path, text } from './support/params.ts';
 

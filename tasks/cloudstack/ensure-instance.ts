@@ -1,5 +1,5 @@
 import { cloudstackReader, listInstances } from '../../lib/clients/cloudstack/index.ts';
-import { defineTask } from '../../lib/engine/contract/index.ts';
+import { defineTask } from '../../lib/sdk/index.ts';
 import { applyInstance, removeInstance } from './instance/apply.ts';
 import { type Observed, observeInstance } from './instance/observe.ts';
 import { instanceParams, type Params } from './instance/params.ts';

@@ -13,13 +13,13 @@ import {
   defineTask,
   IchorError,
   isUnknown,
+  mustStay,
   orUnknown,
   presence,
   UNKNOWN,
   type Unknown,
-} from '../../lib/engine/contract/index.ts';
+} from '../../lib/sdk/index.ts';
 import { foresee } from '../shared/foreseen.ts';
-import { mustStay } from '../shared/must-stay.ts';
 import { isLeaving, keypairId, plainName } from './ownership.ts';
 
 const PUBLIC_KEY = /^((?:ssh-(?:rsa|dss|ed25519)|ecdsa-sha2-nistp\d+))\s+(AAAA[A-Za-z\d+/]+=*)(?:[ \t].*)?$/;

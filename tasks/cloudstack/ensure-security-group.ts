@@ -10,10 +10,17 @@ import {
   type SecurityGroup,
   sameName,
 } from '../../lib/clients/cloudstack/index.ts';
-import { type Change, defineTask, IchorError, presence, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import {
+  type Change,
+  defineTask,
+  formatComment,
+  IchorError,
+  mustStay,
+  planAdoption,
+  presence,
+  UNKNOWN,
+} from '../../lib/sdk/index.ts';
 import { foresee } from '../shared/foreseen.ts';
-import { formatComment, planAdoption } from '../shared/marked-comment.ts';
-import { mustStay } from '../shared/must-stay.ts';
 import { compareRules, type Rule, ruleChanges, ruleField, ruleList } from '../shared/security-rules.ts';
 import { authorize, revoke, type StoredRule, storedRules } from './group-rules.ts';
 import { addMark, groupId, isLeaving, lingering, markOfGroup, plainName } from './ownership.ts';
@@ -84,7 +91,7 @@ async function requireSupport(cloud: CloudStackReader): Promise<void> {
 }
 
 function adoption({ mark, group }: Actual): Change[] {
-  return group ? planAdoption(groupId(group.name), { text: '', mark: markOfGroup(group) }, mark) : [];
+  return group ? planAdoption(groupId(group.name), { mark: markOfGroup(group) }, mark) : [];
 }
 
 export default defineTask<Params, Actual>({

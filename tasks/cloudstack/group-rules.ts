@@ -1,5 +1,5 @@
 import type { CloudStackReader, CloudStackWriter, Params, SecurityGroup } from '../../lib/clients/cloudstack/index.ts';
-import { IchorError } from '../../lib/engine/contract/index.ts';
+import { IchorError } from '../../lib/sdk/index.ts';
 import type { Rule } from '../shared/security-rules.ts';
 
 export type StoredRule = Rule & { id: string };

@@ -1,4 +1,4 @@
-import type { TaskIndex } from '../../lib/engine/contract/index.ts';
+import type { TaskIndex } from '../../lib/sdk/index.ts';
 
 export const cloudstackTasks: TaskIndex = {
   'cloudstack.ensure-instance': () => import('./ensure-instance.ts'),

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { CloudStackWriter, Instance, SecurityGroup } from '../../lib/clients/cloudstack/index.ts';
-import type { ReadContext } from '../../lib/engine/contract/index.ts';
-import { formatComment, parseComment } from '../shared/marked-comment.ts';
+import type { ReadContext } from '../../lib/sdk/index.ts';
+import { formatComment, parseComment } from '../../lib/sdk/index.ts';
 
 // CloudStack's names have no case, so neither have these ids.
 export const instanceId = (name: string): string => `instance ${name.toLowerCase()}`;

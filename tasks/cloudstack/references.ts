@@ -1,5 +1,5 @@
 import { goesBy, missing } from '../../lib/clients/cloudstack/index.ts';
-import type { ReadContext } from '../../lib/engine/contract/index.ts';
+import type { ReadContext } from '../../lib/sdk/index.ts';
 import { isForeseen } from '../shared/foreseen.ts';
 import { groupId, keypairId } from './ownership.ts';
 

@@ -6,7 +6,7 @@ import {
   rancherWriter,
   type TokenLife,
 } from '../../lib/clients/rancher/index.ts';
-import { type Change, defineTask, IchorError, type ReadContext, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { type Change, defineTask, IchorError, type ReadContext, UNKNOWN } from '../../lib/sdk/index.ts';
 import { type Account, logIn, setPassword } from './rancher/admin.ts';
 import { type Params, params } from './rancher/params.ts';
 import { reachRancher, readSetting } from './rancher/reach.ts';

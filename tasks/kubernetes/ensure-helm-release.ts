@@ -1,6 +1,6 @@
 import { readRelease, uninstall, upgrade } from '../../lib/clients/helm/index.ts';
 import { kubernetesWriter } from '../../lib/clients/kubernetes/index.ts';
-import { type Change, defineTask, IchorError, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { type Change, defineTask, IchorError, UNKNOWN } from '../../lib/sdk/index.ts';
 import { adoption, resourceOf } from './helm/compare.ts';
 import { findDrift, restore } from './helm/drift.ts';
 import { recentWarnings } from './helm/explain.ts';

@@ -7,7 +7,7 @@ import {
   labelOf,
   locate,
 } from '../../lib/clients/kubernetes/index.ts';
-import { type Change, defineTask, flag, NotYet, oneOrMany, presence } from '../../lib/engine/contract/index.ts';
+import { type Change, defineTask, flag, NotYet, oneOrMany, presence } from '../../lib/sdk/index.ts';
 import { type Item, observeObjects } from './manifest/observe.ts';
 import { whyNotReady } from './manifest/readiness.ts';
 import { idOf, loadObjects } from './manifest/sources.ts';

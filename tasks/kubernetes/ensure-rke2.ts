@@ -1,4 +1,4 @@
-import { RKE2 } from './distribution/rke2.ts';
-import { defineDistribution } from './distribution/task.ts';
+import { RKE2 } from './k3s/rke2.ts';
+import { defineDistribution } from './k3s/task.ts';
 
 export default defineDistribution(RKE2);

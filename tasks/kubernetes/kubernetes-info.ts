@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { getObject, listObjects, locate, objectSchema } from '../../lib/clients/kubernetes/index.ts';
-import { defineTask, oneOrMany } from '../../lib/engine/contract/index.ts';
+import { defineTask, oneOrMany } from '../../lib/sdk/index.ts';
 import { clusterDefaults, clusterParams, inCluster, namespaceName, reachCluster } from './support/cluster.ts';
 import { secretsIn } from './support/secrecy.ts';
 

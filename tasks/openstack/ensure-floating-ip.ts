@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { floatingIps, networks, ports } from '../../lib/clients/openstack/index.ts';
-import { IchorError, isUnknown, presence, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { IchorError, isUnknown, presence, UNKNOWN } from '../../lib/sdk/index.ts';
 import { defineResource } from './support/define.ts';
 import { compare, compareReference } from './support/fields.ts';
 import { markOn, nameOf, writeMark } from './support/ownership.ts';

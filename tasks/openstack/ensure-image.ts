@@ -7,8 +7,7 @@ import {
   openstackWriter,
   servers,
 } from '../../lib/clients/openstack/index.ts';
-import { type Change, defineTask, IchorError, UNKNOWN } from '../../lib/engine/contract/index.ts';
-import { mustStay } from '../shared/must-stay.ts';
+import { type Change, defineTask, IchorError, mustStay, UNKNOWN } from '../../lib/sdk/index.ts';
 import { formatOf, hasSource, type ImageParams, imageName, imageParams } from './image/params.ts';
 import { type Source, shownSource, sourceOf, UNFINISHED, uploadImage } from './image/upload.ts';
 import { ambiguity, labelOf, markChanges, markOn, taskIdOf, writeMark } from './support/ownership.ts';

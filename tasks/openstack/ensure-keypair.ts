@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { keypairs, openstackReader, openstackWriter, servers } from '../../lib/clients/openstack/index.ts';
-import { defineTask, isUnknown, orUnknown, presence } from '../../lib/engine/contract/index.ts';
-import { mustStay } from '../shared/must-stay.ts';
+import { defineTask, isUnknown, mustStay, orUnknown, presence } from '../../lib/sdk/index.ts';
 import { labelOf, taskIdOf } from './support/ownership.ts';
 import { requiring } from './support/params.ts';
 import { noteAwaited, requireKnown } from './support/references.ts';

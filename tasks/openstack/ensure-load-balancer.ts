@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { ignoring, loadBalancers, type OpenStackReader, subnets } from '../../lib/clients/openstack/index.ts';
-import { IchorError, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { IchorError, UNKNOWN } from '../../lib/sdk/index.ts';
 import { loadBalancerParams } from './load-balancer/params.ts';
 import { isBroken, outlineOf, readBranches, treeDifferences, wantedField } from './load-balancer/tree.ts';
 import { BalancerWriter, failureOf, settled } from './load-balancer/writer.ts';

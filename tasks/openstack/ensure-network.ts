@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { networks, ports, subnets } from '../../lib/clients/openstack/index.ts';
-import { numeric, presence, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { numeric, presence, UNKNOWN } from '../../lib/sdk/index.ts';
 import { defineResource } from './support/define.ts';
 import { compare } from './support/fields.ts';
 import { resourceName } from './support/params.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { floatingIps, ports, securityGroups, servers, subnets } from '../../lib/clients/openstack/index.ts';
-import { oneOrMany, presence, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { oneOrMany, presence, UNKNOWN } from '../../lib/sdk/index.ts';
 import { cidr } from '../shared/security-rules.ts';
 import { defineResource } from './support/define.ts';
 import { compare, compareAttached, compareReference, compareSets, idsOf, namesOf } from './support/fields.ts';

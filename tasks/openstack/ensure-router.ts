@@ -9,7 +9,7 @@ import {
   routers,
   subnets,
 } from '../../lib/clients/openstack/index.ts';
-import { oneOrMany, presence, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { oneOrMany, presence, UNKNOWN } from '../../lib/sdk/index.ts';
 import { defineResource } from './support/define.ts';
 import { compareAttached, compareReference, idsOf, namesOf, without } from './support/fields.ts';
 import { reference, resourceName } from './support/params.ts';

@@ -6,7 +6,7 @@ import {
   securityGroupRules,
   securityGroups,
 } from '../../lib/clients/openstack/index.ts';
-import { isUnknown, orPartlyUnknown, presence, UNKNOWN, type Unknown } from '../../lib/engine/contract/index.ts';
+import { isUnknown, orPartlyUnknown, presence, UNKNOWN, type Unknown } from '../../lib/sdk/index.ts';
 import {
   compareRules,
   type Rule,

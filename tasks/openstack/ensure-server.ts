@@ -1,5 +1,5 @@
 import { servers } from '../../lib/clients/openstack/index.ts';
-import { IchorError, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { IchorError, UNKNOWN } from '../../lib/sdk/index.ts';
 import { differences, remove, update } from './server/change.ts';
 import { type ServerParams, serverParams } from './server/params.ts';
 import { readSetting, type Setting } from './server/read.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { networks, subnets } from '../../lib/clients/openstack/index.ts';
-import { flag, presence, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { flag, presence, UNKNOWN } from '../../lib/sdk/index.ts';
 import { cidr } from '../shared/security-rules.ts';
 import { defineResource } from './support/define.ts';
 import { compare, compareReference } from './support/fields.ts';

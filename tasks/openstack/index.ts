@@ -1,4 +1,4 @@
-import type { TaskIndex } from '../../lib/engine/contract/index.ts';
+import type { TaskIndex } from '../../lib/sdk/index.ts';
 
 export const openstackTasks: TaskIndex = {
   'openstack.ensure-keypair': () => import('./ensure-keypair.ts'),

@@ -1,9 +1,7 @@
 import * as z from 'zod';
 import type { ProxmoxReader } from '../../lib/clients/proxmox/index.ts';
-import { flag, IchorError, oneOrMany, presence } from '../../lib/engine/contract/index.ts';
+import { flag, IchorError, mustStay, oneOrMany, parseComment, presence } from '../../lib/sdk/index.ts';
 import { isForeseen } from '../shared/foreseen.ts';
-import { parseComment } from '../shared/marked-comment.ts';
-import { mustStay } from '../shared/must-stay.ts';
 import { defineAccessTask } from './access/define.ts';
 import { auditor } from './access/logins.ts';
 import {

@@ -11,7 +11,7 @@ import {
   putOnStorage,
   requireStorage,
 } from '../../lib/clients/proxmox/index.ts';
-import { type Change, defineTask, IchorError, NotYet, type ReadContext } from '../../lib/engine/contract/index.ts';
+import { type Change, defineTask, IchorError, NotYet, type ReadContext } from '../../lib/sdk/index.ts';
 import { foresee } from '../shared/foreseen.ts';
 import { type IsoParams, isoParams, storedName, volumeId } from './iso/params.ts';
 import { isRemovable, removeIso } from './iso/removal.ts';

@@ -8,10 +8,18 @@ import {
   requirePrivileges,
   version,
 } from '../../lib/clients/proxmox/index.ts';
-import { defineTask, IchorError, presence, type WriteContext } from '../../lib/engine/contract/index.ts';
+import {
+  defineTask,
+  formatComment,
+  IchorError,
+  type MarkedComment,
+  mustStay,
+  parseComment,
+  planAdoption,
+  presence,
+  type WriteContext,
+} from '../../lib/sdk/index.ts';
 import { foresee, isForeseen } from '../shared/foreseen.ts';
-import { formatComment, type MarkedComment, parseComment, planAdoption } from '../shared/marked-comment.ts';
-import { mustStay } from '../shared/must-stay.ts';
 import { deletion, planFields } from './access/objects.ts';
 import { line } from './access/params.ts';
 import { stayingGuests } from './shared/in-use.ts';

@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { apiPath, splitWords } from '../../lib/clients/proxmox/index.ts';
-import { type Change, IchorError, presence, type ReadContext } from '../../lib/engine/contract/index.ts';
-import { mustStay } from '../shared/must-stay.ts';
+import { type Change, IchorError, mustStay, presence, type ReadContext } from '../../lib/sdk/index.ts';
 import { defineAccessTask } from './access/define.ts';
 import { anyReader, auditor } from './access/logins.ts';
 import { deletion, grantResource, listGrants, listRoles, planFields, roleResource } from './access/objects.ts';

@@ -1,5 +1,5 @@
 import { proxmoxReader, proxmoxWriter } from '../../lib/clients/proxmox/index.ts';
-import { type Change, defineTask, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { type Change, defineTask, UNKNOWN } from '../../lib/sdk/index.ts';
 import { listOurs } from './vm/find.ts';
 import { adoption, updateChanges } from './vm/plan.ts';
 import { removalChange, removeVm } from './vm/remove.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Change, flag, presence, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { type Change, flag, presence, UNKNOWN } from '../../lib/sdk/index.ts';
 import { defineAccessTask } from './access/define.ts';
 import type { Needs } from './access/logins.ts';
 import { grantResource, userResource } from './access/objects.ts';

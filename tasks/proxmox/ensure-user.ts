@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { adminReader, apiPath } from '../../lib/clients/proxmox/index.ts';
-import { flag, IchorError, oneOrMany, presence, type ReadContext } from '../../lib/engine/contract/index.ts';
-import { mustStay } from '../shared/must-stay.ts';
+import { flag, IchorError, mustStay, oneOrMany, presence, type ReadContext } from '../../lib/sdk/index.ts';
 import { defineAccessTask } from './access/define.ts';
 import { auditor } from './access/logins.ts';
 import {

@@ -1,5 +1,5 @@
 import { proxmoxReader, proxmoxWriter } from '../../lib/clients/proxmox/index.ts';
-import { type Change, defineTask } from '../../lib/engine/contract/index.ts';
+import { type Change, defineTask } from '../../lib/sdk/index.ts';
 import { findAddress } from './vm/address.ts';
 import { creationChanges } from './vm/blueprint.ts';
 import { createVm, finishVm } from './vm/create.ts';

@@ -1,4 +1,4 @@
-import type { ReadContext } from '../../lib/engine/contract/index.ts';
+import type { ReadContext } from '../../lib/sdk/index.ts';
 
 /** What the tasks of a dry run would have made so far, each with the id of the first task that would. */
 function makers(ctx: ReadContext): Promise<Map<string, string>> {

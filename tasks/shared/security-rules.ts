@@ -1,6 +1,6 @@
 import ipaddr from 'ipaddr.js';
 import * as z from 'zod';
-import { type Change, numeric, oneOrMany } from '../../lib/engine/contract/index.ts';
+import { type Change, numeric, oneOrMany } from '../../lib/sdk/index.ts';
 
 /** A security-group rule as clouds store it: one protocol, one range of ports and one peer. */
 export interface Rule {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Change, defineTask } from '../../lib/engine/contract/index.ts';
+import { type Change, defineTask } from '../../lib/sdk/index.ts';
 import { nodeDefaults, nodeParams } from './cluster/members.ts';
 import { printable } from './config/compare.ts';
 import { deliverFirst, deliverUpdate } from './config/deliver.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Change, defineTask, flag } from '../../lib/engine/contract/index.ts';
+import { type Change, defineTask, flag } from '../../lib/sdk/index.ts';
 import { type Etcd, observeEtcd } from './bootstrap/observe.ts';
 import { startEtcd } from './bootstrap/start.ts';
 import { clusterDefaults, controlPlanes, labelOf, timeout } from './cluster/members.ts';

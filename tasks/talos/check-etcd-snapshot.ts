@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { defineTask } from '../../lib/engine/contract/index.ts';
+import { defineTask } from '../../lib/sdk/index.ts';
 import { describeSnapshot } from './bootstrap/snapshot.ts';
 
 export default defineTask({

@@ -7,7 +7,7 @@ import {
   type TalosClient,
   type TalosNode,
 } from '../../lib/clients/talos/index.ts';
-import { defineTask, IchorError, type ReadContext } from '../../lib/engine/contract/index.ts';
+import { defineTask, IchorError, type ReadContext } from '../../lib/sdk/index.ts';
 import { nodeParams, sameName } from './cluster/members.ts';
 import { connect, talosVersion, unlessSilent } from './cluster/reach.ts';
 import { contractOf, refuseBadStep, refuseUnsupportedPair, version } from './cluster/versions.ts';

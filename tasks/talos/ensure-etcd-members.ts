@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { defineTask } from '../../lib/engine/contract/index.ts';
+import { defineTask } from '../../lib/sdk/index.ts';
 import { wasBootstrapped } from './cluster/etcd.ts';
 import { clusterDefaults, controlPlanes, timeout } from './cluster/members.ts';
 import { connect, eventually, requireAddress } from './cluster/reach.ts';

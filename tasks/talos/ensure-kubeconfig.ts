@@ -7,7 +7,7 @@ import {
   parseTalosconfig,
   TALOSCONFIG_FILE,
 } from '../../lib/clients/talos/index.ts';
-import { type Change, defineTask, NotYet, numeric, type ReadContext } from '../../lib/engine/contract/index.ts';
+import { type Change, defineTask, NotYet, numeric, type ReadContext } from '../../lib/sdk/index.ts';
 import { KUBECONFIG_FILE } from './cluster/kubernetes.ts';
 import { clusterDefaults, controlPlanes, timeout } from './cluster/members.ts';
 import { addressOf, connect, eventually, firstAnswer } from './cluster/reach.ts';

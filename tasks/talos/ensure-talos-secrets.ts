@@ -6,7 +6,7 @@ import {
   readBundle,
   TALOSCONFIG_FILE,
 } from '../../lib/clients/talos/index.ts';
-import { defineTask, IchorError, type ReadContext } from '../../lib/engine/contract/index.ts';
+import { defineTask, IchorError, type ReadContext } from '../../lib/sdk/index.ts';
 import { clusterDefaults, controlPlanes, type Member, timeout, workers } from './cluster/members.ts';
 import { connect, reach, talosVersion } from './cluster/reach.ts';
 import { readRecord } from './cluster/record.ts';

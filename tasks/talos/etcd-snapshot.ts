@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import * as z from 'zod';
-import { type Change, defineAction, IchorError, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { type Change, defineAction, IchorError, UNKNOWN } from '../../lib/sdk/index.ts';
 import { saveSnapshot, viewEtcd } from './cluster/etcd.ts';
 import { clusterDefaults, controlPlanes, timeout } from './cluster/members.ts';
 import { connect, eventually } from './cluster/reach.ts';

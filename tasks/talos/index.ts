@@ -1,4 +1,4 @@
-import type { TaskIndex } from '../../lib/engine/contract/index.ts';
+import type { TaskIndex } from '../../lib/sdk/index.ts';
 
 export const talosTasks: TaskIndex = {
   'apply-talos-config': () => import('./apply-talos-config.ts'),

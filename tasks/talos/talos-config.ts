@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { storedEndpoints, validateConfig } from '../../lib/clients/talos/index.ts';
-import { defineTask, isUnknown, UNKNOWN } from '../../lib/engine/contract/index.ts';
+import { defineTask, isUnknown, UNKNOWN } from '../../lib/sdk/index.ts';
 import { nodeParams } from './cluster/members.ts';
 import { connect, talosVersion } from './cluster/reach.ts';
 import { readRecord } from './cluster/record.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { type TalosClient, TalosWriter } from '../../lib/clients/talos/index.ts';
-import { defineTask, NotYet } from '../../lib/engine/contract/index.ts';
+import { defineTask, NotYet } from '../../lib/sdk/index.ts';
 import { requireHealthy, saveSnapshot, viewEtcd } from './cluster/etcd.ts';
 import { clusterDefaults, controlPlanes, labelOf, type Member, timeout, workers } from './cluster/members.ts';
 import { connect, eventually, firstAnswer, reachOurs } from './cluster/reach.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { TalosWriter } from '../../lib/clients/talos/index.ts';
-import { type Change, defineTask, IchorError } from '../../lib/engine/contract/index.ts';
+import { type Change, defineTask, IchorError } from '../../lib/sdk/index.ts';
 import { nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
 import { connect, eventually, reachOurs, throughReboot } from './cluster/reach.ts';
 import { describeInstaller, installer, refuseBadStep, refuseUnsupportedPair } from './cluster/versions.ts';

@@ -6,7 +6,7 @@ import {
   uncordon,
 } from '../../lib/clients/kubernetes/index.ts';
 import type { MachineStatus, TalosClient, TalosNode } from '../../lib/clients/talos/index.ts';
-import { defineTask, NotYet } from '../../lib/engine/contract/index.ts';
+import { defineTask, NotYet } from '../../lib/sdk/index.ts';
 import { wasBootstrapped } from './cluster/etcd.ts';
 import {
   kubeconfigOf,

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { configText, parseConfig } from '../../tasks/kubernetes/distribution/config.ts';
-import { K3S } from '../../tasks/kubernetes/distribution/k3s.ts';
-import { kubeconfigChanges } from '../../tasks/kubernetes/distribution/kubeconfig.ts';
-import { paramsOf } from '../../tasks/kubernetes/distribution/params.ts';
-import { checkStep } from '../../tasks/kubernetes/distribution/versions.ts';
+import { configText, parseConfig } from '../../tasks/kubernetes/k3s/config.ts';
+import { K3S } from '../../tasks/kubernetes/k3s/k3s.ts';
+import { kubeconfigChanges } from '../../tasks/kubernetes/k3s/kubeconfig.ts';
+import { paramsOf } from '../../tasks/kubernetes/k3s/params.ts';
+import { checkStep } from '../../tasks/kubernetes/k3s/versions.ts';
 
 const good = { name: 'a', version: 'v1.35.3+k3s1', servers: [{ name: 'a', address: '192.0.2.1' }] };
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../sdk/index.ts';
 import { Connection, refusal } from './connection.ts';
 import { CloudStackError } from './errors.ts';
 import { pick } from './pick.ts';

@@ -1,4 +1,4 @@
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 
 const QUOTA = "The account's quota is used up. Free something, or ask the cloud's operator to raise it.";
 

@@ -1,5 +1,5 @@
 import { didYouMean } from '../../common/suggest.ts';
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 
 export interface Named {
   id: string;

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
 import { parseBoolean } from '../../common/values.ts';
-import { flag, IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { flag, IchorError, type ReadContext } from '../../sdk/index.ts';
 import type { Trust } from '../http/index.ts';
 import { DEFAULTS, parseIni } from './ini.ts';
 

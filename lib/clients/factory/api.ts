@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { didYouMean } from '../../common/suggest.ts';
-import { IchorError, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext, type WriteContext } from '../../sdk/index.ts';
 import { type HttpRequest, type HttpResponse, internet, TransportError } from '../http/index.ts';
 import { factoryUrl, schematicId, schematicText, type TalosImage } from './image.ts';
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { stringify } from 'yaml';
 import * as z from 'zod';
-import { flag, type ReadContext } from '../../engine/contract/index.ts';
+import { flag, type ReadContext } from '../../sdk/index.ts';
 
 const PUBLIC_FACTORY = 'https://factory.talos.dev';
 

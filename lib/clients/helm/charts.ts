@@ -3,7 +3,7 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod';
-import type { ReadContext } from '../../engine/contract/index.ts';
+import type { ReadContext } from '../../sdk/index.ts';
 import { runHelm } from './program.ts';
 
 export type ChartSource =

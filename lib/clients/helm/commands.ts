@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { IchorError, type ReadContext, type Vars, type WriteContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext, type Vars, type WriteContext } from '../../sdk/index.ts';
 import type { KubernetesAccess } from '../kubernetes/index.ts';
 import { findHelm } from '../programs/index.ts';
 import type { Chart } from './charts.ts';

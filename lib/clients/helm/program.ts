@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import { guestProxy } from '../http/index.ts';
 import { type KubernetesAccess, parseKubeconfig, writeKubeconfig } from '../kubernetes/index.ts';
 import { runProgram } from '../process.ts';

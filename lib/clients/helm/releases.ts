@@ -1,7 +1,7 @@
 // Helm 3 and 4 keep each revision in a Secret, in one format. One request reads what would take three runs of Helm.
 import { gunzipSync } from 'node:zlib';
 import * as z from 'zod';
-import { IchorError, type Vars } from '../../engine/contract/index.ts';
+import { IchorError, type Vars } from '../../sdk/index.ts';
 import type { KubernetesReader } from '../kubernetes/index.ts';
 
 export interface Release {

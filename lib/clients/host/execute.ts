@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { Readable, type Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 import { asOneLine, type Become, launcher, Output } from './framing.ts';
 import { quote } from './quote.ts';
 import type { Started, Transport } from './transport.ts';

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { createReadStream, statSync } from 'node:fs';
 import { posix } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
-import { IchorError, NotYet, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext } from '../../sdk/index.ts';
 import { ConnectionLost } from '../ssh/errors.ts';
 import { execute, type Finished, type Session } from './execute.ts';
 import { quote, sh } from './quote.ts';

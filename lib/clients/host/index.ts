@@ -1,6 +1,6 @@
 // Runs things on a task's target: on the controller, or over SSH. The host needs only POSIX sh and its usual tools.
 import * as z from 'zod';
-import { flag, IchorError, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
+import { flag, IchorError, type ReadContext, type WriteContext } from '../../sdk/index.ts';
 import { type SshDestination, sshConnection, targetDestination } from '../ssh/index.ts';
 import { textVariable } from '../ssh/variables.ts';
 import type { Session } from './execute.ts';

@@ -1,5 +1,5 @@
 import { PassThrough } from 'node:stream';
-import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import type { Started, Transport } from './transport.ts';
 
 /** How long a program has to clean up after SIGTERM. */

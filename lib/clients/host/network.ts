@@ -2,7 +2,7 @@
 import { isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { NotYet, type ReadContext } from '../../engine/contract/index.ts';
+import { NotYet, type ReadContext } from '../../sdk/index.ts';
 import { guestProxy, HttpClient, openSocket, proxyFromEnv, TransportError, type Trust } from '../http/index.ts';
 import { endpointOf } from '../http/socket.ts';
 import { type SshConnection, sshConnection, targetDestination } from '../ssh/index.ts';

@@ -1,4 +1,4 @@
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 
 /** One word for a POSIX shell, whatever it holds. */
 export function quote(word: string): string {

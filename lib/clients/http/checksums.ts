@@ -1,7 +1,7 @@
 import { unescape as unescapeUrl } from 'node:querystring';
 import * as z from 'zod';
 import { didYouMean } from '../../common/suggest.ts';
-import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import { type Checksum, internet, shownUrl } from './download.ts';
 
 const ALGORITHMS: Record<number, string> = {

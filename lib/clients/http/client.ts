@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import { messageOf } from '../../common/errors.ts';
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 import { TransportError } from './errors.ts';
 import { endpointOf, openSocket } from './socket.ts';
 import { secure, type Trust } from './tls.ts';

@@ -4,7 +4,7 @@ import { rename, rm } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../../common/errors.ts';
-import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import { HttpClient } from './client.ts';
 import { TransportError } from './errors.ts';
 import { proxyFromEnv } from './socket.ts';

@@ -1,4 +1,4 @@
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 
 /** A request that got no whole answer. */
 export class TransportError extends IchorError {

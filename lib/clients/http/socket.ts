@@ -1,7 +1,7 @@
 import { connect, type Socket } from 'node:net';
 import * as z from 'zod';
 import { errorCode, messageOf } from '../../common/errors.ts';
-import type { ReadContext } from '../../engine/contract/index.ts';
+import type { ReadContext } from '../../sdk/index.ts';
 import { TransportError } from './errors.ts';
 
 export interface Dial {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../sdk/index.ts';
 import { guestProxy, HttpClient, jsonOrText, TransportError } from '../http/index.ts';
 import { type Credentials, parseKubeconfig } from './kubeconfig.ts';
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { NotYet } from '../../engine/contract/index.ts';
+import { NotYet } from '../../sdk/index.ts';
 import { KubernetesError, type KubernetesWriter } from './api.ts';
 
 const podSchema = z.object({

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { parseQuietly } from '../../common/quiet-yaml.ts';
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 import type { Trust } from '../http/index.ts';
 
 const pem = z.string().transform((text) => Buffer.from(text, 'base64').toString());

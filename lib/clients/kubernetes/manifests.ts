@@ -1,7 +1,7 @@
 import { parseAllDocuments, type ScalarTag } from 'yaml';
 import { withUnixLineEnds } from '../../common/line-ends.ts';
 import { isMapping } from '../../common/values.ts';
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 import { type KubeObject, objectSchema } from './objects.ts';
 
 /** Kubernetes and Helm read YAML 1.1's booleans and octals, but leave dates and `12:30` as text. */

@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 import * as z from 'zod';
-import { IchorError, type ReadContext, type Vars, type WriteContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext, type Vars, type WriteContext } from '../../sdk/index.ts';
 import type { HttpRequest, HttpResponse } from '../http/index.ts';
 import { ignoring, MICROVERSION, OpenStackError, parseReply } from './errors.ts';
 import { openSession, type Session, type Token } from './session.ts';

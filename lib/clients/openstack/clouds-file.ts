@@ -5,7 +5,7 @@ import { LineCounter, parseDocument } from 'yaml';
 import { withUnixLineEnds } from '../../common/line-ends.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { isMapping } from '../../common/values.ts';
-import { IchorError, type ReadContext, type Vars } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext, type Vars } from '../../sdk/index.ts';
 
 type Files = Pick<ReadContext, 'env' | 'readText'>;
 

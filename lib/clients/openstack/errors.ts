@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { isMapping } from '../../common/values.ts';
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 import type { HttpResponse } from '../http/index.ts';
 import type { Service } from './settings.ts';
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 import type { OpenStackReader } from './api.ts';
 import { loadBalancers } from './collections.ts';
 import { ignoring } from './errors.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import {
   HttpClient,
   type HttpRequest,

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { messageOf } from '../../common/errors.ts';
 import { isMapping } from '../../common/values.ts';
-import { flag, IchorError, type ReadContext, type Vars } from '../../engine/contract/index.ts';
+import { flag, IchorError, type ReadContext, type Vars } from '../../sdk/index.ts';
 import type { Trust } from '../http/index.ts';
 import { type CloudEntry, cloudFromFiles, homePath } from './clouds-file.ts';
 

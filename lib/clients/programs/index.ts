@@ -1,4 +1,4 @@
-import type { ReadContext } from '../../engine/contract/index.ts';
+import type { ReadContext } from '../../sdk/index.ts';
 import { type FoundProgram, findProgram, type Program } from './find.ts';
 
 export { type FoundProgram, findProgram, locateProgram, onPath, type Program } from './find.ts';

@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import { IchorError, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext, type WriteContext } from '../../sdk/index.ts';
 import { isLockTimeout, ProxmoxError, ProxmoxTaskError } from './errors.ts';
 import { awaitTask, isTaskId, type TaskOptions } from './tasks.ts';
 import { type ApiCall, describeCall, type Method, type Params, type Transport } from './wire.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { didYouMean } from '../../common/suggest.ts';
-import { IchorError, NotYet } from '../../engine/contract/index.ts';
+import { IchorError, NotYet } from '../../sdk/index.ts';
 import type { ProxmoxReader } from './client.ts';
 import { requirePrivileges } from './privileges.ts';
 import { apiPath, looseFlag, looseNumber, looseText, wordList } from './wire.ts';

@@ -1,4 +1,4 @@
-import { IchorError, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext, type WriteContext } from '../../sdk/index.ts';
 import { ProxmoxReader, ProxmoxWriter } from './client.ts';
 import { ProxmoxError } from './errors.ts';
 import { httpsTransport } from './https.ts';

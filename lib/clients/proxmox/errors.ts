@@ -1,4 +1,4 @@
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 import { type ApiCall, describeCall } from './wire.ts';
 
 export interface Refusal {

@@ -4,7 +4,7 @@ import { stat } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import pLimit from 'p-limit';
 import * as z from 'zod';
-import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import {
   HttpClient,
   type HttpRequest,

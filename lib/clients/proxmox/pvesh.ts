@@ -1,6 +1,6 @@
 import { text } from 'node:stream/consumers';
 import pLimit from 'p-limit';
-import { IchorError, NotYet, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext } from '../../sdk/index.ts';
 import { quote } from '../host/quote.ts';
 import { ConnectionLost, parseDestination, type SshConnection, sshConnection } from '../ssh/index.ts';
 import { ProxmoxError, type Refusal } from './errors.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { parseBoolean } from '../../common/values.ts';
-import { flag, IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { flag, IchorError, type ReadContext } from '../../sdk/index.ts';
 import { looseText } from './wire.ts';
 
 export interface Endpoint {

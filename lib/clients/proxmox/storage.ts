@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 import type { ProxmoxReader } from './client.ts';
 import { choices } from './cluster.ts';
 import { ProxmoxError } from './errors.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { IchorError, type ReadContext, type SecretsReader, type WriteContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext, type SecretsReader, type WriteContext } from '../../sdk/index.ts';
 
 /** Holds the token that runs use. Any other token has a file named after it. */
 const RUN_TOKEN_FILE = 'proxmox-token.json';

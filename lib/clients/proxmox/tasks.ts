@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { IchorError, NotYet } from '../../engine/contract/index.ts';
+import { IchorError, NotYet } from '../../sdk/index.ts';
 import type { ProxmoxReader, ProxmoxWriter } from './client.ts';
 import { ProxmoxError, ProxmoxTaskError } from './errors.ts';
 import { apiPath, looseText } from './wire.ts';

@@ -4,7 +4,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { messageOf } from '../../common/errors.ts';
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 import { type Checksum, download, shownUrl } from '../http/index.ts';
 import type { ProxmoxReader, ProxmoxWriter } from './client.ts';
 import { ProxmoxTaskError } from './errors.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { ReadContext } from '../../engine/contract/index.ts';
+import type { ReadContext } from '../../sdk/index.ts';
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'DELETE';
 

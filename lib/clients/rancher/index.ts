@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../sdk/index.ts';
 import { guestProxy, HttpClient, jsonOrText, TransportError, type Trust, UntrustedCertificate } from '../http/index.ts';
 
 export interface RancherAccess {

@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import type { Client, ClientChannel } from 'ssh2';
 import { messageOf } from '../../common/errors.ts';
-import { IchorError, NotYet } from '../../engine/contract/index.ts';
+import { IchorError, NotYet } from '../../sdk/index.ts';
 import type { Started } from '../host/transport.ts';
 import { TransportError } from '../http/errors.ts';
 import { hostAndPort, openSocket } from '../http/socket.ts';

@@ -1,4 +1,4 @@
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 
 // A host that does not answer is a NotYet.
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { ReadContext, WriteContext } from '../../engine/contract/index.ts';
+import type { ReadContext, WriteContext } from '../../sdk/index.ts';
 import { SshConnection } from './connection.ts';
 import { forgetName } from './known-hosts.ts';
 import { type Hop, ownKnownHosts, routeTo, type SshDestination } from './route.ts';

@@ -1,4 +1,4 @@
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 
 /** An Ed25519 key in OpenSSH's format. */
 export async function generatePrivateKey(comment = ''): Promise<string> {

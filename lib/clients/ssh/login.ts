@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { Client, ServerHostKeyAlgorithm } from 'ssh2';
-import { IchorError, NotYet } from '../../engine/contract/index.ts';
+import { IchorError, NotYet } from '../../sdk/index.ts';
 import { hostAndPort } from '../http/socket.ts';
 import { credentialsFor } from './credentials.ts';
 import { HostKeyRefused, LoginRefused } from './errors.ts';

@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Line, Match } from 'ssh-config';
 import { messageOf } from '../../common/errors.ts';
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 import { matchesPatterns, readIfPresent } from './known-hosts.ts';
 import { splitWords } from './words.ts';
 

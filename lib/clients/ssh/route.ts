@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { basename, join, resolve } from 'node:path';
-import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import { knownName } from './known-hosts.ts';
 import { addConfig, expandHome, SshOptions, unsupported } from './options.ts';
 import { splitWords } from './words.ts';

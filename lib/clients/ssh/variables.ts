@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { flag, numeric, type ReadContext } from '../../engine/contract/index.ts';
+import { flag, numeric, type ReadContext } from '../../sdk/index.ts';
 import { guestProxy } from '../http/socket.ts';
 import type { SshDestination } from './route.ts';
 

@@ -1,4 +1,4 @@
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 
 const PIECE = /([ \t\r\n]+)|'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)|([^ \t\r\n'"\\]+)|(.)/gs;
 

@@ -3,7 +3,7 @@ import { stringify } from 'yaml';
 import * as z from 'zod';
 import { parseQuietly } from '../../common/quiet-yaml.ts';
 import { someLeaf } from '../../common/values.ts';
-import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import type { Talosctl } from './talosctl.ts';
 
 export const BUNDLE_FILE = 'talos-secrets.yaml';

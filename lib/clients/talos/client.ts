@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import { type Bundle, readBundle, talosconfigFor } from './bundle.ts';
 import { whyClosed } from './knock.ts';
 import { type MachineStatus, type NodeAddress, TalosNode } from './node.ts';

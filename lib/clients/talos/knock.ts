@@ -1,5 +1,5 @@
 import { isIPv6 } from 'node:net';
-import type { ReadContext } from '../../engine/contract/index.ts';
+import type { ReadContext } from '../../sdk/index.ts';
 import { endpointOf, guestProxy, openSocket, TransportError } from '../http/index.ts';
 
 const API_PORT = 50_000;

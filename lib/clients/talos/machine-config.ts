@@ -1,7 +1,7 @@
 import { parseAllDocuments, parseDocument, stringify } from 'yaml';
 import { withUnixLineEnds } from '../../common/line-ends.ts';
 import { isMapping, type Vars } from '../../common/values.ts';
-import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import { BUNDLE_FILE, type Bundle, privateCopy } from './bundle.ts';
 import { type Talosctl, TalosError } from './talosctl.ts';
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { IchorError } from '../../engine/contract/index.ts';
+import { IchorError } from '../../sdk/index.ts';
 import { MachineConfig } from './machine-config.ts';
 import { type CallOptions, type Talosctl, TalosError } from './talosctl.ts';
 

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
-import { IchorError, type ReadContext } from '../../engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import { guestProxy } from '../http/index.ts';
 import { type ProgramResult, ProgramTimeout, runProgram } from '../process.ts';
 import { findTalosctl } from '../programs/index.ts';

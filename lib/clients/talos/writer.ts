@@ -1,5 +1,5 @@
 import { rename, rm } from 'node:fs/promises';
-import type { WriteContext } from '../../engine/contract/index.ts';
+import type { WriteContext } from '../../sdk/index.ts';
 import { privateCopy } from './bundle.ts';
 import type { MachineConfig } from './machine-config.ts';
 import { TalosNode } from './node.ts';

@@ -3,8 +3,8 @@
 import { isMapping } from '../../common/values.ts';
 import { isTemplate } from '../../playbook/entry.ts';
 import type { Step } from '../../playbook/types.ts';
-import type { ActionDefinition } from '../contract/task.ts';
-import type { OutlineSite } from '../outline.ts';
+import type { ActionDefinition } from '../../sdk/task.ts';
+import type { OutlineSite } from '../outline/outline.ts';
 import type { Definitions } from './subject.ts';
 
 function actionOf(step: Step, definitions: Definitions): ActionDefinition | undefined {

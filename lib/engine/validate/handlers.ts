@@ -2,7 +2,7 @@ import type { Problem } from '../../common/errors.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { isTemplate } from '../../playbook/entry.ts';
 import { positionIn } from '../../playbook/positions.ts';
-import type { Outline, PlayOutline } from '../outline.ts';
+import type { Outline, PlayOutline } from '../outline/outline.ts';
 
 function unknownHandlers({ sites, handlers, steps }: PlayOutline): Problem[] {
   const names = handlers.flatMap(({ step: { name, listen = [] }, frame }) => {

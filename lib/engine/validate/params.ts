@@ -3,12 +3,12 @@ import { containsUnknown, isMapping, mapLeaves, UNKNOWN, type Vars } from '../..
 import { isTemplate } from '../../playbook/entry.ts';
 import { positionAlong } from '../../playbook/positions.ts';
 import type { TaskStep } from '../../playbook/types.ts';
+import type { Definition } from '../../sdk/task.ts';
 import { Computed } from '../../template/types.ts';
-import type { Definition } from '../contract/task.ts';
-import type { Site } from '../frame.ts';
-import { allSites, type Outline } from '../outline.ts';
-import type { ParamProblem } from '../param-problems.ts';
-import { checkParams, withRealNames } from '../params.ts';
+import type { Site } from '../model/frame.ts';
+import { allSites, type Outline } from '../outline/outline.ts';
+import type { ParamProblem } from '../scope/param-errors.ts';
+import { checkParams, withRealNames } from '../scope/params.ts';
 import type { Definitions } from './subject.ts';
 
 function problemsIn(definition: Definition, args: Vars): ParamProblem[] {
@@ -51,7 +51,7 @@ export function asProblem({ step, frame }: Site<TaskStep>, definition: Definitio
   const written = own.find((key) => key === param || definition.aliases?.[key] === param);
   const inDefaults =
     written === undefined ? positionAlong(frame.moduleDefaults[definition.name], found.path) : undefined;
-  const secret = definition.secretParams?.includes(String(param));
+  const secret = definition.secretParams?.some((name) => `${found.path.join('.')}.`.startsWith(`${name}.`));
   return {
     message: `${definition.name}: ${secret ? found.message.replace(/, not .*/s, '') : found.message}`,
     hint: found.hint ?? `See "ichor doc ${definition.name}".`,

@@ -1,9 +1,9 @@
 import type { Problem } from '../../common/errors.ts';
 import { isTemplate } from '../../playbook/entry.ts';
-import type { Definition } from '../contract/task.ts';
-import type { Site } from '../frame.ts';
-import type { Outline, OutlineSite } from '../outline.ts';
-import { isStartTask, tagsSelect } from '../selection.ts';
+import type { Definition } from '../../sdk/task.ts';
+import type { Site } from '../model/frame.ts';
+import type { Outline, OutlineSite } from '../outline/outline.ts';
+import { isStartTask, tagsSelect } from '../outline/selection.ts';
 import { changesAnyVariable } from './defined.ts';
 import type { Preview } from './preview.ts';
 import { hostsWithinLimit } from './selection.ts';

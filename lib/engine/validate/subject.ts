@@ -1,6 +1,6 @@
 import type { Problem } from '../../common/errors.ts';
-import type { Definition } from '../contract/task.ts';
-import type { RunOptions } from '../options.ts';
+import type { Definition } from '../../sdk/task.ts';
+import type { RunOptions } from '../model/options.ts';
 
 /** What is validated. */
 export type Subject = Pick<RunOptions, 'playbook' | 'inventory' | 'catalog' | 'files' | 'selection' | 'extraVars'>;

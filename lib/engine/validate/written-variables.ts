@@ -4,7 +4,7 @@ import { isTemplate } from '../../playbook/entry.ts';
 import { positionIn } from '../../playbook/positions.ts';
 import type { Play } from '../../playbook/types.ts';
 import { findVarsFile } from '../../playbook/vars-folder.ts';
-import { mentions, type Outline } from '../outline.ts';
+import { mentions, type Outline } from '../outline/outline.ts';
 import type { Subject } from './subject.ts';
 
 export interface WrittenVariables {

@@ -1,6 +1,6 @@
 import { sh } from '../../../lib/clients/host/index.ts';
 import { isMapping } from '../../../lib/common/values.ts';
-import { type Change, type ReadContext, UNKNOWN, type Vars } from '../../../lib/engine/contract/index.ts';
+import { type Change, type ReadContext, UNKNOWN, type Vars } from '../../../lib/sdk/index.ts';
 import { text } from '../support/params.ts';
 import type { Stat } from './inspect.ts';
 import { applyMode, type Mode, showMode } from './mode.ts';

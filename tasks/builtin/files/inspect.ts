@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { ABSENT_FUNCTION, expandedPath, type HostReader, sh } from '../../../lib/clients/host/index.ts';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 
 export interface Stat {
   kind: 'file' | 'directory' | 'link' | 'special file';

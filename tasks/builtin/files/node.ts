@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import * as z from 'zod';
 import { type HostReader, sh } from '../../../lib/clients/host/index.ts';
-import { flag, IchorError, NotYet } from '../../../lib/engine/contract/index.ts';
+import { flag, IchorError, NotYet } from '../../../lib/sdk/index.ts';
 import { path } from '../support/params.ts';
 import { MODE_HELP, ownerParams } from './attributes.ts';
 import { type Inspection, inspect, type Stat, surveyContents } from './inspect.ts';

@@ -13,7 +13,7 @@ import {
   type Vars,
   type Work,
   type WriteContext,
-} from '../../../lib/engine/contract/index.ts';
+} from '../../../lib/sdk/index.ts';
 import { path } from '../support/params.ts';
 import {
   ATTRIBUTE_RETURNS,

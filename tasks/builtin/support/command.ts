@@ -1,6 +1,6 @@
 import type * as z from 'zod';
 import { expandedPath, globPattern, type HostReader, type HostWriter, sh } from '../../../lib/clients/host/index.ts';
-import { type ActionResult, flag, NotYet, type Vars } from '../../../lib/engine/contract/index.ts';
+import { type ActionResult, flag, NotYet, type Vars } from '../../../lib/sdk/index.ts';
 import { given, path, text } from './params.ts';
 import { stopwatch } from './timing.ts';
 

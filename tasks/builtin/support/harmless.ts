@@ -1,10 +1,5 @@
 import type * as z from 'zod';
-import {
-  type ActionResult,
-  type CheckContext,
-  type Definition,
-  defineAction,
-} from '../../../lib/engine/contract/index.ts';
+import { type ActionResult, type CheckContext, type Definition, defineAction } from '../../../lib/sdk/index.ts';
 
 type Spec<Params> = Omit<Parameters<typeof defineAction<Params>>[0], 'run' | 'check' | 'params' | 'affects'> & {
   params: z.ZodType<Params>;

@@ -1,7 +1,7 @@
 import { type HttpClient, type HttpRequest, TransportError } from '../../../lib/clients/http/index.ts';
 import { messageOf } from '../../../lib/common/errors.ts';
 import { isMapping } from '../../../lib/common/values.ts';
-import { IchorError, type Vars } from '../../../lib/engine/contract/index.ts';
+import { IchorError, type Vars } from '../../../lib/sdk/index.ts';
 import { pythonJson } from './json.ts';
 import { ENGINE_FIELDS } from './params.ts';
 

@@ -1,12 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type * as z from 'zod';
-import {
-  type ActionResult,
-  IchorError,
-  NotYet,
-  type ReadContext,
-  seconds,
-} from '../../../lib/engine/contract/index.ts';
+import { type ActionResult, IchorError, NotYet, type ReadContext, seconds } from '../../../lib/sdk/index.ts';
 import { stopwatch } from './timing.ts';
 
 export const waitParams = {

@@ -5,7 +5,7 @@ import {
   type Instance,
   type Params as Request,
 } from '../../../lib/clients/cloudstack/index.ts';
-import type { Work, WriteContext } from '../../../lib/engine/contract/index.ts';
+import type { Work, WriteContext } from '../../../lib/sdk/index.ts';
 import { addMark, provisionalName } from '../ownership.ts';
 import { isRunning, type Observed } from './observe.ts';
 import { encoded, type Params } from './params.ts';

@@ -6,7 +6,7 @@ import {
   listInstances,
   sameName,
 } from '../../../lib/clients/cloudstack/index.ts';
-import { IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import { lingering, markOfInstance } from '../ownership.ts';
 import type { Params } from './params.ts';
 import { resolve, type Target } from './resolve.ts';

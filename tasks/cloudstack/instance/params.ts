@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { flag, numeric, oneOrMany, orUnknown, sizeInMiB } from '../../../lib/engine/contract/index.ts';
+import { flag, numeric, oneOrMany, orUnknown, sizeInMiB } from '../../../lib/sdk/index.ts';
 import { plainName } from '../ownership.ts';
 
 /** No CloudStack takes more, in base64, whatever its settings. */

@@ -1,8 +1,7 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Instance } from '../../../lib/clients/cloudstack/index.ts';
-import { type Change, isUnknown, UNKNOWN, type Vars } from '../../../lib/engine/contract/index.ts';
-import { planAdoption } from '../../shared/marked-comment.ts';
+import { type Change, isUnknown, planAdoption, UNKNOWN, type Vars } from '../../../lib/sdk/index.ts';
 import { instanceId, isUnfinished, markOfInstance } from '../ownership.ts';
 import { isRunning, type Observed } from './observe.ts';
 import { encoded, type Params } from './params.ts';
@@ -85,7 +84,7 @@ function updates(params: Params, instance: Instance, target: Target | undefined)
 }
 
 function adoption({ name }: Params, instance: Instance, mark: string): Change[] {
-  return planAdoption(instanceId(name), { text: '', mark: markOfInstance(instance) }, mark);
+  return planAdoption(instanceId(name), { mark: markOfInstance(instance) }, mark);
 }
 
 export function planInstance(params: Params, { mark, instance, target }: Observed): Change[] {

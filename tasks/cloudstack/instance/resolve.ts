@@ -19,7 +19,7 @@ import {
   type Volume,
   type Zone,
 } from '../../../lib/clients/cloudstack/index.ts';
-import { IchorError, isUnknown, NotYet } from '../../../lib/engine/contract/index.ts';
+import { IchorError, isUnknown, NotYet } from '../../../lib/sdk/index.ts';
 import { requireNamed } from '../references.ts';
 import { encoded, type Params } from './params.ts';
 

@@ -1,6 +1,6 @@
 import type { Release } from '../../../lib/clients/helm/index.ts';
 import { type KubeObject, labelOf } from '../../../lib/clients/kubernetes/index.ts';
-import type { Change, Vars } from '../../../lib/engine/contract/index.ts';
+import type { Change, Vars } from '../../../lib/sdk/index.ts';
 import { differingPaths, fieldChanges, type Path, valueAt } from '../support/differences.ts';
 import type { Veil } from '../support/secrecy.ts';
 import type { Params } from './params.ts';

@@ -11,7 +11,7 @@ import {
   previewApply,
 } from '../../../lib/clients/kubernetes/index.ts';
 import { messageOf } from '../../../lib/common/errors.ts';
-import type { Change } from '../../../lib/engine/contract/index.ts';
+import type { Change } from '../../../lib/sdk/index.ts';
 import { withEncodedData } from '../manifest/sources.ts';
 import { differingPaths, fieldChanges, type Path, pathText, valueAt } from '../support/differences.ts';
 import { essence, secretsIn, type Veil } from '../support/secrecy.ts';

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { Release } from '../../../lib/clients/helm/index.ts';
 import { quoteIfNeeded } from '../../../lib/clients/host/quote.ts';
 import type { KubernetesReader } from '../../../lib/clients/kubernetes/index.ts';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 import type { Params } from './params.ts';
 
 /** A Helm that is still at work looks the same as one that was killed, so ichor repairs nothing unasked. */

@@ -1,5 +1,5 @@
 import { getObject, type KubernetesReader, type KubernetesWriter } from '../../../lib/clients/kubernetes/index.ts';
-import { type Change, NotYet } from '../../../lib/engine/contract/index.ts';
+import { type Change, NotYet } from '../../../lib/sdk/index.ts';
 import type { Params } from './params.ts';
 
 const NAMESPACES = { path: '/api/v1/namespaces' };

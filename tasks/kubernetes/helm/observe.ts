@@ -10,7 +10,7 @@ import {
 } from '../../../lib/clients/helm/index.ts';
 import { type KubeObject, parseDocuments, parseObjects } from '../../../lib/clients/kubernetes/index.ts';
 import { messageOf } from '../../../lib/common/errors.ts';
-import { type Change, IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { type Change, IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
 import { type Cluster, isOurs, OWNER_KEY, reachCluster } from '../support/cluster.ts';
 import { secretsIn, Veil } from '../support/secrecy.ts';
 import { compareReleases, DIGEST_KEY, droppedObjects, valueChanges } from './compare.ts';

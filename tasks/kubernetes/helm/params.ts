@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { flag, oneOrMany, presence } from '../../../lib/engine/contract/index.ts';
+import { flag, oneOrMany, presence } from '../../../lib/sdk/index.ts';
 import { clusterParams, namespaceName } from '../support/cluster.ts';
 
 const values = z.record(z.string(), z.unknown()).nullish();

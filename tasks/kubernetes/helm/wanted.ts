@@ -3,7 +3,7 @@ import { satisfies } from 'semver';
 import type { ChartSource, Release } from '../../../lib/clients/helm/index.ts';
 import { parseDocuments } from '../../../lib/clients/kubernetes/index.ts';
 import { isMapping } from '../../../lib/common/values.ts';
-import { IchorError, type ReadContext, type Vars } from '../../../lib/engine/contract/index.ts';
+import { IchorError, type ReadContext, type Vars } from '../../../lib/sdk/index.ts';
 import type { Params } from './params.ts';
 
 /** As Helm merges several files: mappings deeply, and all else by replacement. */

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { type KubeObject, labelOf } from '../../../lib/clients/kubernetes/index.ts';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 import { valueAt } from '../support/differences.ts';
 
 /** For each kind of workload, the counts in its status that must reach the number of pods that it should have. */

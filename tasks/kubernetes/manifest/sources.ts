@@ -1,6 +1,6 @@
 import { type KubeObject, labelOf, parseDocuments, parseObjects } from '../../../lib/clients/kubernetes/index.ts';
 import { isMapping } from '../../../lib/common/values.ts';
-import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
 
 interface Sources {
   definition?: unknown;

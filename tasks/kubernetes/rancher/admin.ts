@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { type KubernetesReader, readSecret } from '../../../lib/clients/kubernetes/index.ts';
 import { RancherError, type RancherWriter } from '../../../lib/clients/rancher/index.ts';
-import { IchorError, NotYet, type WriteContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet, type WriteContext } from '../../../lib/sdk/index.ts';
 import type { Params } from './params.ts';
 import { ADMIN_FILE, type StoredAdmin, storeAdmin } from './stored.ts';
 

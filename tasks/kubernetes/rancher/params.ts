@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import * as z from 'zod';
-import { flag } from '../../../lib/engine/contract/index.ts';
+import { flag } from '../../../lib/sdk/index.ts';
 import { clusterParams, namespaceName } from '../support/cluster.ts';
 
 const origin = z

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type KubernetesReader, listNodes } from '../../../lib/clients/kubernetes/index.ts';
 import { type RancherAccess, rancherReader } from '../../../lib/clients/rancher/index.ts';
-import { NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import type { Params } from './params.ts';
 
 /** Any ingress controller that listens on the nodes does so on the first few. */

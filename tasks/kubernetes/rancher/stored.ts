@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { ADMIN } from '../../../lib/clients/rancher/index.ts';
-import { IchorError, type ReadContext, type WriteContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, type ReadContext, type WriteContext } from '../../../lib/sdk/index.ts';
 
 export const ADMIN_FILE = 'rancher-admin.json';
 const TOKEN_FILE = 'rancher-token.json';

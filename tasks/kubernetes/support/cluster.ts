@@ -4,7 +4,7 @@ import {
   type KubernetesReader,
   kubernetesReader,
 } from '../../../lib/clients/kubernetes/index.ts';
-import { IchorError, NotYet, numeric, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet, numeric, type ReadContext } from '../../../lib/sdk/index.ts';
 
 /** The label of a release, and the annotation of an object, that holds the ownership mark. */
 export const OWNER_KEY = 'ichor/owner';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
 import { isMapping } from '../../../lib/common/values.ts';
-import type { Change } from '../../../lib/engine/contract/index.ts';
+import type { Change } from '../../../lib/sdk/index.ts';
 
 export type Path = readonly (string | number)[];
 

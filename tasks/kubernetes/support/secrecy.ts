@@ -2,7 +2,7 @@
 import type { KubeObject } from '../../../lib/clients/kubernetes/index.ts';
 import { messageOf } from '../../../lib/common/errors.ts';
 import { isMapping, someLeaf } from '../../../lib/common/values.ts';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 import { type Path, valueAt } from './differences.ts';
 
 export const HIDDEN = '(hidden)';

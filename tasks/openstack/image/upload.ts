@@ -6,7 +6,7 @@ import { describeImage, publishSchematic } from '../../../lib/clients/factory/in
 import { openDownload, publishedChecksum, shownUrl, withProgress } from '../../../lib/clients/http/index.ts';
 import { images, itemPath, type OpenStackWriter } from '../../../lib/clients/openstack/index.ts';
 import { messageOf } from '../../../lib/common/errors.ts';
-import { IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import { formatOf, type ImageParams, imageName } from './params.ts';
 
 /** On an image until its content has been checked, since Glance may take half an upload for a whole one. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { numeric, oneOrMany, orPartlyUnknown, presence, timeLimit } from '../../../lib/engine/contract/index.ts';
+import { numeric, oneOrMany, orPartlyUnknown, presence, timeLimit } from '../../../lib/sdk/index.ts';
 import { cidr } from '../../shared/security-rules.ts';
 import { address, reference, requiring, resourceName } from '../support/params.ts';
 

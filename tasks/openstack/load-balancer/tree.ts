@@ -10,7 +10,7 @@ import {
   type OpenStackReader,
   pools,
 } from '../../../lib/clients/openstack/index.ts';
-import { isUnknown, type Unknown, type Vars } from '../../../lib/engine/contract/index.ts';
+import { isUnknown, type Unknown, type Vars } from '../../../lib/sdk/index.ts';
 import { compare, compareSets, type Difference } from '../support/fields.ts';
 import { keyOf, type WantedListener } from './params.ts';
 

@@ -1,5 +1,5 @@
 import { itemPath, type OpenStackWriter, ports, servers } from '../../../lib/clients/openstack/index.ts';
-import { IchorError, NotYet } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
 import type { IsDue } from '../support/define.ts';
 import { compare, compareAttached, type Difference, idsOf, without } from '../support/fields.ts';
 import type { ServerParams } from './params.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { flag, oneOrMany, orUnknown, timeLimit } from '../../../lib/engine/contract/index.ts';
+import { flag, oneOrMany, orUnknown, timeLimit } from '../../../lib/sdk/index.ts';
 import { reference, requiring, resourceName } from '../support/params.ts';
 
 const metadataValue = z.union([z.string().max(255), z.number(), z.boolean()]).transform(String);

@@ -10,7 +10,7 @@ import {
   ports,
   servers,
 } from '../../../lib/clients/openstack/index.ts';
-import { IchorError, isUnknown, UNKNOWN, type Unknown } from '../../../lib/engine/contract/index.ts';
+import { IchorError, isUnknown, UNKNOWN, type Unknown } from '../../../lib/sdk/index.ts';
 import { labelOf } from '../support/ownership.ts';
 import {
   awaited,

@@ -5,7 +5,7 @@ import {
   type OpenStackWriter,
   servers,
 } from '../../../lib/clients/openstack/index.ts';
-import { IchorError, NotYet, type Vars } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet, type Vars } from '../../../lib/sdk/index.ts';
 import type { ServerParams } from './params.ts';
 
 export type Server = ItemOf<typeof servers>;

@@ -15,11 +15,11 @@ import {
   type Definition,
   defineTask,
   IchorError,
+  mustStay,
   type ReadContext,
   type Risk,
   type Vars,
-} from '../../../lib/engine/contract/index.ts';
-import { mustStay } from '../../shared/must-stay.ts';
+} from '../../../lib/sdk/index.ts';
 import type { Difference } from './fields.ts';
 import {
   addTag,

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Change, isUnknown, type Risk } from '../../../lib/engine/contract/index.ts';
+import { type Change, isUnknown, type Risk } from '../../../lib/sdk/index.ts';
 import type { Reference } from './references.ts';
 
 /** A change, or with the risk `fixed` a difference that OpenStack cannot change in place. */

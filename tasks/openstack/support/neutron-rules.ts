@@ -1,6 +1,6 @@
 // Security-group rules, to and from the form in which Neutron stores them.
 import type { ItemOf, securityGroupRules } from '../../../lib/clients/openstack/index.ts';
-import type { Vars } from '../../../lib/engine/contract/index.ts';
+import type { Vars } from '../../../lib/sdk/index.ts';
 import type { Rule } from '../../shared/security-rules.ts';
 
 export type StoredRule = Rule & { id: string };

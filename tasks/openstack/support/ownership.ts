@@ -7,8 +7,14 @@ import {
   type OpenStackWriter,
   type Resource,
 } from '../../../lib/clients/openstack/index.ts';
-import { type Change, IchorError, type Vars } from '../../../lib/engine/contract/index.ts';
-import { formatComment, parseComment, planAdoption } from '../../shared/marked-comment.ts';
+import {
+  type Change,
+  formatComment,
+  IchorError,
+  parseComment,
+  planAdoption,
+  type Vars,
+} from '../../../lib/sdk/index.ts';
 
 export type Kind<Item = Resource> = Collection<Item>;
 
@@ -50,7 +56,7 @@ export function markedFields(kind: Kind, name: string, mark: string): Vars {
 /** Adoption, or the repair of half a mark. Another cluster's resource is refused. */
 export function markChanges(kind: Kind, name: string, item: Resource, ours: string): Change[] {
   const resource = labelOf(kind, name);
-  const adoption = planAdoption(resource, { text: '', mark: markOn(kind, item, ours) }, ours);
+  const adoption = planAdoption(resource, { mark: markOn(kind, item, ours) }, ours);
   const isWhole = item.tags.includes(ours) && (!isDescribed(kind) || parseComment(item.description).mark === ours);
   if (adoption.length > 0 || isWhole) return adoption;
   return [{ action: 'update', resource, field: 'owner', from: 'partly marked', to: ours, risk: 'safe' }];

@@ -1,6 +1,6 @@
 import ipaddr from 'ipaddr.js';
 import * as z from 'zod';
-import { orUnknown } from '../../../lib/engine/contract/index.ts';
+import { orUnknown } from '../../../lib/sdk/index.ts';
 
 export const resourceName = z
   .string()

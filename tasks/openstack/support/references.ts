@@ -7,7 +7,7 @@ import {
   subnets,
 } from '../../../lib/clients/openstack/index.ts';
 import { didYouMean } from '../../../lib/common/suggest.ts';
-import { IchorError, isUnknown, NotYet, UNKNOWN, type Unknown } from '../../../lib/engine/contract/index.ts';
+import { IchorError, isUnknown, NotYet, UNKNOWN, type Unknown } from '../../../lib/sdk/index.ts';
 import { ambiguity, type Kind, labelOf, markOn } from './ownership.ts';
 
 /** Its id is unknown while an earlier task has yet to make or adopt it. */

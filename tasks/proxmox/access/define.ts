@@ -12,14 +12,15 @@ import {
   type ReadContext,
   type Work,
   type WriteContext,
-} from '../../../lib/engine/contract/index.ts';
+} from '../../../lib/sdk/index.ts';
 import { foresee } from '../../shared/foreseen.ts';
 import { adminNeeded, type Needs, runToken, shortfall } from './logins.ts';
 
 type TaskSpec<Params, Actual> = Parameters<typeof defineTask<Params, Actual>>[0];
 type Step<Params, Actual> = (params: Params, work: Work<Actual>, admin: ProxmoxWriter) => Promise<void>;
 
-interface AccessSpec<Params, Actual> extends Omit<TaskSpec<Params, Actual>, 'apply' | 'remove' | 'ready' | 'lifetime'> {
+interface AccessSpec<Params, Actual>
+  extends Omit<TaskSpec<Params, Actual>, 'apply' | 'remove' | 'ready' | 'lifetime' | 'plannedAs'> {
   /** What the admin must hold to make these changes. */
   needs(params: Params, changes: readonly Change[]): Needs;
   planRemoval(params: Params, actual: Actual): Change[];

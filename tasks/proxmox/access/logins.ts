@@ -7,7 +7,7 @@ import {
   type ProxmoxReader,
   tokenReader,
 } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
 
 /** The privileges that some work takes, by ACL path. */
 export type Needs = readonly (readonly [path: string, need: Need])[];

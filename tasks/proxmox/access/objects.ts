@@ -7,7 +7,7 @@ import {
   type ProxmoxWriter,
   wordList,
 } from '../../../lib/clients/proxmox/index.ts';
-import type { Change, Risk } from '../../../lib/engine/contract/index.ts';
+import type { Change, Risk } from '../../../lib/sdk/index.ts';
 
 /** Has every privilege without a grant, and cannot be given one. */
 export const ROOT = 'root@pam';

@@ -1,5 +1,5 @@
 import { didYouMean } from '../../../lib/common/suggest.ts';
-import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
 
 /** The privileges that only some supported versions have, and which. */
 const VERSIONED = new Map([

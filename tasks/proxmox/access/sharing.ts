@@ -1,5 +1,5 @@
 import { choices, type ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
 import { isForeseen } from '../../shared/foreseen.ts';
 import { listRoles, roleResource } from './objects.ts';
 

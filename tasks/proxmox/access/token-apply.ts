@@ -7,8 +7,7 @@ import {
   type ProxmoxWriter,
   storeToken,
 } from '../../../lib/clients/proxmox/index.ts';
-import { type Change, IchorError, type Work } from '../../../lib/engine/contract/index.ts';
-import { formatComment, parseComment } from '../../shared/marked-comment.ts';
+import { type Change, formatComment, IchorError, parseComment, type Work } from '../../../lib/sdk/index.ts';
 import { findGrant, grantResource, userResource, writeGrant } from './objects.ts';
 import { isSeparated, resourceOf, wantedGrants } from './token-plan.ts';
 import { TOKEN_HOLDER, type TokenState, type WantedToken } from './token-state.ts';

@@ -1,5 +1,5 @@
-import type { Change } from '../../../lib/engine/contract/index.ts';
-import { parseComment, planAdoption } from '../../shared/marked-comment.ts';
+import type { Change } from '../../../lib/sdk/index.ts';
+import { parseComment, planAdoption } from '../../../lib/sdk/index.ts';
 import {
   deletion,
   findGrant,

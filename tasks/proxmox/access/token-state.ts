@@ -9,8 +9,7 @@ import {
   tokenFileName,
   tokenReader,
 } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
-import { parseComment } from '../../shared/marked-comment.ts';
+import { IchorError, parseComment, type ReadContext } from '../../../lib/sdk/index.ts';
 import { auditor, findAuditor } from './logins.ts';
 import { type Grant, listGrants, listRoles, listUsers, type Token, type User } from './objects.ts';
 import { hasExpired } from './params.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { choices, looseText, type ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 import type { Needs } from './logins.ts';
 import type { Grant, Token, User } from './objects.ts';
 

@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import * as z from 'zod';
 import { imageFileName, talosImage } from '../../../lib/clients/factory/index.ts';
 import { checksum } from '../../../lib/clients/http/index.ts';
-import { presence } from '../../../lib/engine/contract/index.ts';
+import { presence } from '../../../lib/sdk/index.ts';
 
 const ISO_NAME = /^\w[\w.-]*\.(iso|img)$/i;
 

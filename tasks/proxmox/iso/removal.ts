@@ -8,8 +8,8 @@ import {
   proxmoxWriter,
   requirePrivileges,
 } from '../../../lib/clients/proxmox/index.ts';
-import type { WriteContext } from '../../../lib/engine/contract/index.ts';
-import { mustStay } from '../../shared/must-stay.ts';
+import type { WriteContext } from '../../../lib/sdk/index.ts';
+import { mustStay } from '../../../lib/sdk/index.ts';
 import { stayingGuests } from '../shared/in-use.ts';
 import { type IsoParams, volumeId } from './params.ts';
 

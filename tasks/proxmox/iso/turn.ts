@@ -1,4 +1,4 @@
-import type { ReadContext } from '../../../lib/engine/contract/index.ts';
+import type { ReadContext } from '../../../lib/sdk/index.ts';
 
 /**
  * Every node sees the same file on a shared storage, so the first node to come to it acts for all. Their tasks have

@@ -2,7 +2,7 @@ import { BlockList, isIP } from 'node:net';
 import * as z from 'zod';
 import { fileLocator } from '../../../lib/clients/locator.ts';
 import { looseNumber, ProxmoxError, type ProxmoxReader, proxmoxReader } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, NotYet } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
 import { cloudInitSlot, labelOf, NIC_SLOT, parseNic, slotsOf, type Vm } from './model.ts';
 import type { VmParams } from './params.ts';
 import { parseProperties, sameValue } from './properties.ts';

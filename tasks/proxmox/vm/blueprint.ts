@@ -1,4 +1,4 @@
-import { type Change, IchorError, isUnknown, UNKNOWN } from '../../../lib/engine/contract/index.ts';
+import { type Change, IchorError, isUnknown, UNKNOWN } from '../../../lib/sdk/index.ts';
 import { newCloudInitDrive, newDrive, shownDrive } from './disks.ts';
 import { type Config, DRIVE_SLOT, NIC_SLOT, type Owner, slotsOf } from './model.ts';
 import { newNic } from './networks.ts';

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import * as z from 'zod';
-import { flag, oneOrMany, orUnknown, UNKNOWN } from '../../../lib/engine/contract/index.ts';
+import { flag, oneOrMany, orUnknown, UNKNOWN } from '../../../lib/sdk/index.ts';
 import { field, storageName } from './device-params.ts';
 import { parseProperties } from './properties.ts';
 

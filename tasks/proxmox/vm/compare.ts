@@ -1,4 +1,4 @@
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 import { diskEdits } from './disks.ts';
 import { type Comparison, type Edit, refusal } from './edit.ts';
 import { bootOrderOf, DRIVE_SLOT, labelOf, NIC_SLOT, parseDrive, parseNic, tagsOf } from './model.ts';

@@ -5,7 +5,7 @@ import {
   type ProxmoxWriter,
   requirePrivileges,
 } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 import { creationConfig } from './blueprint.ts';
 import { compare } from './compare.ts';
 import { findVm, type Sought } from './find.ts';

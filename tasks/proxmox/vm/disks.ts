@@ -1,4 +1,4 @@
-import { IchorError, isUnknown, UNKNOWN, type Unknown } from '../../../lib/engine/contract/index.ts';
+import { IchorError, isUnknown, UNKNOWN, type Unknown } from '../../../lib/sdk/index.ts';
 import type { Disk } from './device-params.ts';
 import { type Comparison, type Edit, propertyEdits, refusal } from './edit.ts';
 import {

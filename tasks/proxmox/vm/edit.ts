@@ -1,4 +1,4 @@
-import type { Change, IchorError } from '../../../lib/engine/contract/index.ts';
+import type { Change, IchorError } from '../../../lib/sdk/index.ts';
 import type { Owner, Vm } from './model.ts';
 import type { VmParams } from './params.ts';
 import { type Properties, sameValue } from './properties.ts';

@@ -7,7 +7,7 @@ import {
   type ProxmoxReader,
   requirePrivileges,
 } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, NotYet } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
 import { findHiddenId, isFree } from './ids.ts';
 import { labelOf, type Owner, tagsOf, type Vm } from './model.ts';
 import { type Kind, otherMark, type Standing, standingOf } from './ownership.ts';

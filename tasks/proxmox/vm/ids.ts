@@ -1,5 +1,5 @@
 import { listGuests, looseNumber, ProxmoxError, type ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 import type { Kind } from './ownership.ts';
 import { runState } from './run-state.ts';
 

@@ -5,7 +5,7 @@ import {
   requirePrivileges,
 } from '../../../lib/clients/proxmox/index.ts';
 import { containsUnknown } from '../../../lib/common/values.ts';
-import { IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import { findAddress } from './address.ts';
 import { compare } from './compare.ts';
 import { checkCreation } from './create.ts';

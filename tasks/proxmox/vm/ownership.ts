@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 import { type Config, labelOf, type Owner, tagsOf, uuidOf, type Vm } from './model.ts';
 
 // A clone inherits tags and description, so the tag alone proves nothing. A VM is ours if it also has an SMBIOS UUID

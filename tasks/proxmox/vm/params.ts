@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import * as z from 'zod';
-import { flag, numeric, oneOrMany, orUnknown, sizeInMiB } from '../../../lib/engine/contract/index.ts';
+import { flag, numeric, oneOrMany, orUnknown, sizeInMiB } from '../../../lib/sdk/index.ts';
 import { cloudInit, isCidr } from './cloud-init-params.ts';
 import { disks, field, networks, pciDevices } from './device-params.ts';
 import { meantKey } from './keys.ts';

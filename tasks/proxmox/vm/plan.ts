@@ -1,4 +1,4 @@
-import { type Change, UNKNOWN, type Vars } from '../../../lib/engine/contract/index.ts';
+import { type Change, UNKNOWN, type Vars } from '../../../lib/sdk/index.ts';
 import { addressSlot } from './address.ts';
 import type { Edit } from './edit.ts';
 import { NIC_SLOT, type Owner, parseNic, slotsOf, uuidOf, type Vm } from './model.ts';

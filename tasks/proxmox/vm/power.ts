@@ -1,5 +1,5 @@
 import { ProxmoxError, type ProxmoxWriter } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, NotYet } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
 import { labelOf, type Vm } from './model.ts';
 import type { VmParams } from './params.ts';
 import { failedWith, isRunning, vmPath } from './read.ts';

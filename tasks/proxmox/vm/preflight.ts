@@ -10,7 +10,7 @@ import {
   requirePrivileges,
   requireStorage,
 } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 import { isForeseen } from '../../shared/foreseen.ts';
 import { isRootOnly, privilegesFor } from './keys.ts';
 import { type Config, DRIVE_SLOT, NIC_SLOT, parseDrive, parseNic, storageOf } from './model.ts';

@@ -1,4 +1,4 @@
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 
 /** The parts of one of Proxmox's property strings, such as `local-lvm:vm-100-disk-0,cache=none`. */
 export type Properties = Record<string, string>;

@@ -8,7 +8,7 @@ import {
   type ProxmoxReader,
   ProxmoxTaskError,
 } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, NotYet } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
 import type { Vm } from './model.ts';
 
 type Place = Pick<Vm, 'node' | 'vmid'>;

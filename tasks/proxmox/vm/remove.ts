@@ -1,5 +1,5 @@
 import type { ProxmoxWriter } from '../../../lib/clients/proxmox/index.ts';
-import { type Change, IchorError } from '../../../lib/engine/contract/index.ts';
+import { type Change, IchorError } from '../../../lib/sdk/index.ts';
 import type { Found } from './find.ts';
 import { DRIVE_SLOT, isOwnVolume, labelOf, parseDrive, uuidOf, type Vm } from './model.ts';
 import { cutPower, shutDown } from './power.ts';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { isUnknown, type Unknown } from '../../../lib/engine/contract/index.ts';
+import { isUnknown, type Unknown } from '../../../lib/sdk/index.ts';
 import { keyLines } from './cloud-init-params.ts';
 import { type Comparison, type Edit, shown } from './edit.ts';
 import { familyOf } from './keys.ts';

@@ -1,5 +1,5 @@
 import { choices, listStorages, type ProxmoxReader, requireStorage } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, isUnknown } from '../../../lib/engine/contract/index.ts';
+import { IchorError, isUnknown } from '../../../lib/sdk/index.ts';
 import { isForeseen } from '../../shared/foreseen.ts';
 import { listVms, readVm } from './find.ts';
 import { DRIVE_SLOT, labelOf, parseDrive, slotsOf, storageOf, type Vm } from './model.ts';

@@ -1,5 +1,5 @@
 import { listNodes, type ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 import { type Config, hotplugs, slotsOf } from './model.ts';
 import { parseProperties, sameValue } from './properties.ts';
 

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { talosImage } from '../../../lib/clients/factory/index.ts';
 import { checksum } from '../../../lib/clients/http/index.ts';
 import { isMapping } from '../../../lib/common/values.ts';
-import { presence } from '../../../lib/engine/contract/index.ts';
+import { presence } from '../../../lib/sdk/index.ts';
 import { bridgeName, storageName } from './device-params.ts';
 import { nodeName, options, poolName, type VmParams, vmId, vmName, vmParams } from './params.ts';
 

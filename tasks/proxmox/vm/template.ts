@@ -9,7 +9,7 @@ import {
   putOnStorage,
   version,
 } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
 import { foresee } from '../../shared/foreseen.ts';
 import { creationConfig } from './blueprint.ts';
 import { postVm, withId } from './create.ts';

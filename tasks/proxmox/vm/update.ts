@@ -1,5 +1,5 @@
 import { ProxmoxError, type ProxmoxWriter } from '../../../lib/clients/proxmox/index.ts';
-import { type Change, IchorError, NotYet } from '../../../lib/engine/contract/index.ts';
+import { type Change, IchorError, NotYet } from '../../../lib/sdk/index.ts';
 import { compare } from './compare.ts';
 import type { Comparison, Edit, Step } from './edit.ts';
 import { bootOrderOf, DRIVE_SLOT, labelOf, NIC_SLOT, uuidOf, type Vm } from './model.ts';

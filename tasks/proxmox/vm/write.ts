@@ -1,6 +1,6 @@
 import type { ProxmoxWriter } from '../../../lib/clients/proxmox/index.ts';
 import { messageOf } from '../../../lib/common/errors.ts';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 import type { Step } from './edit.ts';
 import { DRIVE_SLOT, labelOf, NIC_SLOT, parseDrive, printDevice, storageOf, type Vm } from './model.ts';
 import { type Properties, patched, printSize } from './properties.ts';

@@ -1,5 +1,5 @@
 import type { TalosClient } from '../../../lib/clients/talos/index.ts';
-import { IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import type { BootstrapParams } from '../bootstrap.ts';
 import { type Surveyed, surveyControlPlanes, viewEtcdIfHealthy } from '../cluster/etcd.ts';
 import { labelOf, type Member } from '../cluster/members.ts';

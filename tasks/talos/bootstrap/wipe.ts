@@ -1,5 +1,5 @@
 import { type TalosClient, type TalosNode, TalosWriter } from '../../../lib/clients/talos/index.ts';
-import { IchorError, NotYet, type WriteContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet, type WriteContext } from '../../../lib/sdk/index.ts';
 import type { BootstrapParams } from '../bootstrap.ts';
 import { saveSnapshot, surveyControlPlanes } from '../cluster/etcd.ts';
 import { labelOf, type Member } from '../cluster/members.ts';

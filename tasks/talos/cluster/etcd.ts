@@ -7,7 +7,7 @@ import {
   type TalosNode,
   TalosWriter,
 } from '../../../lib/clients/talos/index.ts';
-import { NotYet, type WriteContext } from '../../../lib/engine/contract/index.ts';
+import { NotYet, type WriteContext } from '../../../lib/sdk/index.ts';
 import { type Member, sameName } from './members.ts';
 import { foreignNode, isUp, probe, unlessSilent } from './reach.ts';
 import { readRecord } from './record.ts';

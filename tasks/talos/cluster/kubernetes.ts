@@ -7,7 +7,7 @@ import {
   listNodes,
 } from '../../../lib/clients/kubernetes/index.ts';
 import { type MachineStatus, parseIssuedKubeconfig, type TalosClient } from '../../../lib/clients/talos/index.ts';
-import { NotYet, type ReadContext, type WriteContext } from '../../../lib/engine/contract/index.ts';
+import { NotYet, type ReadContext, type WriteContext } from '../../../lib/sdk/index.ts';
 import { apiUrl, type Member, sameName } from './members.ts';
 import { addressOf, firstAnswer } from './reach.ts';
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { hostAndPort } from '../../../lib/clients/http/index.ts';
-import { isUnknown, orUnknown, timeLimit, type Unknown } from '../../../lib/engine/contract/index.ts';
+import { isUnknown, orUnknown, timeLimit, type Unknown } from '../../../lib/sdk/index.ts';
 
 export const host = z.string().regex(/^[\da-z][\w.:-]*$/i, 'must be an IP address or a host name');
 

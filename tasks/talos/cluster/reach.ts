@@ -10,7 +10,7 @@ import {
   TalosError,
   type TalosNode,
 } from '../../../lib/clients/talos/index.ts';
-import { IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import { labelOf, type Member } from './members.ts';
 import { version } from './versions.ts';
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { IchorError, type ReadContext, type WriteContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, type ReadContext, type WriteContext } from '../../../lib/sdk/index.ts';
 
 const FILE = 'talos-bootstrap.json';
 

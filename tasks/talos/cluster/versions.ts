@@ -1,6 +1,6 @@
 import compare from 'semver/functions/compare.js';
 import * as z from 'zod';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 
 const OLDEST_TALOS_MINOR = 10;
 /** Talos 1.12 runs Kubernetes 1.30 to 1.35, and each Talos minor moves both ends by one. */

@@ -1,6 +1,6 @@
 import { MAIN, MachineConfig, toYaml } from '../../../lib/clients/talos/index.ts';
 import { isMapping } from '../../../lib/common/values.ts';
-import type { ReadContext } from '../../../lib/engine/contract/index.ts';
+import type { ReadContext } from '../../../lib/sdk/index.ts';
 
 /** Where a config names the image of each part of Kubernetes, by the word that `upgrade-k8s` has for it. */
 const SECTIONS = {

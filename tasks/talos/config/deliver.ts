@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type TalosClient, TalosError, type TalosNode, TalosWriter } from '../../../lib/clients/talos/index.ts';
-import type { WriteContext } from '../../../lib/engine/contract/index.ts';
+import type { WriteContext } from '../../../lib/sdk/index.ts';
 import { wasBootstrapped } from '../cluster/etcd.ts';
 import { accessThrough, forgetNode } from '../cluster/kubernetes.ts';
 import { apiUrl, type Member, ownMember, sameName } from '../cluster/members.ts';

@@ -1,5 +1,5 @@
 import type { MachineConfig, TalosNode } from '../../../lib/clients/talos/index.ts';
-import { IchorError } from '../../../lib/engine/contract/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 import { known } from '../cluster/members.ts';
 import { describeInstaller } from '../cluster/versions.ts';
 import type { ConfigParams } from './params.ts';

@@ -1,5 +1,5 @@
 import type { MachineConfig, TalosClient } from '../../../lib/clients/talos/index.ts';
-import { NotYet } from '../../../lib/engine/contract/index.ts';
+import { NotYet } from '../../../lib/sdk/index.ts';
 import { apiUrl, type Member } from '../cluster/members.ts';
 import { addressOf, firstAnswer, probe } from '../cluster/reach.ts';
 import { kubernetesVersionOf } from './components.ts';

@@ -4,7 +4,7 @@ import {
   type TalosNode,
   validateConfig,
 } from '../../../lib/clients/talos/index.ts';
-import { IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import { type NodeParams, ownMember } from '../cluster/members.ts';
 import { connect, eventually, reach, talosVersion } from '../cluster/reach.ts';
 import { refuseUnsupportedPair } from '../cluster/versions.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { flag, orUnknown } from '../../../lib/engine/contract/index.ts';
+import { flag, orUnknown } from '../../../lib/sdk/index.ts';
 import { host } from '../cluster/members.ts';
 import { installer, version } from '../cluster/versions.ts';
 

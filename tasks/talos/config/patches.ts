@@ -1,7 +1,7 @@
 import { isIPv6 } from 'node:net';
 import { parseDocuments } from '../../../lib/clients/talos/index.ts';
 import { isMapping } from '../../../lib/common/values.ts';
-import { IchorError, isUnknown, type ReadContext, type Vars } from '../../../lib/engine/contract/index.ts';
+import { IchorError, isUnknown, type ReadContext, type Vars } from '../../../lib/sdk/index.ts';
 import { known } from '../cluster/members.ts';
 import { minorOf } from '../cluster/versions.ts';
 import type { ConfigParams } from './params.ts';

@@ -5,7 +5,7 @@ import {
   MachineConfig,
   type TalosClient,
 } from '../../../lib/clients/talos/index.ts';
-import { IchorError, isUnknown, NotYet } from '../../../lib/engine/contract/index.ts';
+import { IchorError, isUnknown, NotYet } from '../../../lib/sdk/index.ts';
 import { apiUrl } from '../cluster/members.ts';
 import { talosVersion } from '../cluster/reach.ts';
 import { contractOf } from '../cluster/versions.ts';

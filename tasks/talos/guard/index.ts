@@ -1,6 +1,6 @@
 import type { KubernetesNode } from '../../../lib/clients/kubernetes/index.ts';
 import { type TalosNode, TalosWriter } from '../../../lib/clients/talos/index.ts';
-import { type Guard, IchorError, NotYet, type ReadContext } from '../../../lib/engine/contract/index.ts';
+import { type Guard, IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import { requireHealthy, saveSnapshot, viewEtcd } from '../cluster/etcd.ts';
 import { forgetNode, nodeNamed } from '../cluster/kubernetes.ts';
 import { apiUrl, ownMember, sameName } from '../cluster/members.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { flag, seconds, timeLimit } from '../../../lib/engine/contract/index.ts';
+import { flag, seconds, timeLimit } from '../../../lib/sdk/index.ts';
 import type { NodeParams } from '../cluster/members.ts';
 
 export const guardParams = {

@@ -1,5 +1,5 @@
 import type { EtcdMember } from '../../../lib/clients/talos/index.ts';
-import { IchorError, NotYet } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
 import { type EtcdView, isOn, requireHealthy, viewEtcd } from '../cluster/etcd.ts';
 import { labelOf, ownMember, sameName } from '../cluster/members.ts';
 import { eventually, probe } from '../cluster/reach.ts';

@@ -1,5 +1,5 @@
 import type { Probe, TalosClient } from '../../../lib/clients/talos/index.ts';
-import type { Outage, WriteContext } from '../../../lib/engine/contract/index.ts';
+import type { Outage, WriteContext } from '../../../lib/sdk/index.ts';
 import { viewEtcdIfHealthy, wasBootstrapped } from '../cluster/etcd.ts';
 import { type Member, ownMember, sameName } from '../cluster/members.ts';
 import { connect, foreignNode, probe, unlessSilent } from '../cluster/reach.ts';

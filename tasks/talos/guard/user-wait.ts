@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { guestProxy } from '../../../lib/clients/http/index.ts';
 import { runProgram } from '../../../lib/clients/process.ts';
-import { IchorError, NotYet, type WriteContext } from '../../../lib/engine/contract/index.ts';
+import { IchorError, NotYet, type WriteContext } from '../../../lib/sdk/index.ts';
 import type { GuardParams } from './params.ts';
 
 type Wait = GuardParams['between_nodes'];

@@ -7,7 +7,7 @@ import {
   uncordon,
 } from '../../../lib/clients/kubernetes/index.ts';
 import type { TalosNode } from '../../../lib/clients/talos/index.ts';
-import { NotYet } from '../../../lib/engine/contract/index.ts';
+import { NotYet } from '../../../lib/sdk/index.ts';
 import { accessThrough, nodeNamed, nodesOf, requireReadyNode, requireReadyStatus } from '../cluster/kubernetes.ts';
 import { eventually } from '../cluster/reach.ts';
 import type { Situation } from './situation.ts';

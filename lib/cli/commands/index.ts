@@ -1,0 +1,18 @@
+import { config } from 'zod';
+
+// Most schemas parse a handful of values, so compiling a parser for each costs more than it saves.
+config({ jitless: true });
+
+/** Each command's code, which is evaluated only when it runs. */
+export const commands = {
+  doc: () => import('./doc.ts'),
+  doctor: () => import('./doctor.ts'),
+  fatal: () => import('../fatal.ts'),
+  import: () => import('../../import/index.ts'),
+  init: () => import('./init.ts'),
+  inventory: () => import('./inventory.ts'),
+  run: () => import('./run.ts'),
+  sandbox: () => import('./sandbox.ts'),
+  schema: () => import('./schema.ts'),
+  validate: () => import('./validate.ts'),
+};

@@ -1,0 +1,58 @@
+import { rmSync } from 'node:fs';
+import { mkdtemp, writeFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { makeTempFolder } from '../../common/temp-folder.ts';
+
+function remember<T>(store: Map<string, Promise<unknown>>, key: string, make: () => Promise<T>): Promise<T> {
+  if (!store.has(key)) store.set(key, make());
+  return store.get(key) as Promise<T>;
+}
+
+/** What tasks share for the length of one run: connections, reads and temporary files. */
+export class Resources {
+  readonly #shared = new Map<string, Promise<unknown>>();
+  readonly #reads = new Map<string, Promise<unknown>>();
+  readonly #closers: (() => unknown)[] = [];
+  #tempRoot: string | undefined;
+
+  shared<T>(key: string, open: () => T | Promise<T>, close?: (value: T) => unknown): Promise<T> {
+    return remember(this.#shared, key, async () => {
+      const value = await open();
+      if (close) this.#closers.push(() => close(value));
+      return value;
+    });
+  }
+
+  cached<T>(key: string, load: () => Promise<T>): Promise<T> {
+    return remember(this.#reads, key, load);
+  }
+
+  forgetReads(): void {
+    this.#reads.clear();
+  }
+
+  tempDirectory(): Promise<string> {
+    if (this.#tempRoot === undefined) {
+      this.#tempRoot = makeTempFolder();
+      // A second Ctrl-C exits without `close`, and must leave no secret behind either.
+      process.once('exit', this.#removeTemp);
+    }
+    return mkdtemp(join(this.#tempRoot, 't'));
+  }
+
+  async tempFile(content: string | Uint8Array, name = 'file'): Promise<string> {
+    const path = join(await this.tempDirectory(), basename(name));
+    await writeFile(path, content, { mode: 0o600 });
+    return path;
+  }
+
+  async close(): Promise<void> {
+    for (const close of this.#closers.splice(0).reverse()) await Promise.allSettled([(async () => close())()]);
+    process.off('exit', this.#removeTemp);
+    this.#removeTemp();
+  }
+
+  readonly #removeTemp = (): void => {
+    if (this.#tempRoot !== undefined) rmSync(this.#tempRoot, { recursive: true, force: true });
+  };
+}

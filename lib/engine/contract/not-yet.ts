@@ -1,9 +1,0 @@
-import { IchorError, recogniseAcrossCopies } from '../../common/errors.ts';
-
-/**
- * Something that the task needs is not there yet. Inside `waitFor` it means "try again". From `observe` it defers the
- * task in a dry run or after a change was left unapplied or a host failed, and otherwise fails it.
- */
-export class NotYet extends IchorError {}
-
-recogniseAcrossCopies(NotYet, 'not-yet');

@@ -1,0 +1,62 @@
+import type { Shell } from 'zx/core';
+import type { Vars } from '../../common/values.ts';
+import type { Inventory } from '../../inventory/types.ts';
+import type { Playbook, SourceFiles } from '../../playbook/types.ts';
+import type { Definition } from '../../sdk/task.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
+import type { SecretsFolder } from '../../secrets/types.ts';
+import type { Allowance } from '../reconcile/consent.ts';
+import type { SavedPlan } from '../reconcile/saved-plan.ts';
+import type { RunEvent } from './events.ts';
+
+export interface Catalog {
+  load(name: string): Promise<Definition>;
+}
+
+export interface Terminal {
+  /** Questions are asked one at a time. */
+  ask(question: string, options?: { hidden?: boolean }): Promise<string>;
+}
+
+export interface Selection {
+  tags: string[];
+  skipTags: string[];
+  limit?: string;
+  startAtTask?: string;
+}
+
+/** Everything that a run is given. The engine reaches the outside world through nothing else. */
+export interface RunOptions {
+  playbook: Playbook;
+  inventory: Inventory;
+  catalog: Catalog;
+  files: SourceFiles;
+  selection: Selection;
+
+  check: boolean;
+  destroy: boolean;
+  diff: boolean;
+  failOnDrift: boolean;
+  forks: number;
+  verbosity: number;
+  allow: Allowance[];
+  replace: string[];
+  /** Bounds what the run may change, and is consent for it. */
+  plan?: SavedPlan;
+
+  /** Unrendered `-e` variables. */
+  extraVars: Vars;
+  /** Variables that outrank even those. */
+  overrides: Vars;
+  env: Record<string, string | undefined>;
+  /** Variables whose values are redacted, by name. */
+  secretVariables: RegExp;
+
+  redactor: Redactor;
+  openSecrets(cluster: string): SecretsFolder;
+  shell(options: { env: Record<string, string | undefined>; signal: AbortSignal }): Shell;
+  /** Absent when nobody can be asked. */
+  terminal?: Terminal;
+  signal: AbortSignal;
+  emit(event: RunEvent): void;
+}

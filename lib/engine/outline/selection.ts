@@ -1,0 +1,55 @@
+import { readFileSync } from 'node:fs';
+import { IchorError, messageOf } from '../../common/errors.ts';
+import { didYouMean } from '../../common/suggest.ts';
+import { patternTerms } from '../../inventory/patterns.ts';
+import type { Inventory } from '../../inventory/types.ts';
+import { moduleOf, type Site } from '../model/frame.ts';
+import type { Selection } from '../model/options.ts';
+
+/** Ansible's rules for tags, with each task's own name as one more tag. */
+export function tagsSelect({ tags: only, skipTags: skipped }: Selection, { step, frame }: Site): boolean {
+  const written = step.kind === 'meta' && frame.tags.length === 0 ? ['always'] : frame.tags;
+  const never = written.includes('never');
+  const matches = (tag: string): boolean => {
+    if (written.includes(tag)) return true;
+    if (never) return false;
+    if (tag === 'tagged' || tag === 'untagged') return written.length > 0 === (tag === 'tagged');
+    return tag === 'all' || tag === moduleOf(step);
+  };
+  const always = written.includes('always');
+  if (skipped.some((tag) => matches(tag) && !(tag === 'all' && always))) return false;
+  return always || (only.length === 0 ? !never : only.some(matches));
+}
+
+/** Whether `--start-at-task` names this step. It may hold `*`. */
+export function isStartTask(pattern: string, { step, frame }: Site): boolean {
+  const escaped = pattern.replace(/[.+^${}()|[\]\\?]/g, '\\$&').replaceAll('*', '.*');
+  const name = step.name ?? moduleOf(step);
+  const role = frame.roles.at(-1);
+  return [name, ...(role ? [`${role.name} : ${name}`] : [])].some((text) => new RegExp(`^${escaped}$`).test(text));
+}
+
+/** The hosts that `--limit` lets through, or undefined without one. `@FILE` lists them in a file. */
+export function limitedHosts(inventory: Inventory, limit: string | undefined): Set<string> | undefined {
+  if (limit === undefined) return undefined;
+  if (!limit.startsWith('@')) return new Set(inventory.match(limit));
+  try {
+    const lines = readFileSync(limit.slice(1), 'utf8').split(/\s+/).filter(Boolean);
+    return new Set(lines.flatMap((line) => inventory.match(line)));
+  } catch (cause) {
+    throw new IchorError(`--limit ${limit}: ${messageOf(cause)}`, { hint: 'Give a file with one host a line.' });
+  }
+}
+
+/** The terms of a pattern that name no group and match no host, each with a suggestion if there is one. */
+export function strangersIn(inventory: Inventory, pattern: string): { term: string; hint?: string }[] {
+  const groups = Object.keys(inventory.groups());
+  return patternTerms(pattern)
+    .map((term) => term.replace(/^[!&]/, ''))
+    .filter((term) => !groups.includes(term) && inventory.match(term).length === 0)
+    .map((term) => ({ term, hint: didYouMean(term, [...groups, ...inventory.match('all'), 'localhost']) }));
+}
+
+export function isNarrowed({ tags, skipTags, limit, startAtTask }: Selection): boolean {
+  return tags.length > 0 || skipTags.length > 0 || limit !== undefined || startAtTask !== undefined;
+}

@@ -1,0 +1,132 @@
+import { createHash } from 'node:crypto';
+import * as z from 'zod';
+import { IchorError } from '../../common/errors.ts';
+import { inStepOrder } from '../../common/step-order.ts';
+import { isMapping, UNKNOWN_TEXT } from '../../common/values.ts';
+import type { Change } from '../../sdk/change.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
+import type { TaskIdentity } from '../model/events.ts';
+
+const FORMAT = 'ichor-plan';
+const VERSION = 1;
+export const HIDDEN = '(hidden by no_log)';
+
+const identitySchema = z.object({ play: z.string(), task: z.string(), module: z.string(), host: z.string() });
+const changeSchema = z.looseObject({
+  action: z.enum(['create', 'update', 'delete']),
+  resource: z.string(),
+  field: z.string().optional(),
+  risk: z.enum(['safe', 'restart', 'adopt', 'destroy']),
+});
+const planSchema = z.object({
+  format: z.literal(FORMAT),
+  version: z.literal(VERSION),
+  command: z.enum(['run', 'destroy']),
+  playbook: z.string(),
+  /** The clusters that it was made for, so that a plan for one is not applied to its twin. */
+  clusters: z.array(z.string()),
+  resources: z.array(z.object({ id: z.string(), host: z.string(), changes: z.array(changeSchema) })),
+  /** Tasks that could not be planned, and actions that a dry run cannot foresee. */
+  deferred: z.array(identitySchema.extend({ reason: z.string().optional() })),
+});
+
+export type SavedPlan = z.output<typeof planSchema>;
+type SavedChange = z.output<typeof changeSchema>;
+
+/** What a dry run found for one step on one host. */
+export interface Finding {
+  step: unknown;
+  host: string;
+  changes: { id: string; change: SavedChange }[];
+  deferred: SavedPlan['deferred'][number] | undefined;
+}
+
+export function planOf(
+  subject: Pick<SavedPlan, 'command' | 'playbook' | 'clusters'>,
+  findings: readonly Finding[],
+): SavedPlan {
+  const ordered = inStepOrder(findings);
+  const resources = new Map<string, SavedPlan['resources'][number]>();
+  for (const { host, changes } of ordered) {
+    for (const { id, change } of changes) {
+      const resource = resources.get(id) ?? { id, host, changes: [] };
+      resource.changes.push(change);
+      resources.set(id, resource);
+    }
+  }
+  const deferred = ordered.flatMap((finding) => finding.deferred ?? []);
+  return { format: FORMAT, version: VERSION, ...subject, resources: [...resources.values()], deferred };
+}
+
+/** A change as a plan file holds it: plain JSON, without secrets. Long text is compared by its digest. */
+export function savedChange({ diff, ...change }: Change, redactor: Redactor, withText = false): SavedChange {
+  const text = JSON.stringify(redactor.printable(diff));
+  const digest = diff && (diff.before === HIDDEN ? HIDDEN : createHash('sha256').update(text).digest('hex'));
+  const saved = { ...change, digest, diff: withText ? diff : undefined };
+  return changeSchema.parse(JSON.parse(JSON.stringify(redactor.printable(saved))));
+}
+
+export function parsePlan(text: string, file: string): SavedPlan {
+  let data: unknown;
+  try {
+    data = JSON.parse(text);
+  } catch {
+    data = undefined;
+  }
+  const parsed = planSchema.safeParse(data);
+  if (parsed.success) return parsed.data;
+  if (isMapping(data) && data.format === FORMAT && typeof data.version === 'number' && data.version > VERSION) {
+    throw new IchorError(`${file} is a version ${data.version} plan, and this ichor reads version ${VERSION}`, {
+      hint: 'Upgrade ichor, or save the plan again with this one.',
+    });
+  }
+  throw new IchorError(`${file} is not a whole ichor plan`, { hint: 'Make one with --save-plan FILE.' });
+}
+
+/** Equality in which an unknown, or what `no_log` hides, matches anything. */
+function matches(a: unknown, b: unknown): boolean {
+  if (a === UNKNOWN_TEXT || b === UNKNOWN_TEXT || a === HIDDEN) return true;
+  if (Array.isArray(a) && Array.isArray(b)) return a.length === b.length && a.every((item, i) => matches(item, b[i]));
+  if (isMapping(a) && isMapping(b)) return Object.keys({ ...a, ...b }).every((key) => matches(a[key], b[key]));
+  return a === b;
+}
+
+/** The fields that a comparison leaves out. */
+const FOR_READERS = { note: undefined, diff: undefined };
+
+function lists(plan: SavedPlan, id: string, change: SavedChange): boolean {
+  const same = (saved: SavedChange): boolean => matches({ ...saved, ...FOR_READERS }, { ...change, ...FOR_READERS });
+  return plan.resources.some((resource) => resource.id === id && resource.changes.some(same));
+}
+
+export function planCovers(plan: SavedPlan, id: string, change: Change, redactor: Redactor): boolean {
+  return lists(plan, id, savedChange(change, redactor));
+}
+
+export function planDeferred(plan: SavedPlan, { play, task, module, host }: TaskIdentity): boolean {
+  return plan.deferred.some(
+    (entry) => entry.play === play && entry.task === task && entry.module === module && entry.host === host,
+  );
+}
+
+function describeSaved({ action, resource, field, from, to, digest }: SavedChange): string {
+  if (field === undefined) return `${action} ${resource}`;
+  const shown = (value: unknown): string => JSON.stringify(value) ?? 'unset';
+  const text = typeof digest === 'string' ? ` (text ${digest.slice(0, 8)})` : '';
+  return `${action} ${resource} ${field}: ${shown(from)} -> ${shown(to)}${text}`;
+}
+
+/** How the changes that are needed now differ from those saved. Empty when the plan still holds. */
+export function planDifferences(saved: SavedPlan, now: SavedPlan): string[] {
+  if (saved.command !== now.command) return [`it is a plan for "ichor ${saved.command}"`];
+  if (!matches(saved.clusters, now.clusters)) return [`it is a plan for the cluster ${saved.clusters.join(', ')}`];
+  const missingFrom = (plan: SavedPlan, other: SavedPlan, label: string): string[] =>
+    other.resources.flatMap(({ id, changes }) => {
+      const missing = changes.filter((change) => !lists(plan, id, change));
+      const wholes = missing.filter(({ field }) => field === undefined).map(({ resource }) => resource);
+      return missing
+        .filter(({ resource, field }) => field === undefined || !wholes.includes(resource))
+        .map((change) => `${label}: ${describeSaved(change)}`);
+    });
+  return [...missingFrom(saved, now, 'not in the plan'), ...missingFrom(now, saved, 'no longer needed')];
+}

@@ -1,0 +1,47 @@
+import type { Step } from '../../playbook/types.ts';
+import type { Definition } from '../../sdk/task.ts';
+import { isKnown } from '../outline/known-tasks.ts';
+import type { OutlineSite } from '../outline/outline.ts';
+import type { Call } from '../scope/evaluate.ts';
+
+/** Whether later tasks may take their hosts, loops or names from what this step does. */
+function informs(step: Step, definition: Definition | undefined): boolean {
+  if (step.kind !== 'task' || definition?.kind !== 'action' || definition.name === 'prune') return false;
+  return definition.defines !== undefined || step.register !== undefined;
+}
+
+/**
+ * A step that has not run for all its hosts, and without which it cannot be said what the playbook wants of these
+ * kinds: an include that loops or has a templated name, or an action such as `add_host` or `set_fact` ahead of one.
+ */
+export async function blindSpot(prune: Call, kinds: ReadonlySet<Definition>): Promise<Step | undefined> {
+  const { passedOver, failedHosts, options, outline } = prune.run;
+  const sites = outline.plays.flatMap((play) => play.sites).filter(({ rescuing }) => !rescuing);
+  const definitions = new Map<Step, Definition>();
+  for (const step of [...sites.map((site) => site.step), ...passedOver]) {
+    if (step.kind === 'task') definitions.set(step, await options.catalog.load(step.module));
+  }
+  const makes = (step: Step): boolean => [...kinds].some((kind) => kind === definitions.get(step));
+  const lastMaker = sites.findLastIndex(({ step, opaque }) => opaque || makes(step));
+
+  // The outline lacks what an include with a templated name holds, and that may be the prune itself.
+  const own = sites.findIndex(({ step }) => step === prune.step);
+  const here = own >= 0 ? own : sites.findIndex(({ opaque, frame }) => opaque && frame.play === prune.frame.play);
+  // Destroy takes what comes later in any case.
+  const isAhead = (index: number): boolean => index > here && !options.destroy;
+  const hasNotRun = ({ step, includes }: OutlineSite, index: number): boolean =>
+    failedHosts.size > 0 ||
+    isAhead(index) ||
+    [step, ...includes.map((by) => by.step)].some((one) => passedOver.has(one));
+  const matters = (site: OutlineSite, index: number): boolean =>
+    site.opaque ||
+    (makes(site.step) ? !isKnown(site) : index < lastMaker && informs(site.step, definitions.get(site.step)));
+
+  const outlined = new Set<Step>(sites.map(({ step }) => step));
+  return (
+    sites.find((site, index) => hasNotRun(site, index) && matters(site, index))?.step ??
+    [...passedOver].find(
+      (step) => !outlined.has(step) && (step.kind === 'include' || makes(step) || informs(step, definitions.get(step))),
+    )
+  );
+}

@@ -1,0 +1,90 @@
+import { IchorError, InputError } from '../../common/errors.ts';
+import { containsUnknown, isMapping, isUnknown, mapLeaves, someLeaf, type Vars } from '../../common/values.ts';
+import { OFFERED } from '../../sdk/schemas.ts';
+import type { Definition } from '../../sdk/task.ts';
+import type { Scope } from '../../template/types.ts';
+import { type Call, Deferral, withScope } from './evaluate.ts';
+import { type ParamProblem, paramProblems, valueAt } from './param-errors.ts';
+
+const isOffered = (leaf: unknown): boolean => leaf === OFFERED;
+
+export function withRealNames(definition: Definition, args: Vars): Vars {
+  const { aliases } = definition;
+  if (!aliases) return args;
+  const realName = (key: string): string => (Object.hasOwn(aliases, key) ? (aliases[key] ?? key) : key);
+  return Object.fromEntries(Object.entries(args).map(([key, value]) => [realName(key), value]));
+}
+
+function known(value: unknown): unknown {
+  if (isUnknown(value)) throw new Deferral('the parameters are not known yet');
+  return value;
+}
+
+function renderArgs(scope: Scope, definition: Definition, written: unknown): Vars {
+  const verbatim: Vars = {};
+  let toRender = written;
+  if (isMapping(written)) {
+    // Names are templates too, as in `set_fact: { "ip_{{ item }}": ... }`.
+    const named = Object.entries(written).map(([key, value]) => [String(known(scope.render(key))), value] as const);
+    const isVerbatim = (key: string): boolean => definition.unrenderedParams?.includes(key) ?? false;
+    for (const [key, value] of named) if (isVerbatim(key)) verbatim[key] = value;
+    toRender = Object.fromEntries(named.filter(([key]) => !isVerbatim(key)));
+  }
+  const rendered = known(scope.render(toRender, definition.paramsAreVariables));
+  if (!isMapping(rendered)) throw new IchorError(`the parameters of ${definition.name} must be a mapping`);
+  return withRealNames(definition, { ...rendered, ...verbatim });
+}
+
+/** The call's parameters as the playbook gives them: rendered, with `module_defaults` and defaults from variables. */
+export function renderParams(call: Call, definition: Definition, written: unknown = call.step.args): Promise<Vars> {
+  return withScope(call, (scope) => {
+    const args = {
+      ...renderArgs(scope, definition, call.frame.moduleDefaults[definition.name] ?? {}),
+      ...renderArgs(scope, definition, written),
+    };
+    for (const [param, variable] of Object.entries(definition.defaultsFrom ?? {})) {
+      const value = args[param] ?? scope.get(variable);
+      if (value !== undefined && value !== null) args[param] = value;
+    }
+    for (const param of definition.secretParams ?? [])
+      call.run.options.redactor.addAll(valueAt(args, param.split('.')));
+    return args;
+  });
+}
+
+export type Checked = { params: unknown } | { problems: ParamProblem[] } | { unknown: string };
+
+/** Parses parameters, telling mistakes from values that are merely not known yet. */
+export function checkParams(definition: Definition, args: Vars): Checked {
+  const hasUnknown = containsUnknown(args);
+  const input = hasUnknown ? mapLeaves(args, (leaf) => (isUnknown(leaf) ? OFFERED : leaf)) : args;
+  const unknown = (): Checked => ({ unknown: Object.keys(args).find((key) => containsUnknown(args[key])) ?? '' });
+  try {
+    const parsed = definition.params.safeParse(input);
+    if (parsed.success) return hasUnknown && someLeaf(parsed.data, isOffered) ? unknown() : { params: parsed.data };
+    const all = paramProblems(definition.params, input, parsed.error.issues);
+    const problems = all.filter(({ value }) => !someLeaf(value, isOffered));
+    return problems.length > 0 ? { problems } : { unknown: String(all[0]?.path[0] ?? 'a parameter') };
+  } catch (error) {
+    // A schema's own transform need not expect an unknown.
+    if (hasUnknown) return unknown();
+    throw error;
+  }
+}
+
+export function parseParams(call: Call, definition: Definition, args: Vars): unknown {
+  const checked = checkParams(definition, args);
+  if ('params' in checked) return checked.params;
+  if ('unknown' in checked) throw new Deferral(`${checked.unknown} is not known yet`);
+  throw new InputError(
+    checked.problems.map(({ path, message, hint }) => ({
+      message: `${definition.name}: ${message}`,
+      hint: hint ?? `See "ichor doc ${definition.name}".`,
+      position: call.step.positionOf(path),
+    })),
+  );
+}
+
+export async function resolveParams(call: Call, definition: Definition): Promise<unknown> {
+  return parseParams(call, definition, await renderParams(call, definition));
+}

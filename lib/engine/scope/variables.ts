@@ -1,0 +1,182 @@
+import { dirname } from 'node:path';
+import { IchorError } from '../../common/errors.ts';
+import { asList, containsUnknown, type Vars } from '../../common/values.ts';
+import type { Play } from '../../playbook/types.ts';
+import { findVarsFile } from '../../playbook/vars-folder.ts';
+import { createScope } from '../../template/index.ts';
+import { Computed, type Layer, LazyMapping, type Scope, type Surroundings } from '../../template/types.ts';
+import { type Frame, inPlayOrder, playFrame, playName, searchPath } from '../model/frame.ts';
+import type { RunOptions } from '../model/options.ts';
+
+const written = (values: Vars): Layer => ({ values, templated: true });
+const given = (values: Vars): Layer => ({ values, templated: false });
+
+/** Results that a host has not registered yet, for code that must look further down the playbook. */
+export type Lookahead = (host: string) => Vars;
+
+/** Who is in the play that is running. */
+export interface PlayProgress {
+  all: string[];
+  active(): string[];
+  batch(): string[];
+}
+
+type VariableOptions = Pick<
+  RunOptions,
+  'inventory' | 'files' | 'selection' | 'extraVars' | 'overrides' | 'check' | 'diff' | 'verbosity' | 'forks'
+>;
+
+/** Puts a host's variables in Ansible's order of precedence. */
+export class VariableStore {
+  /** What tasks' `provide` gave. It outranks everything, as a bastion must replace the way to the bastion. */
+  readonly provided: Vars = {};
+  progress: PlayProgress = { all: [], active: () => [], batch: () => [] };
+  readonly #facts = new Map<string, Vars>();
+  readonly #included = new Map<string, Vars>();
+
+  constructor(
+    private readonly options: VariableOptions,
+    private readonly surroundings: (frame: Frame) => Surroundings,
+  ) {}
+
+  /** What `register` and `set_fact` gave the host. */
+  facts(host: string): Vars {
+    return entryOf(this.#facts, host);
+  }
+
+  /** What `include_vars` gave the host. */
+  included(host: string): Vars {
+    return entryOf(this.#included, host);
+  }
+
+  scope(host: string | undefined, frame: Frame, lookahead?: Lookahead): Scope {
+    const { play } = frame;
+    const roles = [...play.roles, ...frame.roles];
+    const surroundings = this.surroundings(frame);
+    const lower = [
+      ...(host === undefined ? [] : [given({ ansible_host: host })]),
+      ...roles.map((role) => written(role.defaults)),
+      ...(host === undefined ? [] : [written(this.options.inventory.variables(host, play.directory))]),
+      written(play.keywords.vars ?? {}),
+    ];
+    const upper = [
+      ...roles.map((role) => written(role.vars)),
+      ...frame.vars.map(written),
+      ...(host === undefined ? [] : this.#learned(host, lookahead)),
+      ...frame.params,
+      ...this.#highest(host, frame),
+      given(this.#playMagic(frame, lookahead)),
+    ];
+    for (const alternatives of play.varsFiles) {
+      const values = this.#varsFile(alternatives, play, createScope([...lower, ...upper], surroundings), host);
+      lower.push(written(values));
+    }
+    return createScope([...lower, ...upper], surroundings);
+  }
+
+  playHosts(play: Play): string[] {
+    return inPlayOrder(play, this.matchedHosts(play));
+  }
+
+  /** The play's hosts in the inventory's order. */
+  matchedHosts(play: Play): string[] {
+    const patterns = this.scope(undefined, playFrame(play)).render(play.hosts);
+    if (containsUnknown(patterns)) return [];
+    return [...this.options.inventory.match(asList(patterns).flat().join(','))];
+  }
+
+  #learned(host: string, lookahead: Lookahead | undefined): Layer[] {
+    return [written(this.included(host)), given(lookahead?.(host) ?? {}), given(this.facts(host))];
+  }
+
+  #highest(host: string | undefined, frame: Frame): Layer[] {
+    const { inventory, extraVars, overrides, check, diff, verbosity, selection, forks } = this.options;
+    const magic: Vars = {
+      groups: inventory.groups(),
+      // Empty, as in Ansible when nothing is gathered.
+      ansible_facts: {},
+      playbook_dir: frame.play.directory,
+      ansible_check_mode: check,
+      ansible_diff_mode: diff,
+      ansible_verbosity: verbosity,
+      ansible_forks: forks,
+      ansible_run_tags: selection.tags.length > 0 ? selection.tags : ['all'],
+      ansible_skip_tags: selection.skipTags,
+    };
+    if (selection.limit !== undefined) magic.ansible_limit = selection.limit;
+    if (inventory.directory !== undefined) magic.inventory_dir = inventory.directory;
+    if (host !== undefined) {
+      const file = inventory.fileOf(host);
+      if (file !== undefined) Object.assign(magic, { inventory_file: file, inventory_dir: dirname(file) });
+      magic.inventory_hostname = host;
+      magic.inventory_hostname_short = /^[\d.]+$/.test(host) ? host : host.split('.')[0];
+      magic.group_names = new Computed(() => inventory.groupNames(host));
+    }
+    return [written(extraVars), given(overrides), given(this.provided), given(magic)];
+  }
+
+  #playMagic(frame: Frame, lookahead: Lookahead | undefined): Vars {
+    const role = frame.roles.at(-1);
+    const roleNames = frame.play.roles.map(({ name }) => name);
+    return {
+      hostvars: this.#hostvars(frame, lookahead),
+      ansible_play_name: playName(frame.play),
+      ansible_play_hosts_all: this.progress.all,
+      ansible_play_hosts: new Computed(this.progress.active),
+      ansible_play_batch: new Computed(this.progress.batch),
+      play_hosts: new Computed(this.progress.batch),
+      ansible_search_path: new Computed(() => searchPath(frame)),
+      role_names: roleNames,
+      ansible_role_names: roleNames,
+      ansible_play_role_names: roleNames,
+      ...(role && { role_name: role.name, ansible_role_name: role.name, role_path: role.path }),
+    };
+  }
+
+  /** Each host's entry renders in that host's own scope, without the play's variables. */
+  #hostvars(frame: Frame, lookahead: Lookahead | undefined): LazyMapping {
+    const { inventory } = this.options;
+    const entries = new Map<string, LazyMapping>();
+    const hostvars: LazyMapping = new LazyMapping(
+      () => inventory.groups().all ?? [],
+      (host) => {
+        if (!inventory.has(host) && host !== 'localhost') return undefined;
+        const known = entries.get(host);
+        if (known) return known;
+        const layers = [
+          written(inventory.variables(host, frame.play.directory)),
+          ...this.#learned(host, lookahead),
+          ...this.#highest(host, frame),
+          given({ hostvars }),
+        ];
+        const all = createScope(layers, this.surroundings(frame)).asMapping();
+        const entry = new LazyMapping(() => all.keys().filter((name) => name !== 'hostvars'), all.get);
+        entries.set(host, entry);
+        return entry;
+      },
+    );
+    return hostvars;
+  }
+
+  #varsFile(alternatives: string[], play: Play, scope: Scope, host: string | undefined): Vars {
+    try {
+      const names = alternatives.map((name) => String(scope.render(name)));
+      const path = findVarsFile(play.directory, names);
+      if (path !== undefined) return this.options.files.readVars(path);
+      throw new IchorError(`vars_files: ${names.join(' or ')} does not exist`, {
+        hint: `Relative paths start at ${play.directory}.`,
+        position: play.position,
+      });
+    } catch (error) {
+      // The name may need a host's variables, and the play's own keywords are rendered without a host.
+      if (host === undefined && alternatives.some((name) => name.includes('{{'))) return {};
+      throw error;
+    }
+  }
+}
+
+function entryOf(store: Map<string, Vars>, host: string): Vars {
+  const entry: Vars = store.get(host) ?? Object.create(null);
+  store.set(host, entry);
+  return entry;
+}

@@ -1,0 +1,15 @@
+import type { Role } from '../../playbook/types.ts';
+import type { Lane } from './step.ts';
+
+/** As in Ansible, a host gets a role once in a play. A role whose tasks were all skipped does not count. */
+export class RoleHistory {
+  readonly #ran = new Set<string>();
+
+  noteTask({ host, frame }: Lane): void {
+    for (const role of frame.roles) this.#ran.add(`${host}\0${role.identity}`);
+  }
+
+  hasRun(host: string, role: Role | undefined): boolean {
+    return role !== undefined && !role.repeats && this.#ran.has(`${host}\0${role.identity}`);
+  }
+}

@@ -1,0 +1,139 @@
+import { isIP } from 'node:net';
+import { resolve } from 'node:path';
+import * as z from 'zod';
+import { labelOf, parseNic } from '../../tasks/proxmox/vm/model.ts';
+import { sameName } from '../../tasks/talos/cluster/members.ts';
+import { unlessSilent } from '../../tasks/talos/cluster/reach.ts';
+import { TalosClient } from '../clients/talos/client.ts';
+import { type MachineConfig, parseTalosconfig, TalosError, type TalosNode } from '../clients/talos/index.ts';
+import { openTalosctl } from '../clients/talos/talosctl.ts';
+import { IchorError, InputError, problemsOf } from '../common/errors.ts';
+import { parseQuietly } from '../common/quiet-yaml.ts';
+import { asList, isMapping } from '../common/values.ts';
+import type { ReadContext } from '../sdk/index.ts';
+import type { NamedVm } from './vms.ts';
+
+/** A VM, and what its Talos says of itself. */
+export interface RunningNode {
+  vm: NamedVm;
+  mac: string;
+  node: TalosNode;
+  /** Whether only the talosconfig or etcd told its address. */
+  hasUnlistedAddress: boolean;
+  config: MachineConfig;
+  version: string;
+  platform: string;
+  extensions: string[];
+  schematic: string | undefined;
+}
+
+export interface Access {
+  talos: TalosClient;
+  /** The addresses that the talosconfig names. */
+  addresses: string[];
+}
+
+const contextsSchema = z.object({
+  context: z.string(),
+  contexts: z.record(z.string(), z.object({ nodes: z.array(z.string()).nullish() })),
+});
+
+export async function openAccess(ctx: ReadContext, file: string, talosVersion: string): Promise<Access> {
+  const text = ctx.readText(resolve(file));
+  const credentials = parseTalosconfig(ctx, text);
+  if (!credentials) {
+    throw new IchorError(`${file} is not a talosconfig whose current context has a certificate`, {
+      hint: 'Give the file that talosctl uses for this cluster. With Terraform: terraform output -raw talosconfig',
+    });
+  }
+  const listed = contextsSchema.safeParse(parseQuietly(text)).data;
+  // A copy, since talosctl may write to the file that it is given.
+  const talos = new TalosClient(await openTalosctl(ctx, talosVersion), undefined, await ctx.tempFile(text));
+  return { talos, addresses: [...credentials.endpoints, ...(listed?.contexts[listed.context]?.nodes ?? [])] };
+}
+
+/** The layer-2 VIPs that a config names. */
+export function vipsOf(config: MachineConfig): string[] {
+  const ofLink = (link: unknown): unknown[] =>
+    isMapping(link) ? [isMapping(link.vip) && link.vip.ip, ...asList(link.vlans).flatMap(ofLink)] : [];
+  const documents = [...config.documents.values()].filter(({ kind }) => kind === 'Layer2VIPConfig');
+  const all = [
+    ...asList(config.at('machine.network.interfaces')).flatMap(ofLink),
+    ...documents.map(({ name }) => name),
+  ];
+  return all.filter((address) => typeof address === 'string');
+}
+
+/** The nodes at these addresses and their fellow members of etcd, by MAC. */
+async function locate({ talos }: Access, addresses: readonly string[]): Promise<Map<string, string>> {
+  const known = addresses.filter((address) => isIP(address) !== 0);
+  const members = await Promise.all(known.map((address) => talos.node({ address }).etcdMembers().catch(unlessSilent)));
+  const candidates = new Set([...members.flatMap((list) => list ?? []).map(({ address }) => address), ...known]);
+  const ask = async (address: string): Promise<[string, string][]> => {
+    const node = talos.node({ address });
+    if (vipsOf(await node.config()).includes(address)) return [];
+    return (await node.macs()).map((mac) => [mac, address]);
+  };
+  const answers = await Promise.all([...candidates].map((address) => ask(address).catch(unlessSilent)));
+  return new Map(answers.flatMap((pairs) => pairs ?? []).reverse());
+}
+
+function explain(vm: NamedVm, error: unknown): never {
+  if (!(error instanceof TalosError)) throw error;
+  const hints: Partial<Record<TalosError['failure'], string>> = {
+    untrusted: 'It is of another cluster, or has no config yet. Leave it out, or give its own talosconfig.',
+    unreachable: 'Check that it is up, and that this machine reaches its port 50000. -e guest_proxy=URL sets a proxy.',
+    certificate: 'Check the clocks, and "talosctl config info" for the day on which the talosconfig expires.',
+  };
+  const hint = hints[error.failure] ?? 'The talosconfig must have the role os:admin.';
+  throw new IchorError(`cannot read ${labelOf(vm)}: ${error.message}`, { hint });
+}
+
+async function readNode(vm: NamedVm, mac: string, node: TalosNode): Promise<Omit<RunningNode, 'hasUnlistedAddress'>> {
+  if (!(await node.macs()).includes(mac)) {
+    throw new IchorError(`the Talos node at ${node.at.address} is not ${labelOf(vm)}: it has no NIC with its MAC`, {
+      hint: "Another machine has this address. Check the VM's cloud-init settings.",
+    });
+  }
+  const [config, version, platform, hostname, extensions, schematic] = await Promise.all([
+    node.config(),
+    node.version(),
+    node.platform(),
+    node.hostname(),
+    node.extensions(),
+    node.schematic(),
+  ]);
+  if (!sameName(hostname, vm.name)) {
+    throw new IchorError(`${labelOf(vm)} is ${hostname} in Kubernetes, and ichor needs one name for both`, {
+      hint: `Rename the VM, which needs no restart: qm set ${vm.vmid} --name ${hostname}`,
+    });
+  }
+  const names = extensions.map(({ name }) => name).filter((name) => !['schematic', 'modules.dep'].includes(name));
+  return { vm, mac, node, config, version, platform, extensions: names, schematic };
+}
+
+/** Reads every VM's Talos, and throws all that stands in the way at once. `told` has the addresses that Proxmox knows. */
+export async function readNodes(
+  access: Access,
+  vms: readonly NamedVm[],
+  told: readonly (string | undefined)[],
+): Promise<RunningNode[]> {
+  const known = [...access.addresses, ...told.flatMap((address) => address ?? [])];
+  const located = told.includes(undefined) ? await locate(access, [...new Set(known)]) : undefined;
+  const read = async (vm: NamedVm, index: number): Promise<RunningNode> => {
+    if (!vm.running) throw new IchorError(`${labelOf(vm)} is not running`, { hint: 'Start it, or leave it out.' });
+    const mac = parseNic(vm.config.net0 ?? '').macaddr?.toLowerCase() ?? '';
+    const address = told[index] ?? located?.get(mac);
+    if (address === undefined) {
+      throw new IchorError(`${labelOf(vm)} has no address from an agent, cloud-init, the talosconfig or etcd`, {
+        hint: 'List the IP addresses of all nodes in the talosconfig: talosctl config node ADDRESS...',
+      });
+    }
+    const found = await readNode(vm, mac, access.talos.node({ address })).catch((error) => explain(vm, error));
+    return { ...found, hasUnlistedAddress: told[index] === undefined };
+  };
+  const outcomes = await Promise.allSettled(vms.map(read));
+  const failures: unknown[] = outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason] : []));
+  if (failures.length > 0) throw new InputError(failures.flatMap(problemsOf));
+  return outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
+}

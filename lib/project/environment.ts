@@ -1,0 +1,59 @@
+import { readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { DEFAULT_SANDBOX_DIR } from '../cli/defaults.ts';
+import type { ConnectionFlags } from '../cli/flags.ts';
+import { IchorError, messageOf } from '../common/errors.ts';
+import { sweepTempFolders } from '../common/temp-folder.ts';
+import type { RunOptions } from '../engine/model/options.ts';
+import { ageIdentities } from '../secrets/age.ts';
+import { Folder } from '../secrets/folder.ts';
+import { redactor, SECRET_VARIABLES } from './redactor.ts';
+import { shell } from './shell.ts';
+
+const SECRET_ENVIRONMENT = /^(PM|PROXMOX|OS|CLOUDSTACK|ICHOR)_(\w+_)?(PASS|PASSWORD|SECRET|SECRET_KEY|AGE_KEY)$/;
+
+type Outside = Pick<RunOptions, 'overrides' | 'env' | 'secretVariables' | 'redactor' | 'openSecrets' | 'shell'>;
+
+/** What a run can reach: the real world, or the sandbox alone. */
+export interface Surroundings extends Outside {
+  close(): Promise<void>;
+}
+
+function readAgeIdentities(flags: ConnectionFlags): string[] {
+  const file = flags.ageKeyFile ?? process.env.ICHOR_AGE_KEY_FILE;
+  try {
+    const identities = ageIdentities(`${file ? readFileSync(file, 'utf8') : ''}\n${process.env.ICHOR_AGE_KEY ?? ''}`);
+    redactor.addAll(identities);
+    return identities;
+  } catch (error) {
+    throw new IchorError(`cannot read the age key file: ${messageOf(error)}`);
+  }
+}
+
+function usesSandbox(flags: ConnectionFlags): boolean {
+  return flags.sandbox === true || flags.sandboxDir !== undefined;
+}
+
+/** `home` is the folder in which `.ichor` is kept: the inventory's. */
+export async function openSurroundings(flags: ConnectionFlags, home: string): Promise<Surroundings> {
+  sweepTempFolders();
+  for (const [name, value] of Object.entries(process.env)) if (SECRET_ENVIRONMENT.test(name)) redactor.addAll(value);
+  const identities = readAgeIdentities(flags);
+  const sandbox = usesSandbox(flags)
+    ? await (await import('./sandbox.ts')).joinSandbox(resolve(flags.sandboxDir ?? DEFAULT_SANDBOX_DIR))
+    : undefined;
+  if (sandbox) process.stderr.write('Sandbox: this is a simulation, and no real machine is reached.\n');
+  // A rehearsal never touches a real cluster's secrets, even when --secrets-dir names them.
+  const folderOf = (cluster: string): string =>
+    sandbox ? join(sandbox.secretsRoot, cluster) : resolve(flags.secretsDir ?? join(home, '.ichor', cluster));
+  return {
+    overrides: sandbox?.overrides ?? {},
+    env: sandbox?.env ?? { ...process.env },
+    secretVariables: SECRET_VARIABLES,
+    redactor,
+    shell,
+    openSecrets: (cluster) =>
+      new Folder({ directory: folderOf(cluster), cluster, redactor, ageIdentities: identities }),
+    close: async () => sandbox?.close(),
+  };
+}

@@ -1,0 +1,126 @@
+import { accessSync, constants, existsSync, readFileSync, statSync } from 'node:fs';
+import { basename, dirname, join, parse, resolve } from 'node:path';
+import type { ProjectFlags, SelectionFlags } from '../cli/flags.ts';
+import { IchorError, InputError, type Problem, problemsOf } from '../common/errors.ts';
+import type { Vars } from '../common/values.ts';
+import type { Selection } from '../engine/model/options.ts';
+import { validatePlaybook } from '../engine/validate/index.ts';
+import { loadInventory } from '../inventory/index.ts';
+import type { Inventory } from '../inventory/types.ts';
+import { createSourceFiles, loadPlaybook, parseExtraVars } from '../playbook/index.ts';
+import type { Playbook } from '../playbook/types.ts';
+import { TaskCatalog } from './catalog.ts';
+import { ask, canAsk } from './prompt.ts';
+import { redactor } from './redactor.ts';
+import { runScript } from './shell.ts';
+
+type Files = ReturnType<typeof createSourceFiles>;
+
+/** A playbook with all that it is read with, after it has passed validation. */
+export interface Project {
+  playbook: Playbook;
+  inventory: Inventory;
+  catalog: TaskCatalog;
+  files: Files;
+  extraVars: Vars;
+  selection: Selection;
+}
+
+const UNREAD_CONFIG =
+  'warning: ichor does not read ansible.cfg. Give its settings as flags, such as -i, or as variables.\n';
+
+const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+
+export function findPlaybook(file: string): string {
+  const names = [file, `${file}.yaml`, `${file}.yml`];
+  const found = names.flatMap((name) => [resolve(name), resolve('playbooks', name)]).find(isFile);
+  if (found !== undefined) return found;
+  throw new IchorError(`there is no playbook ${file}, here or under playbooks/`, {
+    hint: 'Check the name and the folder that you are in. "ichor init" starts a project.',
+  });
+}
+
+/** The folders that may be the project's: the current one, and the one that the playbook belongs to. */
+function projectFolders(playbook: string | undefined): string[] {
+  const folder = playbook === undefined ? process.cwd() : dirname(playbook);
+  return [...new Set([process.cwd(), basename(folder) === 'playbooks' ? dirname(folder) : folder])];
+}
+
+function defaultInventory(playbook: string | undefined): string[] {
+  for (const root of projectFolders(playbook)) {
+    const own = join(root, 'inventory', playbook === undefined ? 'site' : parse(playbook).name);
+    if (statSync(own, { throwIfNoEntry: false })?.isDirectory()) return [own];
+    const hostsFiles = ['hosts', 'hosts.yaml', 'hosts.yml', 'hosts.ini', 'hosts.json'];
+    if (hostsFiles.some((name) => existsSync(join(root, 'inventory', name)))) return [join(root, 'inventory')];
+  }
+  return [];
+}
+
+async function readPasswordFile(path: string): Promise<string> {
+  if (!isFile(path)) throw new IchorError(`the Vault password file ${path} does not exist`);
+  const text = readFileSync(path, 'utf8');
+  try {
+    accessSync(path, constants.X_OK);
+  } catch {
+    return text;
+  }
+  // Some file systems call every file executable.
+  return text.startsWith('#!') ? runScript(resolve(path), []) : text;
+}
+
+export async function openFiles(flags: ProjectFlags): Promise<Files> {
+  const fromEnv = process.env.ANSIBLE_VAULT_PASSWORD_FILE;
+  const texts = await Promise.all((flags.vaultPasswordFile ?? (fromEnv ? [fromEnv] : [])).map(readPasswordFile));
+  if (flags.askVaultPass) {
+    if (!canAsk()) throw new IchorError('--ask-vault-pass needs a terminal', { hint: 'Use --vault-password-file.' });
+    texts.push(await ask('Vault password: ', { hidden: true }));
+  }
+  const vaultPasswords = texts.map((text) => text.trim());
+  return createSourceFiles({ vaultPasswords, onSecret: (text) => redactor.add(text) });
+}
+
+export function openInventory(playbook: string | undefined, flags: ProjectFlags, files: Files): Promise<Inventory> {
+  const playbookDirectory = playbook === undefined ? undefined : dirname(playbook);
+  return loadInventory(flags.inventory ?? defaultInventory(playbook), { files, playbookDirectory, runScript });
+}
+
+export function openCatalog(playbook?: string): Promise<TaskCatalog> {
+  const folders = new Set([...projectFolders(playbook), ...(playbook === undefined ? [] : [dirname(playbook)])]);
+  return TaskCatalog.forProject([...folders].map((folder) => join(folder, 'tasks')));
+}
+
+/** Reads and validates everything, and throws all the mistakes at once. */
+export async function openProject(
+  file: string,
+  flags: ProjectFlags & SelectionFlags,
+  opened?: Files,
+): Promise<Project> {
+  const path = findPlaybook(file);
+  if (opened === undefined && existsSync('ansible.cfg')) process.stderr.write(UNREAD_CONFIG);
+  const files = opened ?? (await openFiles(flags));
+  const problems: Problem[] = [];
+  const orNote = async <T>(read: () => T | Promise<T>): Promise<T | undefined> => {
+    try {
+      return await read();
+    } catch (error) {
+      if (!(error instanceof IchorError)) throw error;
+      problems.push(...problemsOf(error));
+      return undefined;
+    }
+  };
+
+  const catalog = await openCatalog(path);
+
+  const extraVars = (await orNote(() => parseExtraVars(flags.extraVars ?? [], files))) ?? {};
+  const playbook = loadPlaybook(path, { files, tasks: catalog, extraVars });
+  const loaded = await orNote(() => openInventory(path, flags, files));
+  const inventory = loaded ?? (await loadInventory([], { files, runScript }));
+  const { tags = [], skipTags = [], startAtTask } = flags;
+  // A limit cannot be judged against an inventory that could not be read.
+  const selection = { tags, skipTags, startAtTask, limit: loaded && flags.limit };
+
+  const project = { playbook, inventory, catalog, files, extraVars, selection };
+  problems.push(...(await validatePlaybook(project)));
+  if (problems.length > 0) throw new InputError(problems);
+  return project;
+}

@@ -1,0 +1,37 @@
+export type Risk = 'safe' | 'restart' | 'adopt' | 'destroy';
+
+/** One difference between what is wanted and what is there. */
+export interface Change {
+  action: 'create' | 'update' | 'delete';
+  resource: string;
+  field?: string;
+  /** Plain data, in which UNKNOWN may stand. Never a secret. */
+  from?: unknown;
+  to?: unknown;
+  risk: Risk;
+  /** The machine that goes down. A `delete` with no `field` deletes it. Guards run around either. */
+  machine?: string;
+  /** The machine is stopped rather than restarted. */
+  staysDown?: boolean;
+  /** Consent must name `machine`, as it must to delete one. */
+  byName?: boolean;
+  /** Why this run cannot make the change, whatever is allowed. It is held. */
+  obstacle?: string;
+  /** A few words for the reader, such as when the guest will see the change. */
+  note?: string;
+  /** Long text before and after, without secrets, for `--diff`. */
+  diff?: { before: string; after: string };
+}
+
+export function deletesMachine(change: Change): boolean {
+  return change.action === 'delete' && change.machine !== undefined && change.field === undefined;
+}
+
+export function createsResource(change: Change): boolean {
+  return change.action === 'create' && change.field === undefined;
+}
+
+/** Equal for two changes to the same thing at the same risk, whatever their values. */
+export function changeKey(change: Change): string {
+  return JSON.stringify([change.action, change.resource, change.field, change.risk]);
+}

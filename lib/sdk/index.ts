@@ -1,0 +1,24 @@
+// All that tasks and clients know of the engine. lib/index.ts picks what is public.
+export { IchorError } from '../common/errors.ts';
+export { isUnknown, UNKNOWN, type Unknown, type Vars } from '../common/values.ts';
+export type { Change, Risk } from './change.ts';
+export type { ActionContext, CheckContext, ReadContext, Target, Variables, WriteContext } from './context.ts';
+export { compare, compareSets, type Difference } from './diff.ts';
+export { NotYet } from './errors.ts';
+export { formatComment, type MarkedComment, mustStay, parseComment, planAdoption } from './ownership.ts';
+export { defineResource, type ResourceSpec } from './resource.ts';
+export {
+  anyValue,
+  flag,
+  numeric,
+  oneOrMany,
+  orPartlyUnknown,
+  orUnknown,
+  presence,
+  seconds,
+  sizeInMiB,
+  timeLimit,
+} from './schemas.ts';
+export type { SecretsReader, SecretsWriter } from './secrets.ts';
+export type { ActionResult, Definition, Guard, Outage, TaskIndex, TaskSpec, Work } from './task.ts';
+export { defineAction, defineTask } from './task.ts';

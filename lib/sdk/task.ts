@@ -1,0 +1,137 @@
+import type * as z from 'zod';
+import type { Vars } from '../common/values.ts';
+import type { Change } from './change.ts';
+import type { ActionContext, CheckContext, ReadContext, WriteContext } from './context.ts';
+
+export interface Described<Params> {
+  name: string;
+  summary: string;
+  /** Further paragraphs for `ichor doc`. */
+  description?: string;
+  /** A YAML list of tasks, for `ichor doc`. */
+  example?: string;
+  /** What each field of the result means. */
+  returns?: Record<string, string>;
+  /** The one source of types, validation, reference docs and the editor schema. */
+  params: z.ZodType<Params>;
+  /** For each parameter that may be left out, the variable that then gives it. */
+  defaultsFrom?: Record<string, string>;
+  /** Other names for parameters, each mapped to the real one. */
+  aliases?: Record<string, string>;
+  /** Parameters whose values are redacted from all output. `a.b` is the key `b` of the parameter `a`. */
+  secretParams?: readonly string[];
+  /** Parameters that are handed over as written, such as conditions. */
+  unrenderedParams?: readonly string[];
+  /** @internal The parameters become variables as they are, so 2.0 must stay a float. */
+  paramsAreVariables?: true;
+}
+
+export interface Work<Actual> {
+  actual: Actual;
+  /** Only those with consent. */
+  changes: readonly Change[];
+}
+
+/** A machine that is about to go down, or just has. */
+export interface Outage {
+  kind: 'restart' | 'stop' | 'remove';
+  machine: string;
+  /** False when the machine has left the inventory, and the guard has the parameters of a host that remains. */
+  own: boolean;
+}
+
+export interface Guard<Params> {
+  before?(params: Params, outage: Outage, ctx: WriteContext): Promise<void>;
+  after?(params: Params, outage: Outage, ctx: WriteContext): Promise<void>;
+}
+
+/** `Applied` is what `apply` gives, for what cannot be read back, such as the name of a backup. */
+export interface TaskSpec<Params, Actual, Applied = void> extends Described<Params> {
+  /** Names the resource. Tasks with one id take turns. */
+  id(params: Params, ctx: ReadContext): string;
+  /** What is there now. Not being allowed to see a thing is an error, never absence. */
+  observe(params: Params, ctx: ReadContext, applied?: Applied): Promise<Actual>;
+  /** Pure. Empty when nothing differs. */
+  plan(params: Params, actual: Actual): Change[];
+  /** What it gives is handed to the `observe` that verifies it, and to `result`. */
+  apply(params: Params, work: Work<Actual>, ctx: WriteContext): Promise<Applied>;
+  /** What `register` gets: one shape, with UNKNOWN for whatever hangs on the `unapplied` changes. */
+  result?(params: Params, actual: Actual, unapplied: readonly Change[], applied?: Applied): Vars;
+
+  /** Waits until the thing is usable, changed or not, and may give a newer `actual`. Never in a dry run or destroy. */
+  ready?(params: Params, actual: Actual, ctx: ReadContext, unapplied: readonly Change[]): Promise<Actual | undefined>;
+  /** Variables for all later tasks. Runs in every mode, also when tags or a limit leave the task out. */
+  provide?(params: Params, ctx: ReadContext): Promise<Vars | undefined>;
+  /** For `state: absent`, `prune` and `ichor destroy`. It is called only with consent to all that was planned. */
+  remove?(params: Params, work: Work<Actual>, ctx: WriteContext): Promise<void>;
+  /** What `remove` would do. By default one `destroy` change, unless `actual` is null or undefined. */
+  planRemoval?(params: Params, actual: Actual): Change[];
+  /** Parameters, as a playbook would give them, for each thing that bears this cluster's mark. */
+  list?(ctx: ReadContext): Promise<Vars[]>;
+  /** Runs around any restart or removal of a machine of this task's hosts, whatever the tags. */
+  guard?: Guard<Params>;
+
+  /** For a task that makes a machine: its name. No machine is made until all of the step's hosts could be planned. */
+  machine?(params: Params): string;
+  /** Destroy skips what lives `inside` machines that are going, and keeps a `credential` while any machine remains. */
+  lifetime?: 'inside' | 'credential';
+  /** The names of a credential's files in the secrets folder. Destroy leaves them there if it leaves the credential. */
+  secretFiles?: RegExp;
+  /** @internal Further names under which later tasks find its unapplied changes in `ctx.planned`. */
+  plannedAs?(params: Params, actual: Actual): string[];
+}
+
+/** An action's result, which `register` gets. */
+export interface ActionResult extends Vars {
+  changed?: boolean;
+  failed?: boolean;
+  skipped?: boolean;
+  msg?: unknown;
+  /** What is shown when `failed`, if `msg` says too little. */
+  failure?: string;
+  /** The next step, when `failed`. */
+  hint?: string;
+  changes?: Change[];
+  held?: Change[];
+}
+
+export interface ActionSpec<Params> extends Described<Params> {
+  run(params: Params, ctx: ActionContext): Promise<ActionResult>;
+  /** What a dry run does instead. Without it the action is skipped there. */
+  check?(params: Params, ctx: CheckContext): Promise<ActionResult>;
+  /**
+   * What the action can change. `outside`, the default, must be covered by a saved plan. `variables` also runs in
+   * destroy, since later tasks may read them.
+   */
+  affects?: 'outside' | 'variables' | 'nothing';
+  /**
+   * What it adds to the run through `ctx.playbook`: `variables`, or `hosts` with their groups and variables. Validation
+   * and prune must know that beforehand.
+   */
+  defines?: 'variables' | 'hosts';
+  /** Runs for the first host alone, as if with `run_once`. */
+  once?: boolean;
+}
+
+export type TaskDefinition<Params = unknown, Actual = unknown, Applied = unknown> = TaskSpec<
+  Params,
+  Actual,
+  Applied
+> & { readonly kind: 'task' };
+export type ActionDefinition<Params = unknown> = ActionSpec<Params> & { readonly kind: 'action' };
+export type Definition = TaskDefinition | ActionDefinition;
+
+/** Declares a task that compares what is wanted with what is there, and changes only the difference. */
+export function defineTask<Params, Actual, Applied = void>(
+  spec: TaskSpec<Params, Actual, Applied>,
+): TaskDefinition<Params, Actual, Applied> {
+  return { ...spec, kind: 'task' };
+}
+
+/** Declares a task that has no state to compare. */
+export function defineAction<Params>(spec: ActionSpec<Params>): ActionDefinition<Params> {
+  return { ...spec, kind: 'action' };
+}
+
+/** The tasks of one folder by name, each loaded when first used. */
+export type TaskIndex = Record<string, () => Promise<{ default: Definition }>>;

@@ -1,0 +1,157 @@
+// The cluster as a whole: its API, and what its servers hold.
+import pLimit from 'p-limit';
+import { readHost } from '../../../lib/clients/host/index.ts';
+import {
+  deleteNode,
+  type KubernetesAccess,
+  type KubernetesNode,
+  kubernetesReader,
+  kubernetesWriter,
+  listNodes,
+} from '../../../lib/clients/kubernetes/index.ts';
+import { LoginRefused } from '../../../lib/clients/ssh/index.ts';
+import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../../lib/sdk/index.ts';
+import { type Installation, type Layout, survey } from './host.ts';
+import { apiUrl, type Kubeconfig, readKubeconfig, storedKubeconfig } from './kubeconfig.ts';
+import type { Params, Server } from './params.ts';
+import type { Distribution } from './table.ts';
+
+/** One host's task. */
+export interface Site<Context extends ReadContext = ReadContext> extends Layout {
+  ctx: Context;
+  params: Params;
+}
+
+export function siteOf<Context extends ReadContext>(table: Distribution, params: Params, ctx: Context): Site<Context> {
+  return { table, root: params.root, params, ctx };
+}
+
+/** What the hosts of one run tell each other. */
+export function rollCall({ ctx, table }: Site) {
+  return ctx.shared(`${table.name} roll call`, () => ({
+    /** Servers join and leave singly, since etcd takes one change of members at a time. */
+    inTurn: pLimit(1),
+    failed: new Set<string>(),
+    /** The hosts whose own task has begun, so that a restart of theirs is its doing. */
+    begun: new Set<string>(),
+    /** The machines that are down under guard, as they were before. */
+    down: new Map<string, { wasReady: boolean; addresses: string[]; kubeconfig: Kubeconfig }>(),
+  }));
+}
+
+export async function hostsInPlay(ctx: ReadContext): Promise<unknown[]> {
+  const hosts = await ctx.vars.get('ansible_play_batch');
+  return Array.isArray(hosts) ? hosts : [];
+}
+
+export function eventually<T>({ ctx, params }: Site, what: string, attempt: () => Promise<T>, hint?: string) {
+  return ctx.waitFor(what, attempt, { timeoutMs: params.timeout * 1000, hint });
+}
+
+export function unlessNotYet(error: unknown): undefined {
+  if (error instanceof NotYet) return undefined;
+  throw error;
+}
+
+const LOGIN_GRACE_MS = 30_000;
+
+/** Surveys this host, or a server with this host's login. Throws NotYet if it does not answer. */
+export async function glance(site: Site, server?: Server): Promise<Installation> {
+  if (server && !server.address) throw new NotYet(`the server ${server.name} has no address yet`);
+  const sibling = server?.address
+    ? { name: server.name, host: server.address, machineId: server.machineId }
+    : undefined;
+  return survey(site.ctx, await readHost(site.ctx, { become: true, sibling }), site);
+}
+
+/** Like `glance`, but outside a dry run it waits for the machine to boot. */
+export async function inspect(site: Site, server?: Server): Promise<Installation> {
+  const { ctx, params } = site;
+  if (ctx.check || ctx.removing || (server && !server.address)) return glance(site, server);
+  let giveUpAt: number | undefined;
+  const attempt = (): Promise<Installation> =>
+    glance(site, server).catch((error: unknown) => {
+      if (!(error instanceof LoginRefused)) throw error;
+      // On a first boot, sshd may answer before cloud-init has installed the keys.
+      giveUpAt ??= performance.now() + Math.min(LOGIN_GRACE_MS, params.timeout * 500);
+      throw performance.now() > giveUpAt ? error : new NotYet(error.message, { hint: error.hint });
+    });
+  const hint = 'Look at its console, and check its address, bridge and VLAN. The next run carries on from here.';
+  return eventually(site, `SSH on ${server?.name ?? params.name}`, attempt, hint);
+}
+
+/** The first other server that holds a datastore. One that cannot be asked might, so that is an error. */
+export async function findHolder(site: Site): Promise<(Installation & { name: string }) | undefined> {
+  const { ctx, params } = site;
+  for (const server of params.servers.filter(({ name, mayExist }) => mayExist && name !== params.name)) {
+    const found = await ctx.cached(`${site.table.name} survey ${server.name}`, () => inspect(site, server));
+    if (found.hasDatastore) return { ...found, name: server.name };
+  }
+  return undefined;
+}
+
+/** The stored kubeconfig, or else a server's own. */
+export async function findKubeconfig(site: Site, own?: Installation): Promise<Kubeconfig | undefined> {
+  const stored = own?.kubeconfig === undefined ? await storedKubeconfig(site.ctx) : undefined;
+  if (stored) return stored;
+  const text = own?.kubeconfig ?? (await findHolder(site))?.kubeconfig;
+  return text === undefined ? undefined : readKubeconfig(site.ctx, text, "a server's kubeconfig");
+}
+
+export interface View {
+  access: KubernetesAccess;
+  /** The server that answered, or undefined if it was the load balancer. */
+  via: Server | undefined;
+  nodes: KubernetesNode[];
+}
+
+/** Asks the servers in turn, and `last` only when no other answers. */
+export async function viewCluster(site: Site, kubeconfig: Kubeconfig, last?: string): Promise<View> {
+  const { ctx, params } = site;
+  const servers = params.servers.toSorted((a, b) => Number(a.name === last) - Number(b.name === last));
+  const ways = [
+    ...servers.map((via) => ({ via, address: via.address })),
+    { via: undefined, address: params.api_address },
+  ];
+  let silence: unknown = new NotYet('no server has an address yet');
+  for (const { via, address } of ways) {
+    if (!address) continue;
+    const access = { kubeconfig: kubeconfig.text, server: apiUrl(address, kubeconfig.port) };
+    try {
+      const nodes = await ctx.cached(`${site.table.name} nodes ${access.server}`, async () => {
+        const api = await kubernetesReader(ctx, access);
+        await api.requireReady();
+        return listNodes(api);
+      });
+      return { access, via, nodes };
+    } catch (error) {
+      if (!(error instanceof IchorError)) throw error;
+      // A server that was rebuilt may answer with another cluster's certificate, while the rest are well.
+      if (silence instanceof NotYet) silence = error;
+    }
+  }
+  throw silence;
+}
+
+export const API_HINT = 'Check that a server is running, and that its port 6443 is open.';
+
+/** Throws NotYet unless the API answers. */
+export async function requireView(site: Site, own: Installation): Promise<View> {
+  const kubeconfig = await findKubeconfig(site, own);
+  if (!kubeconfig) throw new NotYet('no server has written its kubeconfig');
+  return viewCluster(site, kubeconfig);
+}
+
+export function nodeNamed({ nodes }: View, name: string): KubernetesNode | undefined {
+  return nodes.find((node) => node.name === name);
+}
+
+/** Deletes a Node and waits until it has gone, by when a server has been taken out of etcd. */
+export async function forgetNode(site: Site<WriteContext>, kubeconfig: Kubeconfig, name: string): Promise<void> {
+  await eventually(site, `the Node ${name} to be deleted`, async () => {
+    const view = await viewCluster(site, kubeconfig, name);
+    if (!nodeNamed(view, name)) return;
+    await deleteNode(await kubernetesWriter(site.ctx, view.access), name);
+    throw new NotYet('it is still there');
+  });
+}

@@ -1,0 +1,152 @@
+import * as z from 'zod';
+import { flag, isUnknown, oneOrMany, orUnknown, presence, timeLimit, type Unknown } from '../../../lib/sdk/index.ts';
+import type { Distribution, Role } from './table.ts';
+
+/** A server as the playbook knows it. It has no address while its machine is missing. */
+export interface Server {
+  name: string;
+  address?: string;
+  /** Where the other nodes reach it. */
+  internal?: string;
+  machineId?: string;
+  /** False only when the machine is known not to have been made. */
+  mayExist: boolean;
+}
+
+const host = z.string().regex(/^[\da-z][\w.:-]*$/i, 'must be an IP address or a host name');
+const maybe = <Value>(schema: z.ZodType<Value>) => orUnknown(schema.nullish()).optional();
+const known = <Value>(value: Value | Unknown | null | undefined): Value | undefined =>
+  isUnknown(value) || value === null ? undefined : value;
+
+const server = z
+  .object({
+    name: z.string().optional(),
+    failed: z.boolean().optional(),
+    address: maybe(host),
+    internal_address: maybe(host),
+    uuid: maybe(z.string()),
+    id: maybe(z.string()),
+    exists: maybe(z.boolean()),
+  })
+  .refine(({ failed }) => !failed, {
+    error: 'is a server whose machine failed, which must be mended first',
+    abort: true,
+  })
+  .refine(({ name }) => name, 'needs a name')
+  .transform(
+    (given): Server => ({
+      name: given.name ?? '',
+      address: known(given.address),
+      internal: known(given.internal_address) ?? known(given.address),
+      machineId: known(given.uuid) ?? known(given.id),
+      mayExist: given.exists !== false,
+    }),
+  );
+
+const KEY = '(?:[a-z\\d][a-z\\d.-]*/)?[A-Za-z\\d](?:[\\w.-]{0,61}[A-Za-z\\d])?';
+const VALUE = '(?:[A-Za-z\\d](?:[\\w.-]{0,61}[A-Za-z\\d])?)?';
+const TAINT = new RegExp(`^(${KEY})(?:=(${VALUE}))?:(NoSchedule|PreferNoSchedule|NoExecute)(-)?$`);
+
+const labelValue = z
+  .union([z.string(), z.number(), z.boolean()])
+  .transform(String)
+  .refine((value) => new RegExp(`^${VALUE}$`).test(value), 'is not the value of a label');
+
+const taint = z
+  .string()
+  .regex(TAINT, 'write it like dedicated=storage:NoSchedule')
+  .transform((text) => {
+    const [, key = '', value = '', effect = '', minus] = TAINT.exec(text) ?? [];
+    return { key, value, effect, remove: minus !== undefined };
+  });
+
+/** Keys of config.yaml that the task sets or relies on, and what to do instead. */
+const RESERVED: Record<string, string> = {
+  token: 'is made by ichor and kept in the secrets folder',
+  'token-file': 'is made by ichor and kept in the secrets folder',
+  server: 'follows from servers',
+  'cluster-init': 'follows from servers',
+  'cluster-reset': 'would reset the cluster at every start',
+  'node-name': 'is the name parameter',
+  'with-node-id': "would change the Node's name",
+  'node-label': 'only applies at registration: use labels',
+  'node-taint': 'only applies at registration: use taints',
+  'data-dir': 'is not supported: mount the disk at /var/lib/rancher',
+  'write-kubeconfig': 'is not supported, since the kubeconfig is read from its usual place',
+  'datastore-endpoint': 'is not supported, since the servers are known by the etcd that they hold',
+  'disable-etcd': 'is not supported, since every server must be a member of etcd',
+  'disable-apiserver': 'is not supported, since every server must serve the API',
+  'disable-agent': 'is not supported, since every server must have a Node',
+};
+
+const scalar = z.union([z.string(), z.number(), z.boolean()]);
+const config = z.record(z.string(), z.union([scalar, z.array(scalar)]).nullable()).superRefine((values, check) => {
+  const refuse = (key: string, message: string): void => check.addIssue({ code: 'custom', path: [key], message });
+  for (const [key, value] of Object.entries(values)) {
+    if (Object.hasOwn(RESERVED, key)) refuse(key, RESERVED[key] ?? '');
+    else if (!/^[a-z\d][a-z\d-]*$/.test(key)) refuse(key, "is not a flag's name, such as cluster-cidr");
+    else if (key === 'write-kubeconfig-mode' && typeof value === 'number') refuse(key, 'needs quotes, as in "0600"');
+  }
+});
+
+export function paramsOf({ title, exampleVersion, versionSuffix, releases }: Distribution) {
+  const version = new RegExp(`^v\\d+\\.\\d+\\.\\d+(-rc\\d+)?\\+${versionSuffix}\\d+$`);
+  return z.strictObject({
+    name: z
+      .string()
+      .regex(/^[a-z\d]([a-z\d.-]*[a-z\d])?$/, 'a Node is named in lower-case letters, digits, hyphens and dots')
+      .describe("The Node's name."),
+    version: z
+      .string()
+      .regex(version, `must be a release of ${title}, such as ${exampleVersion}`)
+      .describe(`The exact release, such as ${exampleVersion}.`),
+    servers: z
+      .array(server)
+      .min(1, 'a cluster needs a server')
+      .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, 'names a server twice')
+      .describe(
+        'Every server, whatever `--limit` says; all other hosts are agents. Each has `name`, `address` and perhaps ' +
+          '`internal_address`, as the registered result of the task that makes its machine does.',
+      ),
+    api_address: host.nullish().describe("A load balancer or a name for the kubeconfig. Default: a server's address."),
+    config: config.default({}).describe("Further keys of this node's config.yaml."),
+    labels: z
+      .record(z.string().regex(new RegExp(`^${KEY}$`), 'is not the key of a label'), labelValue.nullable())
+      .default({})
+      .describe("The Node's labels. Null removes one, and those that are not named are left alone."),
+    taints: oneOrMany(taint)
+      .default([])
+      .describe('Taints as kubectl writes them: `key=value:NoSchedule`, or `key:NoSchedule-` to remove one.'),
+    mirror: z
+      .url({ protocol: /^https?$/ })
+      .default(releases)
+      .describe('Where the controller downloads `VERSION/FILE`.'),
+    artifacts: z
+      .string()
+      .min(1)
+      .nullish()
+      .describe('Instead of a download: a folder on the controller with the release files and their checksums.'),
+    images: flag.default(false).describe("Also installs the release's container images, for nodes with no registry."),
+    timeout: timeLimit.default(600).describe('Seconds for each wait.'),
+    drain_timeout: timeLimit.default(600).describe('Seconds for which evictions may be blocked before the run stops.'),
+    root: z
+      .string()
+      .regex(/^\//, 'must be an absolute path')
+      .default('/')
+      .transform((path) => path.replace(/\/+$/, ''))
+      .describe('A folder on the host that stands for `/`. For tests.'),
+    state: presence,
+  });
+}
+
+export type Params = z.output<ReturnType<typeof paramsOf>>;
+
+export function defaultsOf({ name }: Distribution): Record<string, string> {
+  const prefixed = 'version servers api_address config labels taints mirror artifacts images timeout drain_timeout';
+  const pairs = prefixed.split(' ').map((param) => [param, `${name}_${param}`]);
+  return { name: 'inventory_hostname', ...Object.fromEntries(pairs) };
+}
+
+export function roleOf({ name, servers }: Params): Role {
+  return servers.some((one) => one.name === name) ? 'server' : 'agent';
+}

@@ -1,0 +1,126 @@
+import type { KubernetesNode } from '../../../lib/clients/kubernetes/index.ts';
+import { defineTask, NotYet, UNKNOWN } from '../../../lib/sdk/index.ts';
+import { apply } from './apply.ts';
+import {
+  API_HINT,
+  eventually,
+  findHolder,
+  nodeNamed,
+  requireView,
+  rollCall,
+  type Site,
+  siteOf,
+  type View,
+} from './cluster.ts';
+import { guardOf } from './guard.ts';
+import { KUBECONFIG_FILE, sayHowToUse } from './kubeconfig.ts';
+import { type Observed, observe } from './observe.ts';
+import { defaultsOf, type Params, paramsOf, roleOf } from './params.ts';
+import { idOf, plan, planRemoval } from './plan.ts';
+import { remove } from './remove.ts';
+import type { Distribution } from './table.ts';
+
+const NO_NETWORK = /NetworkPluginNotReady|cni plugin not initialized/;
+
+/** Lets the hosts that wait for this one stop waiting. */
+async function tellingFailure<T>(site: Site, work: Promise<T>): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    (await rollCall(site)).failed.add(site.params.name);
+    throw error;
+  }
+}
+
+/** Without a CNI no Node is Ready, and the playbook may be about to install one. Only servers are told so. */
+async function awaitsOwnCni(site: Site, { nodes }: View, node: KubernetesNode): Promise<boolean> {
+  if (!NO_NETWORK.test(node.whyNotReady ?? '') || nodes.some(({ ready }) => ready)) return false;
+  const config = roleOf(site.params) === 'server' ? site.params.config : (await findHolder(site))?.config?.values;
+  return config?.['flannel-backend'] === 'none' || [config?.cni].flat().includes('none');
+}
+
+/** Without the API nothing is known of the Node, so "nothing differs" would be a guess. */
+async function observeWithNode(site: Site): Promise<Observed> {
+  const { ctx, table, params } = site;
+  (await rollCall(site)).begun.add(params.name);
+  const observed = await observe(site);
+  if (observed.reachable || ctx.removing || plan(table, params, observed).length > 0) return observed;
+  const ask = () => requireView(site, observed.host);
+  await (ctx.check ? ask() : eventually(site, 'the cluster', ask, API_HINT));
+  return observe(site);
+}
+
+async function awaitReady(site: Site, observed: Observed): Promise<void> {
+  const { params } = site;
+  await eventually(site, `the Node ${params.name} to be Ready`, async () => {
+    const view = await requireView(site, observed.host);
+    const node = nodeNamed(view, params.name);
+    if (node && (node.ready || (await awaitsOwnCni(site, view, node)))) return;
+    throw new NotYet(node ? (node.whyNotReady ?? 'it gives no reason') : 'it has not registered');
+  });
+}
+
+export function defineDistribution(table: Distribution) {
+  const { name, title, exampleVersion } = table;
+  return defineTask<Params, Observed>({
+    name: `ensure-${name}`,
+    summary: `The host as a server or agent of a ${title} cluster, at an exact version, over SSH.`,
+    description:
+      'The first server starts the cluster, further servers join one at a time, and then the agents; list the hosts ' +
+      'in that order. The token and the kubeconfig are kept in the secrets folder. A new version or a change to ' +
+      'config.yaml is held until "--allow restart", and then made on one drained node at a time. The task also ' +
+      "guards any restart or removal of its hosts' machines. The controller must reach port 22 of every node and " +
+      `6443 of the servers; the nodes need ${table.joinPort ? `6443 and ${table.joinPort}` : '6443'} of the servers, ` +
+      'TCP 10250 and UDP 8472 of each other, and the servers 2379 to 2381 of each other.',
+    example: `- ensure-${name}:
+    version: ${exampleVersion}
+    servers:
+      - { name: server-0, address: 192.0.2.20 }
+    labels: { topology.kubernetes.io/zone: attic }
+  register: node`,
+    returns: {
+      name: "The Node's name.",
+      role: '`server` or `agent`.',
+      version: 'The version that is installed, or null.',
+      server: "The Kubernetes API's URL, or null.",
+      kubeconfig: 'Where the kubeconfig is kept.',
+    },
+    params: paramsOf(table),
+    defaultsFrom: defaultsOf(table),
+    lifetime: 'inside',
+    id: (params) => idOf(table, params),
+    guard: guardOf(table),
+
+    observe(params, ctx) {
+      const site = siteOf(table, params, ctx);
+      return tellingFailure(site, observeWithNode(site));
+    },
+
+    plan: (params, observed) => plan(table, params, observed),
+
+    apply(params, work, ctx) {
+      const job = siteOf(table, params, ctx);
+      return tellingFailure(job, apply(job, work));
+    },
+
+    async ready(params, observed, ctx, unapplied) {
+      const awaitsRestart = unapplied.some(({ risk }) => risk === 'restart');
+      if (!observed.node?.ready && !awaitsRestart) await awaitReady(siteOf(table, params, ctx), observed);
+      if (observed.keeper) await sayHowToUse(ctx);
+      return undefined;
+    },
+
+    result: (params, { host, stored, kubeconfigPath }, unapplied) => ({
+      name: params.name,
+      role: roleOf(params),
+      version: unapplied.some(({ field }) => field === 'version') ? UNKNOWN : (host.version ?? null),
+      server: unapplied.some(({ resource }) => !stored || resource === KUBECONFIG_FILE)
+        ? UNKNOWN
+        : (stored?.server ?? null),
+      kubeconfig: kubeconfigPath,
+    }),
+
+    planRemoval: (params, observed) => planRemoval(table, params, observed),
+    remove: (params, { actual }, ctx) => remove(siteOf(table, params, ctx), actual),
+  });
+}
