@@ -16,6 +16,6 @@
     - name: The snapshot is whole
       check-etcd-snapshot: { src: "{{ snapshot }}" }
 
-- import_playbook: site.yaml
+- import_playbook: ichor.site
   vars:
     talos_recover_from: "{{ snapshot }}"

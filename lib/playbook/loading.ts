@@ -13,8 +13,10 @@ export interface Loading {
   files: ProjectFiles;
   tasks: TaskNames;
   problems: Problem[];
-  /** The folder of the file that holds the play. */
+  /** The folder of the file that holds the play, or of the user's playbook that imports a shipped one. */
   directory: string;
+  /** Whether the play is being read from the package. */
+  shipped?: boolean;
   /** The files and roles being imported, outermost first. */
   chain: readonly string[];
   imports: { count: number };

@@ -1,5 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import type { Position } from '../common/errors.ts';
+import { closest } from '../common/suggest.ts';
 import { asList, type Vars } from '../common/values.ts';
 import { type Entry, entriesOf, isTemplate } from './entry.ts';
 import { fixedName } from './fixed-name.ts';
@@ -7,10 +8,12 @@ import { COMMON_KEYWORDS, readKeywords } from './keywords.ts';
 import { descend, findFile, type Loading, readDocument } from './loading.ts';
 import { mergeVars } from './positions.ts';
 import { readRoleList } from './roles.ts';
+import { SHIPPED_PREFIX, shippedPlaybooks } from './shipped.ts';
 import type { ProjectFiles } from './source-files.ts';
 import { readSteps } from './steps.ts';
 import type { Keywords, Play, Playbook, Step, TaskNames } from './types.ts';
 import { GATHER_FACTS } from './unsupported.ts';
+import { kindOf, varsCandidates } from './vars-folder.ts';
 
 const PLAY_KEYWORDS = [
   ...COMMON_KEYWORDS,
@@ -64,6 +67,7 @@ function readPlay(entry: Entry, around: Keywords, outer: Loading): Play {
     position: entry.position,
     written: entry.values,
     directory: loading.directory,
+    shipped: loading.shipped,
     hosts: hosts?.length === 1 ? hosts[0] : (hosts ?? []),
     keywords,
     varsFiles,
@@ -80,6 +84,36 @@ function readPlay(entry: Entry, around: Keywords, outer: Loading): Play {
   };
 }
 
+interface PlaybookFile {
+  path: string;
+  shipped: boolean;
+}
+
+/** `ichor.NAME` is the project's `ichor.NAME.yaml`, or else the package's playbook. The former may import the latter. */
+function findShipped(
+  name: string,
+  position: Position,
+  { directory, chain, problems }: Loading,
+): PlaybookFile | undefined {
+  const own = varsCandidates(directory, name).find((path) => kindOf(path) === 'file' && !chain.includes(path));
+  if (own !== undefined) return { path: own, shipped: false };
+  const playbooks = shippedPlaybooks();
+  const short = name.slice(SHIPPED_PREFIX.length);
+  const path = playbooks.get(short);
+  if (path !== undefined) return { path, shipped: true };
+  const match = closest(short.replace(/\.ya?ml$/, ''), playbooks.keys());
+  const names = [...playbooks.keys()].map((each) => SHIPPED_PREFIX + each);
+  const hint = match ? `did you mean ${SHIPPED_PREFIX}${match}?` : `There are: ${names.join(', ')}.`;
+  problems.push({ message: `there is no shipped playbook "${name}"`, hint, position });
+  return undefined;
+}
+
+function findImported(name: string, position: Position, loading: Loading): PlaybookFile | undefined {
+  if (name.startsWith(SHIPPED_PREFIX)) return findShipped(name, position, loading);
+  const path = findFile(loading, name, [dirname(position.file)], position);
+  return path === undefined ? undefined : { path, shipped: loading.shipped ?? false };
+}
+
 function importPlaybook(entry: Entry, key: string, around: Keywords, loading: Loading): Play[] {
   entry.allowOnly([key, 'name', 'vars', 'when', 'tags'], 'beside import_playbook', 'Put it in the plays themselves.');
   const keywords = within(around, readKeywords(entry, loading.tasks));
@@ -89,13 +123,16 @@ function importPlaybook(entry: Entry, key: string, around: Keywords, loading: Lo
     entry.text(key) ?? '',
     position,
   );
-  const path = name === undefined ? undefined : findFile(loading, name, [loading.directory], position);
-  const inner = path === undefined ? undefined : descend(loading, path, position);
-  return path === undefined || !inner ? [] : readPlays(path, keywords, inner, position);
+  const file = name === undefined ? undefined : findImported(name, position, loading);
+  const inner = file && descend(loading, file.path, position);
+  if (!file || !inner) return [];
+  const { path, shipped } = file;
+  // The user's files must resolve from a shipped play as they would from a copy of it.
+  const directory = shipped ? loading.directory : dirname(path);
+  return readPlays(path, keywords, { ...inner, directory, shipped }, position);
 }
 
-function readPlays(path: string, around: Keywords, outer: Loading, from?: Position): Play[] {
-  const loading = { ...outer, directory: dirname(path) };
+function readPlays(path: string, around: Keywords, loading: Loading, from?: Position): Play[] {
   const document = readDocument(loading, path, from);
   const position = { file: path, line: 1 };
   if (document === null || (Array.isArray(document) && document.length === 0)) {

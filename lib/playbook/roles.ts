@@ -8,6 +8,7 @@ import { fixedName } from './fixed-name.ts';
 import { BLOCK_KEYWORDS } from './keywords.ts';
 import { attempt, descend, type Loading, readDocument } from './loading.ts';
 import { mergeVars, setEntry } from './positions.ts';
+import { SHIPPED_PREFIX, shippedRolesFolder } from './shipped.ts';
 import { baseOf, blockOf, readStepsFile } from './steps.ts';
 import type { BlockStep, Role, Step, StepBase } from './types.ts';
 import { unsupported, unsupportedKeyword } from './unsupported.ts';
@@ -54,10 +55,14 @@ export function roleOptions(options: Entry, exposed: boolean): RoleOptions {
 
 function findRole({ name, position }: RoleUse, loading: Loading): string | undefined {
   const home = join(loading.directory, 'roles');
-  const folders = [home, ...(loading.role ? [dirname(loading.role.path)] : []), loading.directory];
+  const shipped = name.startsWith(SHIPPED_PREFIX) ? [shippedRolesFolder()] : [];
+  const folders = [home, ...(loading.role ? [dirname(loading.role.path)] : []), loading.directory, ...shipped];
   const path = folders.map((folder) => resolve(folder, name)).find((candidate) => kindOf(candidate) === 'folder');
   if (path !== undefined) return path;
-  const suggestion = didYouMean(name, kindOf(home) === 'folder' ? visibleEntries(home) : []);
+  const known = [home, shippedRolesFolder()].flatMap((folder) =>
+    kindOf(folder) === 'folder' ? visibleEntries(folder) : [],
+  );
+  const suggestion = didYouMean(name, known);
   const hint = suggestion ?? `Roles are sought in ${home}. Galaxy roles and collections are not loaded.`;
   loading.problems.push({ message: `the role "${name}" does not exist`, hint, position });
   return undefined;
@@ -122,6 +127,7 @@ export function loadRole(use: RoleUse, outer: Loading): { block: BlockStep; sour
     params,
     identity: identityOf([path, params, from, when, tags, given], position),
     repeats: use.allowDuplicates ?? meta.fixedFlag('allow_duplicates') ?? false,
+    shipped: basename(path).startsWith(SHIPPED_PREFIX),
   };
   const known = {
     play: entered.vars.play,

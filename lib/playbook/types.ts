@@ -80,7 +80,7 @@ export interface Role {
   identity: string;
   /** Whether it runs even if the host has had the same role in this play. */
   repeats: boolean;
-  /** It comes with ichor. Its tasks bear their own names, and the project's files are sought before its own. */
+  /** It is named `ichor.*`. Its tasks bear their own names, and the project's files are sought before its own. */
   shipped?: boolean;
 }
 

@@ -15,7 +15,7 @@ function filesOf(root: string, name: string): string[] {
   for (const file of files) {
     const text = readFileSync(join(root, file), 'utf8');
     for (const [, imported = ''] of text.matchAll(REFERENCE)) {
-      files.add(join(dirname(file), imported));
+      if (!imported.startsWith('ichor.')) files.add(join(dirname(file), imported));
     }
   }
   const inventory = join('inventory', name);
