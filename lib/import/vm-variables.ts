@@ -1,5 +1,3 @@
-import { disks, networks } from '../../tasks/proxmox/vm/device-params.ts';
-import { shown } from '../../tasks/proxmox/vm/edit.ts';
 import {
   bootOrderOf,
   cloudInitSlot,
@@ -13,6 +11,8 @@ import {
   storageOf,
   type Vm,
 } from '../../tasks/proxmox/vm/model.ts';
+import { disks, networks } from '../../tasks/proxmox/vm/params/devices.ts';
+import { shown } from '../../tasks/proxmox/vm/plan/edit.ts';
 import { type Properties, parseProperties, parseSize, printSize } from '../../tasks/proxmox/vm/properties.ts';
 import { IchorError } from '../common/errors.ts';
 import type { Vars } from '../common/values.ts';

@@ -1,8 +1,8 @@
-import { findAddress } from '../../tasks/proxmox/vm/address.ts';
 import { labelOf, tagsOf, type Vm } from '../../tasks/proxmox/vm/model.ts';
+import { findAddress } from '../../tasks/proxmox/vm/observe/address.ts';
+import { listLive, readConfig } from '../../tasks/proxmox/vm/observe/read.ts';
 import { isMark } from '../../tasks/proxmox/vm/ownership.ts';
-import { vmParams } from '../../tasks/proxmox/vm/params.ts';
-import { listLive, readConfig } from '../../tasks/proxmox/vm/read.ts';
+import { vmParams } from '../../tasks/proxmox/vm/params/vm.ts';
 import { choices, listGuests, listNodes, type ProxmoxReader } from '../clients/proxmox/index.ts';
 import { IchorError } from '../common/errors.ts';
 import { matcher } from '../inventory/patterns.ts';

@@ -1,11 +1,11 @@
 import { proxmoxReader, proxmoxWriter } from '../../lib/clients/proxmox/index.ts';
 import { type Change, defineTask, UNKNOWN } from '../../lib/sdk/index.ts';
-import { listOurs } from './vm/find.ts';
-import { adoption, updateChanges } from './vm/plan.ts';
-import { removalChange, removeVm } from './vm/remove.ts';
-import { convert, createTemplate, type ObservedTemplate, observeTemplate } from './vm/template.ts';
-import { asVm, type TemplateParams, templateParams } from './vm/template-params.ts';
-import { Update } from './vm/update.ts';
+import { removalChange, removeVm } from './vm/apply/remove.ts';
+import { Update } from './vm/apply/update.ts';
+import { listOurs } from './vm/observe/find.ts';
+import { adoption, updateChanges } from './vm/plan/changes.ts';
+import { asVm, type TemplateParams, templateParams } from './vm/template/params.ts';
+import { convert, createTemplate, type ObservedTemplate, observeTemplate } from './vm/template/template.ts';
 
 const idOf = ({ name }: TemplateParams): string => `template ${name}`;
 

@@ -1,14 +1,15 @@
 import { proxmoxReader, proxmoxWriter } from '../../lib/clients/proxmox/index.ts';
 import { type Change, defineTask } from '../../lib/sdk/index.ts';
-import { findAddress } from './vm/address.ts';
-import { creationChanges } from './vm/blueprint.ts';
-import { createVm, finishVm } from './vm/create.ts';
-import { listOurs } from './vm/find.ts';
-import { comparisonOf, type Observed, observeVm } from './vm/observe.ts';
-import { type VmParams, vmParams } from './vm/params.ts';
-import { adoption, resultOf, updateChanges } from './vm/plan.ts';
-import { removalChange, removeVm } from './vm/remove.ts';
-import { Update } from './vm/update.ts';
+import { createVm, finishVm } from './vm/apply/create.ts';
+import { removalChange, removeVm } from './vm/apply/remove.ts';
+import { Update } from './vm/apply/update.ts';
+import { findAddress } from './vm/observe/address.ts';
+import { listOurs } from './vm/observe/find.ts';
+import { comparisonOf, type Observed, observeVm } from './vm/observe/observe.ts';
+import { resultOf } from './vm/observe/result.ts';
+import { type VmParams, vmParams } from './vm/params/vm.ts';
+import { creationChanges } from './vm/plan/blueprint.ts';
+import { adoption, updateChanges } from './vm/plan/changes.ts';
 
 const idOf = ({ name }: VmParams): string => `vm ${name}`;
 

@@ -6,13 +6,13 @@ import {
   offlineError,
   type ProxmoxReader,
   requirePrivileges,
-} from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
+} from '../../../../lib/clients/proxmox/index.ts';
+import { IchorError, NotYet } from '../../../../lib/sdk/index.ts';
+import { labelOf, type Owner, tagsOf, type Vm } from '../model.ts';
+import { type Kind, otherMark, type Standing, standingOf } from '../ownership.ts';
+import { runState } from '../run-state.ts';
 import { findHiddenId, isFree } from './ids.ts';
-import { labelOf, type Owner, tagsOf, type Vm } from './model.ts';
-import { type Kind, otherMark, type Standing, standingOf } from './ownership.ts';
 import { BUILD_LOCKS, isBuilding, LONG_WORK_MS, listLive, readConfig, unlockHint } from './read.ts';
-import { runState } from './run-state.ts';
 
 export interface Sought {
   name: string;

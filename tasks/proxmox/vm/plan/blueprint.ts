@@ -1,8 +1,8 @@
-import { type Change, IchorError, isUnknown, UNKNOWN } from '../../../lib/sdk/index.ts';
+import { type Change, IchorError, isUnknown, UNKNOWN } from '../../../../lib/sdk/index.ts';
+import { type Config, DRIVE_SLOT, NIC_SLOT, type Owner, slotsOf } from '../model.ts';
+import type { VmParams } from '../params/vm.ts';
 import { newCloudInitDrive, newDrive, shownDrive } from './disks.ts';
-import { type Config, DRIVE_SLOT, NIC_SLOT, type Owner, slotsOf } from './model.ts';
 import { newNic } from './networks.ts';
-import type { VmParams } from './params.ts';
 import { declaredSettings, shownSetting, textOf } from './settings.ts';
 
 function declared<Device>(devices: Record<string, Device | null>, kind: RegExp): [string, Device][] {

@@ -1,7 +1,7 @@
-import type { Change, IchorError } from '../../../lib/sdk/index.ts';
-import type { Owner, Vm } from './model.ts';
-import type { VmParams } from './params.ts';
-import { type Properties, sameValue } from './properties.ts';
+import type { Change, IchorError } from '../../../../lib/sdk/index.ts';
+import { type Owner, printDevice, type Vm } from '../model.ts';
+import type { VmParams } from '../params/vm.ts';
+import { type Properties, patched, sameValue } from '../properties.ts';
 
 /** What is done about one difference. */
 export type Step =
@@ -14,6 +14,22 @@ export type Step =
   | { kind: 'move'; key: string; storage: string; format: string | undefined }
   | { kind: 'pool' | 'power'; key: string }
   | { kind: 'refuse'; key: string; error: IchorError };
+
+export type Values = Record<string, string | null>;
+
+/** The whole values that these steps write. */
+export function valuesOf(steps: readonly Step[]): Values {
+  const values: Values = {};
+  const devices = new Map<string, Properties>();
+  for (const step of steps) {
+    if (step.kind === 'set') values[step.key] = step.value;
+    if (step.kind !== 'patch') continue;
+    const device = patched(devices.get(step.key) ?? step.base, { [step.property]: step.value });
+    devices.set(step.key, device);
+    values[step.key] = printDevice(step.key, device);
+  }
+  return values;
+}
 
 /** One difference between the parameters and a VM. */
 export interface Edit extends Pick<Change, 'action' | 'from' | 'to' | 'note'> {

@@ -1,9 +1,9 @@
-import { choices, listStorages, type ProxmoxReader, requireStorage } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, isUnknown } from '../../../lib/sdk/index.ts';
-import { isForeseen } from '../../shared/foreseen.ts';
+import { choices, listStorages, type ProxmoxReader, requireStorage } from '../../../../lib/clients/proxmox/index.ts';
+import { IchorError, isUnknown } from '../../../../lib/sdk/index.ts';
+import { isForeseen } from '../../../shared/foreseen.ts';
+import { DRIVE_SLOT, labelOf, parseDrive, slotsOf, storageOf, type Vm } from '../model.ts';
+import type { VmParams } from '../params/vm.ts';
 import { listVms, readVm } from './find.ts';
-import { DRIVE_SLOT, labelOf, parseDrive, slotsOf, storageOf, type Vm } from './model.ts';
-import type { VmParams } from './params.ts';
 
 /** The VM that `clone` names. Undefined if it names none, or one that a dry run has not made. */
 export async function findSource(pve: ProxmoxReader, { clone }: VmParams, node: string): Promise<Vm | undefined> {

@@ -1,9 +1,9 @@
-import { ProxmoxError, type ProxmoxWriter } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
-import { labelOf, type Vm } from './model.ts';
-import type { VmParams } from './params.ts';
-import { failedWith, isRunning, vmPath } from './read.ts';
-import { runState } from './run-state.ts';
+import { ProxmoxError, type ProxmoxWriter } from '../../../../lib/clients/proxmox/index.ts';
+import { IchorError, NotYet } from '../../../../lib/sdk/index.ts';
+import { labelOf, type Vm } from '../model.ts';
+import { failedWith, isRunning, vmPath } from '../observe/read.ts';
+import type { VmParams } from '../params/vm.ts';
+import { runState } from '../run-state.ts';
 
 const SPARE_SECONDS = 120;
 

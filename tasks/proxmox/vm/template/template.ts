@@ -1,4 +1,4 @@
-import { checkImage, publishSchematic } from '../../../lib/clients/factory/index.ts';
+import { checkImage, publishSchematic } from '../../../../lib/clients/factory/index.ts';
 import {
   checkDestination,
   chooseNode,
@@ -8,23 +8,23 @@ import {
   proxmoxReader,
   putOnStorage,
   version,
-} from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
-import { foresee } from '../../shared/foreseen.ts';
-import { creationConfig } from './blueprint.ts';
-import { postVm, withId } from './create.ts';
-import type { Edit } from './edit.ts';
-import { type Found, findVm, listVms } from './find.ts';
-import { claimId } from './ids.ts';
-import { DRIVE_SLOT, labelOf, type Owner, parseDrive, slotsOf, type Vm } from './model.ts';
-import { checkedEdits } from './observe.ts';
-import { describedAs, markedTags, printStamp } from './ownership.ts';
-import { checkValues, requirePool } from './preflight.ts';
-import { vmPath } from './read.ts';
-import { allocating, runState } from './run-state.ts';
-import { storagesOf } from './source.ts';
-import { type Image, imageOf, requireSameImage, withListedChecksum } from './template-image.ts';
-import { asNewVm, asVm, type TemplateParams } from './template-params.ts';
+} from '../../../../lib/clients/proxmox/index.ts';
+import { IchorError, type ReadContext } from '../../../../lib/sdk/index.ts';
+import { foresee } from '../../../shared/foreseen.ts';
+import { postVm, withId } from '../apply/create.ts';
+import { DRIVE_SLOT, labelOf, type Owner, parseDrive, slotsOf, type Vm } from '../model.ts';
+import { type Found, findVm, listVms } from '../observe/find.ts';
+import { claimId } from '../observe/ids.ts';
+import { checkedEdits } from '../observe/observe.ts';
+import { checkValues, requirePool } from '../observe/preflight.ts';
+import { vmPath } from '../observe/read.ts';
+import { storagesOf } from '../observe/source.ts';
+import { describedAs, markedTags, printStamp } from '../ownership.ts';
+import { creationConfig } from '../plan/blueprint.ts';
+import type { Edit } from '../plan/edit.ts';
+import { allocating, runState } from '../run-state.ts';
+import { type Image, imageOf, requireSameImage, withListedChecksum } from './image.ts';
+import { asNewVm, asVm, type TemplateParams } from './params.ts';
 
 export interface ObservedTemplate {
   owner: Owner;

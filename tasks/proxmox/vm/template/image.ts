@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
-import { describeImage } from '../../../lib/clients/factory/index.ts';
-import { type Checksum, publishedChecksum, shownUrl } from '../../../lib/clients/http/index.ts';
-import { IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
-import { labelOf, type Vm } from './model.ts';
-import { stampOf } from './ownership.ts';
-import type { TemplateParams } from './template-params.ts';
+import { describeImage } from '../../../../lib/clients/factory/index.ts';
+import { type Checksum, publishedChecksum, shownUrl } from '../../../../lib/clients/http/index.ts';
+import { IchorError, type ReadContext } from '../../../../lib/sdk/index.ts';
+import { labelOf, type Vm } from '../model.ts';
+import { stampOf } from '../ownership.ts';
+import type { TemplateParams } from './params.ts';
 
 export interface Image {
   url: string;

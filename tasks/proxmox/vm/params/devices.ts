@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { isMapping } from '../../../lib/common/values.ts';
-import { flag, numeric, orUnknown, sizeInMiB } from '../../../lib/sdk/index.ts';
-import { DRIVE_SLOT, NIC_MODELS, NIC_SLOT } from './model.ts';
+import { isMapping } from '../../../../lib/common/values.ts';
+import { flag, numeric, orUnknown, sizeInMiB } from '../../../../lib/sdk/index.ts';
+import { DRIVE_SLOT, NIC_MODELS, NIC_SLOT } from '../model.ts';
 
 export const storageName = z.string().regex(/^[a-z][\w.-]*$/i, 'is not the name of a storage');
 export const bridgeName = z.string().regex(/^[\w.-]+$/, 'is not the name of a bridge');

@@ -1,78 +1,19 @@
-import {
-  apiPath,
-  missingPrivileges,
-  type ProxmoxReader,
-  type ProxmoxWriter,
-  requirePrivileges,
-} from '../../../lib/clients/proxmox/index.ts';
-import { IchorError } from '../../../lib/sdk/index.ts';
-import { creationConfig } from './blueprint.ts';
-import { compare } from './compare.ts';
-import { findVm, type Sought } from './find.ts';
-import { allocateId } from './ids.ts';
-import { type Config, labelOf, type Owner, slotsOf, type Vm } from './model.ts';
-import { describedAs, markedTags, printStamp, signedUuid } from './ownership.ts';
-import type { VmParams } from './params.ts';
+import { apiPath, missingPrivileges, type ProxmoxWriter } from '../../../../lib/clients/proxmox/index.ts';
+import { IchorError } from '../../../../lib/sdk/index.ts';
+import { type Config, labelOf, type Vm } from '../model.ts';
+import type { Blueprint } from '../observe/creatable.ts';
+import { findVm, type Sought } from '../observe/find.ts';
+import { allocateId } from '../observe/ids.ts';
+import { aclPath } from '../observe/preflight.ts';
+import { failedWith, LONG_WORK_MS, readConfig, vmPath } from '../observe/read.ts';
+import { routeOf, storagesOf } from '../observe/source.ts';
+import { describedAs, markedTags, printStamp, signedUuid } from '../ownership.ts';
+import { creationConfig } from '../plan/blueprint.ts';
+import { parseProperties, printProperties } from '../properties.ts';
+import { allocating, copying, runState } from '../run-state.ts';
 import { start } from './power.ts';
-import { aclPath, checkValues, requirePool, requireSpace, type Site } from './preflight.ts';
-import { parseProperties, patched, printProperties } from './properties.ts';
-import { failedWith, LONG_WORK_MS, readConfig, vmPath } from './read.ts';
-import { allocating, copying, runState } from './run-state.ts';
-import { routeOf, storagesOf } from './source.ts';
-import { checkStart } from './startable.ts';
 import { Update } from './update.ts';
-import { refuseExposedPassword, valuesOf } from './write.ts';
-
-/** All that is known of a VM that is yet to be made. */
-export interface Blueprint {
-  params: VmParams;
-  owner: Owner;
-  node: string;
-  /** What it is cloned from. */
-  source: Vm | undefined;
-}
-
-async function checkClone(pve: ProxmoxReader, { params, owner }: Blueprint, source: Vm, site: Site): Promise<void> {
-  await requirePrivileges(pve, aclPath(source.vmid), ['VM.Clone'], `clone ${labelOf(source)}`);
-  const { storage, direct } = await routeOf(pve, params, source, site.node);
-  for (const name of storage ? [storage] : storagesOf(source, false)) await requireSpace(pve, source.node, name);
-  // What would be refused of the clone, such as a smaller disk, is refused before the copy is made.
-  const { config } = source;
-  const vm = { ...source, pending: {}, running: false, pool: site.pool };
-  const steps = compare({ params, owner, vm, fresh: true }).map(({ step }) => step);
-  for (const step of steps) if (step.kind === 'move') await requireSpace(pve, site.node, step.storage);
-  // Proxmox asks as much for a device that is inherited as for one that is added.
-  const devices = slotsOf(config, /^(net|hostpci|usb)\d/).map((slot) => [slot, config[slot] ?? null]);
-  const resizes = steps.some(({ kind }) => kind === 'grow' || kind === 'move');
-  const further = [...(direct ? [] : ['VM.Migrate']), ...(resizes ? ['VM.Config.Disk'] : [])];
-  await checkValues(pve, site, { ...Object.fromEntries(devices), ...valuesOf(steps) }, further, 'set up');
-  if (params.state !== 'running') return;
-  await checkStart(pve, { ...site, config: patched(config, valuesOf(steps)), restart: false });
-}
-
-/** Throws for whatever can be known to stand in the way of making the VM. */
-export async function checkCreation(pve: ProxmoxReader, blueprint: Blueprint): Promise<void> {
-  const { params, owner, node, source } = blueprint;
-  const site = { name: params.name, node, vmid: params.vmid ?? undefined, pool: params.pool ?? undefined };
-  if (site.pool !== undefined) await requirePool(pve, site.pool);
-  const needs = ['VM.Allocate', 'VM.Audit', 'VM.Config.Options', 'VM.Config.HWType'];
-  if (params.state === 'running') needs.push('VM.PowerMgmt');
-  const config = params.clone ? {} : creationConfig(params, owner);
-  await checkValues(pve, site, config, needs, 'make');
-  if (params.state === 'running') await checkStart(pve, { ...site, config, restart: false });
-  if (source) await checkClone(pve, blueprint, source, site);
-  else if (params.clone) {
-    // The template is yet to be made, so only what the playbook names can be checked.
-    for (const disk of Object.values(params.disks)) if (disk?.storage) await requireSpace(pve, node, disk.storage);
-    await checkValues(
-      pve,
-      site,
-      creationConfig({ ...params, disks: {}, cloud_init: null, boot: undefined }, owner),
-      [],
-      'make',
-    );
-  }
-}
+import { refuseExposedPassword } from './write.ts';
 
 /** Runs `make` with the given id, or else a free one, and another if someone takes that first. */
 export async function withId(

@@ -1,15 +1,15 @@
-import { ProxmoxError, type ProxmoxWriter } from '../../../lib/clients/proxmox/index.ts';
-import { type Change, IchorError, NotYet } from '../../../lib/sdk/index.ts';
-import { compare } from './compare.ts';
-import type { Comparison, Edit, Step } from './edit.ts';
-import { bootOrderOf, DRIVE_SLOT, labelOf, NIC_SLOT, uuidOf, type Vm } from './model.ts';
-import { adoptionValues, notesOf, signedUuid } from './ownership.ts';
+import { ProxmoxError, type ProxmoxWriter } from '../../../../lib/clients/proxmox/index.ts';
+import { type Change, IchorError, NotYet } from '../../../../lib/sdk/index.ts';
+import { bootOrderOf, DRIVE_SLOT, labelOf, NIC_SLOT, uuidOf, type Vm } from '../model.ts';
+import { failedWith, isRunning, reread } from '../observe/read.ts';
+import { adoptionValues, notesOf, signedUuid } from '../ownership.ts';
+import { compare } from '../plan/compare.ts';
+import { type Comparison, type Edit, type Step, valuesOf } from '../plan/edit.ts';
+import { CLOUD_INIT_KEY } from '../plan/settings.ts';
+import { parseProperties, printProperties } from '../properties.ts';
+import { allocating } from '../run-state.ts';
 import { shutDown, start } from './power.ts';
-import { parseProperties, printProperties } from './properties.ts';
-import { failedWith, isRunning, reread } from './read.ts';
-import { allocating } from './run-state.ts';
-import { CLOUD_INIT_KEY } from './settings.ts';
-import { changePool, growDisk, moveDisk, remeasureDisk, revertPending, valuesOf, writeConfig } from './write.ts';
+import { changePool, growDisk, moveDisk, remeasureDisk, revertPending, writeConfig } from './write.ts';
 
 type Choice = (edit: Edit) => boolean;
 

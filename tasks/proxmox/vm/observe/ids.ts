@@ -1,7 +1,7 @@
-import { listGuests, looseNumber, ProxmoxError, type ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError } from '../../../lib/sdk/index.ts';
-import type { Kind } from './ownership.ts';
-import { runState } from './run-state.ts';
+import { listGuests, looseNumber, ProxmoxError, type ProxmoxReader } from '../../../../lib/clients/proxmox/index.ts';
+import { IchorError } from '../../../../lib/sdk/index.ts';
+import type { Kind } from '../ownership.ts';
+import { runState } from '../run-state.ts';
 
 const LOWEST_ID = 100;
 /** By custom, and so that a template does not take the id that a later task wants for a VM. */

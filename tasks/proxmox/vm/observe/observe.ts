@@ -3,22 +3,21 @@ import {
   type ProxmoxReader,
   proxmoxReader,
   requirePrivileges,
-} from '../../../lib/clients/proxmox/index.ts';
-import { containsUnknown } from '../../../lib/common/values.ts';
-import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
+} from '../../../../lib/clients/proxmox/index.ts';
+import { containsUnknown } from '../../../../lib/common/values.ts';
+import { IchorError, NotYet, type ReadContext } from '../../../../lib/sdk/index.ts';
+import type { Owner, Vm } from '../model.ts';
+import type { VmParams } from '../params/vm.ts';
+import { compare } from '../plan/compare.ts';
+import { type Comparison, type Edit, valuesOf } from '../plan/edit.ts';
+import { patched } from '../properties.ts';
 import { findAddress } from './address.ts';
-import { compare } from './compare.ts';
-import { checkCreation } from './create.ts';
-import type { Comparison, Edit } from './edit.ts';
+import { checkCreation } from './creatable.ts';
 import { type Found, findVm } from './find.ts';
 import { claimId } from './ids.ts';
-import type { Owner, Vm } from './model.ts';
-import type { VmParams } from './params.ts';
 import { checkValues, requirePool, requireSpace } from './preflight.ts';
-import { patched } from './properties.ts';
 import { findSource } from './source.ts';
 import { checkStart } from './startable.ts';
-import { valuesOf } from './write.ts';
 
 export interface Observed {
   owner: Owner;

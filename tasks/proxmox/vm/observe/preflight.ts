@@ -9,14 +9,14 @@ import {
   requireBridge,
   requirePrivileges,
   requireStorage,
-} from '../../../lib/clients/proxmox/index.ts';
-import { IchorError } from '../../../lib/sdk/index.ts';
-import { isForeseen } from '../../shared/foreseen.ts';
-import { isRootOnly, privilegesFor } from './keys.ts';
-import { type Config, DRIVE_SLOT, NIC_SLOT, parseDrive, parseNic, storageOf } from './model.ts';
-import { parseProperties } from './properties.ts';
-import { runState } from './run-state.ts';
-import type { Values } from './write.ts';
+} from '../../../../lib/clients/proxmox/index.ts';
+import { IchorError } from '../../../../lib/sdk/index.ts';
+import { isForeseen } from '../../../shared/foreseen.ts';
+import { isRootOnly, privilegesFor } from '../keys.ts';
+import { type Config, DRIVE_SLOT, NIC_SLOT, parseDrive, parseNic, storageOf } from '../model.ts';
+import type { Values } from '../plan/edit.ts';
+import { parseProperties } from '../properties.ts';
+import { runState } from '../run-state.ts';
 
 /** Where a VM is or will be. */
 export interface Site {

@@ -7,9 +7,9 @@ import {
   ProxmoxError,
   type ProxmoxReader,
   ProxmoxTaskError,
-} from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
-import type { Vm } from './model.ts';
+} from '../../../../lib/clients/proxmox/index.ts';
+import { IchorError, NotYet } from '../../../../lib/sdk/index.ts';
+import type { Vm } from '../model.ts';
 
 type Place = Pick<Vm, 'node' | 'vmid'>;
 

@@ -1,6 +1,4 @@
-import { IchorError, isUnknown, UNKNOWN, type Unknown } from '../../../lib/sdk/index.ts';
-import type { Disk } from './device-params.ts';
-import { type Comparison, type Edit, propertyEdits, refusal } from './edit.ts';
+import { IchorError, isUnknown, UNKNOWN, type Unknown } from '../../../../lib/sdk/index.ts';
 import {
   type Config,
   cloudInitSlot,
@@ -13,9 +11,11 @@ import {
   printDevice,
   slotsOf,
   storageOf,
-} from './model.ts';
-import type { VmParams } from './params.ts';
-import { type Properties, parseSize, patched, printSize, wireProperties } from './properties.ts';
+} from '../model.ts';
+import type { Disk } from '../params/devices.ts';
+import type { VmParams } from '../params/vm.ts';
+import { type Properties, parseSize, patched, printSize, wireProperties } from '../properties.ts';
+import { type Comparison, type Edit, propertyEdits, refusal } from './edit.ts';
 
 const DEFAULTS: Properties = {
   backup: '1',

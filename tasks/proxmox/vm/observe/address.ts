@@ -1,13 +1,13 @@
 import { BlockList, isIP } from 'node:net';
 import * as z from 'zod';
-import { fileLocator } from '../../../lib/clients/locator.ts';
-import { looseNumber, ProxmoxError, type ProxmoxReader, proxmoxReader } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
-import { cloudInitSlot, labelOf, NIC_SLOT, parseNic, slotsOf, type Vm } from './model.ts';
-import type { VmParams } from './params.ts';
-import { parseProperties, sameValue } from './properties.ts';
+import { fileLocator } from '../../../../lib/clients/locator.ts';
+import { looseNumber, ProxmoxError, type ProxmoxReader, proxmoxReader } from '../../../../lib/clients/proxmox/index.ts';
+import { IchorError, NotYet } from '../../../../lib/sdk/index.ts';
+import { cloudInitSlot, labelOf, NIC_SLOT, parseNic, slotsOf, type Vm } from '../model.ts';
+import type { VmParams } from '../params/vm.ts';
+import { parseProperties, sameValue } from '../properties.ts';
+import { runState } from '../run-state.ts';
 import { vmPath } from './read.ts';
-import { runState } from './run-state.ts';
 
 const NEVER_AN_ADDRESS = ['0.0.0.0/8', '127.0.0.0/8', '169.254.0.0/16', '::/127', 'fe80::/10'];
 /** SLAAC is quicker than DHCP, so an IPv6 address alone is not taken at once. */

@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { talosImage } from '../../../lib/clients/factory/index.ts';
-import { checksum } from '../../../lib/clients/http/index.ts';
-import { isMapping } from '../../../lib/common/values.ts';
-import { presence } from '../../../lib/sdk/index.ts';
-import { bridgeName, storageName } from './device-params.ts';
-import { nodeName, options, poolName, type VmParams, vmId, vmName, vmParams } from './params.ts';
+import { talosImage } from '../../../../lib/clients/factory/index.ts';
+import { checksum } from '../../../../lib/clients/http/index.ts';
+import { isMapping } from '../../../../lib/common/values.ts';
+import { presence } from '../../../../lib/sdk/index.ts';
+import { bridgeName, storageName } from '../params/devices.ts';
+import { nodeName, options, poolName, type VmParams, vmId, vmName, vmParams } from '../params/vm.ts';
 
 const webUrl = z.url({ protocol: /^https?$/ });
 

@@ -1,33 +1,17 @@
-import type { ProxmoxWriter } from '../../../lib/clients/proxmox/index.ts';
-import { messageOf } from '../../../lib/common/errors.ts';
-import { IchorError } from '../../../lib/sdk/index.ts';
-import type { Step } from './edit.ts';
-import { DRIVE_SLOT, labelOf, NIC_SLOT, parseDrive, printDevice, storageOf, type Vm } from './model.ts';
-import { type Properties, patched, printSize } from './properties.ts';
-import { failedWith, LONG_WORK_MS, vmPath } from './read.ts';
-import { copying } from './run-state.ts';
-
-export type Values = Record<string, string | null>;
+import type { ProxmoxWriter } from '../../../../lib/clients/proxmox/index.ts';
+import { messageOf } from '../../../../lib/common/errors.ts';
+import { IchorError } from '../../../../lib/sdk/index.ts';
+import { DRIVE_SLOT, labelOf, NIC_SLOT, parseDrive, printDevice, storageOf, type Vm } from '../model.ts';
+import { failedWith, LONG_WORK_MS, vmPath } from '../observe/read.ts';
+import type { Step, Values } from '../plan/edit.ts';
+import { patched, printSize } from '../properties.ts';
+import { copying } from '../run-state.ts';
 
 export function refuseExposedPassword(pve: ProxmoxWriter, values: Values): void {
   if (!pve.exposesParams || !values.cipassword) return;
   throw new IchorError('the cloud-init password would show in the process list of the node', {
     hint: 'Connect with an API token or a password instead of proxmox_ssh, or use ssh_keys.',
   });
-}
-
-/** The whole values that these steps write. */
-export function valuesOf(steps: readonly Step[]): Values {
-  const values: Values = {};
-  const devices = new Map<string, Properties>();
-  for (const step of steps) {
-    if (step.kind === 'set') values[step.key] = step.value;
-    if (step.kind !== 'patch') continue;
-    const device = patched(devices.get(step.key) ?? step.base, { [step.property]: step.value });
-    devices.set(step.key, device);
-    values[step.key] = printDevice(step.key, device);
-  }
-  return values;
 }
 
 /** Writes keys, unless the configuration has changed since `vm` was read. A null deletes its key. */

@@ -1,7 +1,7 @@
-import { listNodes, type ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
-import { IchorError } from '../../../lib/sdk/index.ts';
-import { type Config, hotplugs, slotsOf } from './model.ts';
-import { parseProperties, sameValue } from './properties.ts';
+import { listNodes, type ProxmoxReader } from '../../../../lib/clients/proxmox/index.ts';
+import { IchorError } from '../../../../lib/sdk/index.ts';
+import { type Config, hotplugs, slotsOf } from '../model.ts';
+import { parseProperties, sameValue } from '../properties.ts';
 
 interface Start {
   name: string;

@@ -1,8 +1,8 @@
-import type { Nic } from './device-params.ts';
+import { hotplugs, NIC_SLOT, type Owner, parseNic, printDevice, slotsOf } from '../model.ts';
+import { derivedMac } from '../ownership.ts';
+import type { Nic } from '../params/devices.ts';
+import { type Properties, patched, wireProperties } from '../properties.ts';
 import { type Comparison, type Edit, propertyEdits } from './edit.ts';
-import { hotplugs, NIC_SLOT, type Owner, parseNic, printDevice, slotsOf } from './model.ts';
-import { derivedMac } from './ownership.ts';
-import { type Properties, patched, wireProperties } from './properties.ts';
 
 const DEFAULTS: Properties = { firewall: '0', link_down: '0' };
 

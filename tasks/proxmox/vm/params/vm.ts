@@ -1,10 +1,10 @@
 import { isIP } from 'node:net';
 import * as z from 'zod';
-import { flag, numeric, oneOrMany, orUnknown, sizeInMiB } from '../../../lib/sdk/index.ts';
-import { cloudInit, isCidr } from './cloud-init-params.ts';
-import { disks, field, networks, pciDevices } from './device-params.ts';
-import { meantKey } from './keys.ts';
-import { DRIVE_SLOT, NIC_SLOT } from './model.ts';
+import { flag, numeric, oneOrMany, orUnknown, sizeInMiB } from '../../../../lib/sdk/index.ts';
+import { meantKey } from '../keys.ts';
+import { DRIVE_SLOT, NIC_SLOT } from '../model.ts';
+import { cloudInit, isCidr } from './cloud-init.ts';
+import { disks, field, networks, pciDevices } from './devices.ts';
 
 export const vmName = z
   .string()

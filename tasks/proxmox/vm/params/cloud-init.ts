@@ -1,8 +1,8 @@
 import { isIP } from 'node:net';
 import * as z from 'zod';
-import { flag, oneOrMany, orUnknown, UNKNOWN } from '../../../lib/sdk/index.ts';
-import { field, storageName } from './device-params.ts';
-import { parseProperties } from './properties.ts';
+import { flag, oneOrMany, orUnknown, UNKNOWN } from '../../../../lib/sdk/index.ts';
+import { parseProperties } from '../properties.ts';
+import { field, storageName } from './devices.ts';
 
 export function isCidr(text: string, family?: 4 | 6): boolean {
   const [, address = '', prefix] = /^(.+)\/(\d{1,3})$/.exec(text) ?? [];

@@ -1,10 +1,9 @@
 import { createHash } from 'node:crypto';
-import { isUnknown, type Unknown } from '../../../lib/sdk/index.ts';
-import { keyLines } from './cloud-init-params.ts';
-import { type Comparison, type Edit, shown } from './edit.ts';
-import { familyOf } from './keys.ts';
-import { type Config, hotplugs } from './model.ts';
-import type { VmParams } from './params.ts';
+import { isUnknown, type Unknown } from '../../../../lib/sdk/index.ts';
+import { familyOf } from '../keys.ts';
+import { type Config, hotplugs } from '../model.ts';
+import { keyLines } from '../params/cloud-init.ts';
+import type { VmParams } from '../params/vm.ts';
 import {
   type Properties,
   parseProperties,
@@ -13,7 +12,8 @@ import {
   sameValue,
   wireProperties,
   wireText,
-} from './properties.ts';
+} from '../properties.ts';
+import { type Comparison, type Edit, shown } from './edit.ts';
 
 /** A key of the VM's configuration that is not a drive or a NIC. */
 export interface Setting {

@@ -1,10 +1,10 @@
-import { IchorError } from '../../../lib/sdk/index.ts';
+import { IchorError } from '../../../../lib/sdk/index.ts';
+import { bootOrderOf, DRIVE_SLOT, labelOf, NIC_SLOT, parseDrive, parseNic, tagsOf } from '../model.ts';
+import { isMark, markedTags, notesOf, withNotes } from '../ownership.ts';
+import { patched, sameValue } from '../properties.ts';
 import { diskEdits } from './disks.ts';
 import { type Comparison, type Edit, refusal } from './edit.ts';
-import { bootOrderOf, DRIVE_SLOT, labelOf, NIC_SLOT, parseDrive, parseNic, tagsOf } from './model.ts';
 import { networkEdits } from './networks.ts';
-import { isMark, markedTags, notesOf, withNotes } from './ownership.ts';
-import { patched, sameValue } from './properties.ts';
 import { settingEdits } from './settings.ts';
 
 function tagSet(tags: readonly string[]): string[] {

@@ -1,11 +1,11 @@
-import type { ProxmoxWriter } from '../../../lib/clients/proxmox/index.ts';
-import { type Change, IchorError } from '../../../lib/sdk/index.ts';
-import type { Found } from './find.ts';
-import { DRIVE_SLOT, isOwnVolume, labelOf, parseDrive, uuidOf, type Vm } from './model.ts';
+import type { ProxmoxWriter } from '../../../../lib/clients/proxmox/index.ts';
+import { type Change, IchorError } from '../../../../lib/sdk/index.ts';
+import { DRIVE_SLOT, isOwnVolume, labelOf, parseDrive, uuidOf, type Vm } from '../model.ts';
+import type { Found } from '../observe/find.ts';
+import { isRunning, reread, vmPath } from '../observe/read.ts';
+import { storagesOf } from '../observe/source.ts';
+import { allocating, runState } from '../run-state.ts';
 import { cutPower, shutDown } from './power.ts';
-import { isRunning, reread, vmPath } from './read.ts';
-import { allocating, runState } from './run-state.ts';
-import { storagesOf } from './source.ts';
 import { writeConfig } from './write.ts';
 
 /** The VM's disks, attached, unused or pending, each with its slot. */
