@@ -8,10 +8,11 @@ import { fixedName } from './fixed-name.ts';
 import { BLOCK_KEYWORDS } from './keywords.ts';
 import { attempt, descend, type Loading, readDocument } from './loading.ts';
 import { mergeVars, setEntry } from './positions.ts';
+import { readRoleSpec, validationTask } from './role-spec.ts';
 import { SHIPPED_PREFIX, shippedRolesFolder } from './shipped.ts';
 import { baseOf, blockOf, readStepsFile } from './steps.ts';
 import type { BlockStep, Role, Step, StepBase } from './types.ts';
-import { unsupported, unsupportedKeyword } from './unsupported.ts';
+import { unsupportedKeyword } from './unsupported.ts';
 import { kindOf, varsCandidates, varsFilesAt, visibleEntries } from './vars-folder.ts';
 
 const PARTS = ['tasks', 'handlers', 'defaults', 'vars'] as const;
@@ -88,14 +89,6 @@ function readMeta(path: string, use: RoleUse, loading: Loading): Entry {
   if (!isMapping(value)) loading.problems.push({ message: "a role's meta file must hold a mapping", position });
   const meta = new Entry(isMapping(value) ? value : {}, position, loading.problems);
   meta.allowOnly(['dependencies', 'allow_duplicates', 'galaxy_info', 'argument_specs'], "in a role's meta file");
-  if (
-    !use.skipSpec &&
-    (meta.has('argument_specs') || varsCandidates(join(path, 'meta'), 'argument_specs').length > 0)
-  ) {
-    const hint =
-      'Check the variables with assert, and remove the specs or use import_role with rolespec_validate: false.';
-    meta.report('argument_specs', unsupported(`argument_specs, which the role "${use.name}" has`, hint));
-  }
   return meta;
 }
 
@@ -128,6 +121,7 @@ export function loadRole(use: RoleUse, outer: Loading): { block: BlockStep; sour
     identity: identityOf([path, params, from, when, tags, given], position),
     repeats: use.allowDuplicates ?? meta.fixedFlag('allow_duplicates') ?? false,
     shipped: basename(path).startsWith(SHIPPED_PREFIX),
+    spec: use.skipSpec ? undefined : readRoleSpec(path, from.tasks ?? 'main', meta, entered),
   };
   const known = {
     play: entered.vars.play,
@@ -148,7 +142,9 @@ export function loadRole(use: RoleUse, outer: Loading): { block: BlockStep; sour
     );
   const handlers = steps('handlers');
   if (handlers.length > 0) found.handlers.push({ ...blockOf({ ...base, written: undefined }, handlers), role });
-  return { block: { ...blockOf(base, [...dependencies, ...steps('tasks')]), role }, source };
+  // A shipped role's variables are checked before the run, which spares every host a task.
+  const validation = role.spec && !role.shipped ? [validationTask(role, role.spec)] : [];
+  return { block: { ...blockOf(base, [...dependencies, ...validation, ...steps('tasks')]), role }, source };
 }
 
 /** The entries of a play's `roles` or a role's `dependencies`. Keys that are not keywords are the role's parameters. */

@@ -1,3 +1,4 @@
+import type { Options } from '../common/argument-spec/options.ts';
 import type { Position, Problem } from '../common/errors.ts';
 import type { Vars } from '../common/values.ts';
 
@@ -69,6 +70,15 @@ export interface TaskStep extends StepBase {
   delay?: unknown;
 }
 
+/** What a role's `argument_specs` declare for the entry point in use. */
+export interface RoleSpec {
+  entryPoint: string;
+  position: Position;
+  summary?: string;
+  description?: string;
+  options: Options;
+}
+
 export interface Role {
   name: string;
   path: string;
@@ -82,6 +92,7 @@ export interface Role {
   repeats: boolean;
   /** It is named `ichor.*`. Its tasks bear their own names, and the project's files are sought before its own. */
   shipped?: boolean;
+  spec?: RoleSpec;
 }
 
 /** A `block`, and also what `import_tasks`, `import_role` and an entry of `roles:` become. */

@@ -38,7 +38,6 @@ const MODULES: Record<string, string> = {
   raw: 'Use shell, which needs no Python on the host.',
   script: 'Use zx for a script on the controller, or copy and then command.',
   set_stats: 'Use set_fact.',
-  validate_argument_spec: 'Use assert.',
   proxmox_kvm: 'Use ensure-vm.',
   proxmox_template: 'Use ensure-iso.',
 };

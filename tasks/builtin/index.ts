@@ -21,6 +21,7 @@ export const builtinTasks: TaskIndex = {
   template: () => import('./template.ts'),
   uri: () => import('./uri.ts'),
   'use-bastion': () => import('./use-bastion.ts'),
+  validate_argument_spec: () => import('./validate-argument-spec.ts'),
   wait_for: () => import('./wait-for.ts'),
   wait_for_connection: () => import('./wait-for-connection.ts'),
   zx: () => import('./zx.ts'),
