@@ -1,0 +1,25 @@
+import assert from 'node:assert/strict';
+
+const isMapping = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** `now` without the fields that `then` lacks, at any depth, since adding a field breaks nobody. */
+function narrowed(now, then) {
+  if (Array.isArray(now) && Array.isArray(then)) return now.map((item, index) => narrowed(item, then[index]));
+  if (!isMapping(now) || !isMapping(then)) return now;
+  return Object.fromEntries(Object.keys(then).map((key) => [key, narrowed(now[key], then[key])]));
+}
+
+/** Less what differs between any two runs: times, progress, the order of hosts, and the sandbox's ports. */
+function steady(events) {
+  const kept = events
+    .filter(({ event }) => ['play', 'task', 'recap'].includes(event))
+    .map((event) => ('ms' in event ? { ...event, ms: typeof event.ms } : event))
+    .sort((a, b) => (a.host ?? '').localeCompare(b.host ?? ''));
+  return JSON.parse(JSON.stringify(kept).replaceAll(/127\.0\.0\.1:\d+/g, '127.0.0.1'));
+}
+
+/** Asserts that today's events are the release's, in each host's order, with every field that those had. */
+export function assertSameEvents(now, then) {
+  assert.ok(then.some(({ event }) => event === 'task'));
+  assert.deepEqual(narrowed(steady(now), steady(then)), steady(then));
+}
