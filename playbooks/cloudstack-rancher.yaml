@@ -1,10 +1,10 @@
 # From an empty CloudStack account to Rancher on one RKE2 server, and every change after that.
-# Its settings are in inventory/cloudstack-rancher/.
+# "ichor doc cloudstack-rancher" lists its variables.
 - name: RKE2 on CloudStack
   hosts: servers
   gather_facts: false
   vars:
-    instance_settings:
+    ichor_instance:
       offering: "{{ instance_offering }}"
       template: "{{ instance_template }}"
       networks: "{{ instance_networks | default(none) }}"
@@ -16,15 +16,8 @@
     ansible_host: "{{ vm.address }}"
     ssh_machine_id: "{{ vm.id }}"
     rke2_servers: "{{ groups.servers | map('extract', hostvars, 'vm') | list }}"
-
+  roles: [ichor.cloudstack_settings]
   tasks:
-    - name: Settings
-      assert:
-        # Through a proxy, such as the sandbox's, the example may well be right.
-        that: admin_cidrs | default([], true) not in [[], ['192.0.2.0/24']] or guest_proxy is defined
-        fail_msg: Set admin_cidrs to the addresses that may reach the instance, this computer's among them.
-        quiet: true
-
     - name: Security group
       cloudstack.ensure-security-group:
         name: "{{ cluster_name }}"
@@ -42,13 +35,12 @@
       register: keypair
 
     - name: Instance
-      cloudstack.ensure-instance: "{{ instance_settings | combine(instance_overrides | default({}, true)) }}"
+      cloudstack.ensure-instance: "{{ ichor_instance | combine(instance_overrides | default({}, true)) }}"
       register: vm
 
-    - name: RKE2 and the kubeconfig
-      ensure-rke2: {}
+    - import_role: { name: ichor.rke2_cluster }
 
     - name: What left the inventory
       prune: {}
 
-- import_playbook: rancher.yaml
+- import_playbook: ichor.rancher

@@ -1,13 +1,12 @@
-# From an empty OpenStack project to k3s, and every change after that. Its settings are in inventory/openstack-k3s/.
+# From an empty OpenStack project to k3s, and every change after that. "ichor doc openstack-k3s" lists its variables.
 - name: Network
   hosts: servers:agents
   gather_facts: false
   run_once: true
   any_errors_fatal: true
   vars:
-    admin_ports: [22, 80, 443, 6443]
-  tasks:
-    - import_tasks: openstack/network.yaml
+    ichor_admin_ports: [22, 80, 443, 6443]
+  roles: [ichor.openstack_network]
 
 - name: k3s cluster
   hosts: servers:agents
@@ -17,7 +16,7 @@
     ansible_host: "{{ server.address }}"
     ssh_machine_id: "{{ server.id }}"
     k3s_servers: "{{ groups.servers | map('extract', hostvars, 'server') | list }}"
-
+  roles: [ichor.openstack_settings]
   tasks:
     - name: Port
       openstack.ensure-port: { subnet: "{{ subnet.id }}", security_groups: ["{{ security_group.id }}"] }
@@ -38,8 +37,7 @@
           ssh_authorized_keys: {{ ([ssh_key.public_key] + ssh_keys | default([], true)) | to_json }}
       register: server
 
-    - name: k3s and the kubeconfig
-      ensure-k3s: {}
+    - import_role: { name: ichor.k3s_cluster }
 
     - name: What left the inventory
       prune: {}

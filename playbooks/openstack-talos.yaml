@@ -1,14 +1,13 @@
 # From an empty OpenStack project to a Talos cluster behind a bastion and a load balancer, and every change after that.
-# Its settings are in inventory/openstack-talos/.
+# "ichor doc openstack-talos" lists its variables.
 - name: Network
   hosts: bastion:controlplane:workers
   gather_facts: false
   run_once: true
   any_errors_fatal: true
   vars:
-    admin_ports: [22, 443, 6443, 50000]
-  tasks:
-    - import_tasks: openstack/network.yaml
+    ichor_admin_ports: [22, 443, 6443, 50000]
+  roles: [ichor.openstack_network]
 
 - name: Bastion
   hosts: bastion
@@ -16,27 +15,7 @@
   vars:
     ansible_host: "{{ server.address }}"
     ssh_machine_id: "{{ server.id }}"
-  tasks:
-    - name: Bastion's port
-      openstack.ensure-port: { subnet: "{{ subnet.id }}", security_groups: ["{{ security_group.id }}"] }
-      register: port
-
-    - name: Bastion's address
-      openstack.ensure-floating-ip: { network: "{{ external_network }}", port: "{{ port.id }}" }
-      register: floating_ip
-
-    - name: Bastion
-      openstack.ensure-server:
-        flavor: "{{ flavor }}"
-        image: "{{ linux.id }}"
-        ports: ["{{ port.id }}"]
-        keypair: "{{ keypair.name }}"
-        availability_zone: "{{ availability_zone | default(none) }}"
-        user_data: "{{ lookup('template', 'openstack/bastion-user-data.j2') }}"
-      register: server
-
-    - name: Tunnel to the nodes
-      use-bastion: { cidrs: ["{{ subnet_cidr }}"] }
+  roles: [ichor.openstack_bastion]
 
 - name: Talos cluster
   hosts: controlplane:workers
@@ -47,49 +26,43 @@
     talos_control_planes: "{{ groups.controlplane | map('extract', hostvars, 'server') | list }}"
     talos_workers: "{{ groups.workers | default([]) | map('extract', hostvars, 'server') | list }}"
 
-    # Every talos_extensions_* and talos_patches_* variable is appended, in name order.
-    all_extensions: "{{ query('vars', *(query('varnames', '^talos_extensions(_|$)') | sort)) | flatten | unique }}"
-    all_patches: "{{ query('vars', *(query('varnames', '^talos_patches(_|$)') | sort)) | flatten }}"
-
-    is_control_plane: "{{ 'controlplane' in group_names }}"
-    control_plane_ports: "{{ groups.controlplane | map('extract', hostvars, 'port') | list }}"
-    worker_ports: "{{ groups.workers | default([]) | map('extract', hostvars, 'port') | list }}"
-    bastion_address: "{{ hostvars[groups.bastion[0]].floating_ip.address }}"
+    ichor_is_control_plane: "{{ 'controlplane' in group_names }}"
+    ichor_control_plane_ports: "{{ groups.controlplane | map('extract', hostvars, 'port') | list }}"
+    ichor_worker_ports: "{{ groups.workers | default([]) | map('extract', hostvars, 'port') | list }}"
+    ichor_bastion_address: "{{ hostvars[groups.bastion[0]].floating_ip.address }}"
     # The nodes and the bastion come to the load balancer from outside, and it comes to the nodes from the subnet.
-    own_cidrs: ["{{ subnet_cidr }}", "{{ router.external_address }}", "{{ bastion_address }}"]
+    ichor_own_cidrs: ["{{ subnet_cidr }}", "{{ router.external_address }}", "{{ ichor_bastion_address }}"]
     # With ovn the members see who connects, so their security group does the filtering.
-    is_ovn: "{{ load_balancer_provider | default(none) == 'ovn' }}"
-    cluster_url: "https://{{ api_ip.address }}:443"
+    ichor_is_ovn: "{{ load_balancer_provider | default(none) == 'ovn' }}"
+    ichor_cluster_url: "https://{{ api_ip.address }}:443"
 
-    node_config:
-      role: "{{ 'controlplane' if is_control_plane else 'worker' }}"
+    ichor_talos_config:
+      role: "{{ 'controlplane' if ichor_is_control_plane else 'worker' }}"
       installer: "{{ image.installer }}"
-      endpoint: "{{ cluster_url }}"
+      endpoint: "{{ ichor_cluster_url }}"
       schedule_on_control_planes: "{{ not groups.workers | default([]) }}"
-      patches: "{{ all_patches }}"
+      patches: "{{ ichor_talos_patches }}"
 
+  # Checks the versions, and gathers ichor_talos_extensions and ichor_talos_patches.
+  roles: [ichor.openstack_talos_settings]
   tasks:
-    - name: Versions that can be reached from here
-      check-talos-versions: {}
-      any_errors_fatal: true
-
     - name: Talos image
       openstack.ensure-image:
-        talos: { version: "{{ talos_version }}", extensions: "{{ all_extensions }}" }
-        format: "{{ talos_image_format | default('raw') }}"
+        talos: { version: "{{ talos_version }}", extensions: "{{ ichor_talos_extensions }}" }
+        format: "{{ talos_image_format }}"
       register: image
 
     - name: Security group of the Kubernetes API
       openstack.ensure-security-group:
         name: "{{ cluster_name }}-api"
-        rules: [{ ports: 6443, cidrs: "{{ own_cidrs }}" }]
+        rules: [{ ports: 6443, cidrs: "{{ ichor_own_cidrs }}" }]
       run_once: true
       register: api_group
 
     - name: Port
       openstack.ensure-port:
         subnet: "{{ subnet.id }}"
-        security_groups: "{{ [security_group.id] + ([api_group.id] if is_control_plane else []) }}"
+        security_groups: "{{ [security_group.id] + ([api_group.id] if ichor_is_control_plane else []) }}"
       register: port
 
     - name: Load balancer
@@ -99,12 +72,12 @@
         provider: "{{ load_balancer_provider | default(none) }}"
         listeners:
           - port: 443
-            allowed_cidrs: "{{ omit if is_ovn else [admin_cidrs, own_cidrs] | flatten }}"
+            allowed_cidrs: "{{ omit if ichor_is_ovn else [admin_cidrs, ichor_own_cidrs] | flatten }}"
             # Octavia's 50 seconds would cut the watches of Kubernetes.
-            idle_timeout: "{{ omit if is_ovn else 3600 }}"
+            idle_timeout: "{{ omit if ichor_is_ovn else 3600 }}"
             method: "{{ load_balancer_method | default(omit, true) }}"
             monitor: { type: TCP }
-            members: "{{ control_plane_ports | map(attribute='address') | list }}"
+            members: "{{ ichor_control_plane_ports | map(attribute='address') | list }}"
             member_port: 6443
       run_once: true
       register: balancer
@@ -121,13 +94,13 @@
     - name: Talos secrets
       tags: [apply-talos-config]
       ensure-talos-secrets:
-        control_planes: "{{ control_plane_ports | selectattr('attached') | list or [{'exists': false}] }}"
-        workers: "{{ worker_ports | selectattr('attached') | list }}"
+        control_planes: "{{ ichor_control_plane_ports | selectattr('attached') | list or [{'exists': false}] }}"
+        workers: "{{ ichor_worker_ports | selectattr('attached') | list }}"
       run_once: true
 
     - name: User data
-      talos-config: "{{ node_config }}"
-      register: first_boot
+      talos-config: "{{ ichor_talos_config }}"
+      register: ichor_first_boot
 
     - name: Server
       openstack.ensure-server:
@@ -135,50 +108,20 @@
         image: "{{ image.id }}"
         ports: ["{{ port.id }}"]
         availability_zone: "{{ availability_zone | default(none) }}"
-        user_data: "{{ first_boot.config }}"
+        user_data: "{{ ichor_first_boot.config }}"
       register: server
 
     - name: Talos config
-      apply-talos-config: "{{ node_config }}"
+      apply-talos-config: "{{ ichor_talos_config }}"
 
     - name: etcd
       bootstrap: {}
-      when: is_control_plane
+      when: ichor_is_control_plane
       any_errors_fatal: true
 
-    - name: kubeconfig and talosconfig
-      ensure-kubeconfig: {}
-
-    # A new control plane cannot join while a dead one is still a member.
-    - name: Dead members of etcd that left the inventory
-      tags: [prune]
-      ensure-etcd-members: {}
-
-    - name: Kubernetes API
-      wait-talos: { level: api }
-
-    # Before the wait for Ready, since one of them may be the CNI.
-    - name: Helm releases
-      tags: [helm]
-      ensure-helm-release: "{{ item }}"
-      loop: "{{ helm_releases | default([], true) }}"
-      loop_control: { label: "{{ item.name | default('') }}" }
-      run_once: true
-
-    - name: Ready
-      wait-talos: { level: ready }
-
-    - name: Talos version and extensions
-      upgrade-talos: { installer: "{{ image.installer }}" }
-
-    - name: Kubernetes version
-      upgrade-k8s: {}
-      # It cannot be held to some of the nodes.
-      when: ansible_limit is not defined
-
-    - name: Snapshot of etcd
-      tags: [never, etcd-snapshot]
-      etcd-snapshot: { dest: "{{ snapshot | default(none) }}" }
+    # The kubeconfig, Helm releases, the wait for Ready, upgrades and snapshots.
+    - import_role: { name: ichor.talos_cluster }
+      vars: { ichor_installer: "{{ image.installer }}" }
 
     - name: What left the inventory
       prune: {}
@@ -186,6 +129,6 @@
     - name: Where to find it
       debug:
         msg:
-          bastion: "{{ bastion_address }}"
-          cluster: "{{ cluster_url }}"
+          bastion: "{{ ichor_bastion_address }}"
+          cluster: "{{ ichor_cluster_url }}"
       run_once: true

@@ -1,65 +1,56 @@
 # cert-manager and Rancher, up to the first login, on a cluster that ichor built. Run it alone, or import it after the
-# playbook that builds the cluster. inventory/rancher/ shows its settings.
+# playbook that builds the cluster. "ichor doc rancher" lists its variables.
 - name: Rancher
   hosts: localhost
   gather_facts: false
   tags: [rancher]
   vars:
-    public_name: "{{ rancher_hostname | default('rancher.' ~ cluster_name ~ '.internal', true) | lower }}"
-    tls_source: "{{ rancher_tls_source | default('rancher', true) }}"
-
     # k3s and RKE2 bring an ingress controller. Talos has one only if you installed it.
-    runs_talos: "{{ nodes.resources | selectattr('status.nodeInfo.osImage', 'match', 'Talos') | list | length > 0 }}"
-    has_other_ingress: "{{ ingress_classes.resources | rejectattr('metadata.name', 'eq', 'rancher-traefik') | list | length > 0 }}"
+    ichor_runs_talos: >-
+      {{ ichor_nodes.resources | selectattr('status.nodeInfo.osImage', 'match', 'Talos') | list != [] }}
+    ichor_has_other_ingress: >-
+      {{ ichor_ingress_classes.resources | rejectattr('metadata.name', 'eq', 'rancher-traefik') | list != [] }}
 
-    chart_values:
-      hostname: "{{ public_name }}"
-      replicas: "{{ rancher_replicas | default(1) | int }}"
+    ichor_chart_values:
+      hostname: "{{ ichor_rancher_hostname }}"
+      replicas: "{{ rancher_replicas | int }}"
       ingress:
-        tls: { source: "{{ tls_source }}" }
-    lets_encrypt_values:
+        tls: { source: "{{ ichor_rancher_tls_source }}" }
+    ichor_lets_encrypt_values:
       letsEncrypt: { email: "{{ rancher_letsencrypt_email }}" }
       # Rancher's agents otherwise trust only a private authority.
       agentTLSMode: system-store
 
+  # Checks the settings, and makes ichor_rancher_hostname and ichor_rancher_tls_source of them.
+  roles: [ichor.rancher_settings]
   tasks:
-    - name: Settings
-      assert:
-        that:
-          - tls_source in ['rancher', 'letsEncrypt', 'secret']
-          - tls_source != 'letsEncrypt' or rancher_letsencrypt_email is defined
-          - public_name is match('[a-z0-9]([a-z0-9.-]*[a-z0-9])?$') and public_name is not match('[0-9.]+$')
-        fail_msg: >-
-          rancher_hostname must be a DNS name, and rancher_tls_source one of rancher, letsEncrypt (with
-          rancher_letsencrypt_email) and secret.
-        quiet: true
-
     - name: Server URL
       kubernetes-info: { api_version: management.cattle.io/v3, kind: Setting, name: server-url }
-      register: server_url
+      register: ichor_server_url
 
     # The chart would move the Ingress at once, and cut off the clusters that Rancher manages.
     - name: The host name stays
       tags: [ensure-helm-release]
       vars:
-        known_url: "{{ server_url.resources | map(attribute='value', default='') | join | regex_replace('/$', '') }}"
+        ichor_known_url: >-
+          {{ ichor_server_url.resources | map(attribute='value', default='') | join | regex_replace('/$', '') }}
       assert:
-        that: known_url in ['', 'https://' ~ public_name] or rancher_allow_move | default(false) | bool
+        that: ichor_known_url in ['', 'https://' ~ ichor_rancher_hostname] or rancher_allow_move | default(false) | bool
         fail_msg: >-
-          This Rancher is at {{ known_url }}, not {{ public_name }}. Correct rancher_hostname, or move it with
-          -e rancher_allow_move=true --allow restart.
+          This Rancher is at {{ ichor_known_url }}, not {{ ichor_rancher_hostname }}. Correct rancher_hostname, or move
+          it with -e rancher_allow_move=true --allow restart.
         quiet: true
 
     - name: Nodes
       kubernetes-info: { kind: Node }
-      register: nodes
+      register: ichor_nodes
 
     - name: Ingress classes
       kubernetes-info: { api_version: networking.k8s.io/v1, kind: IngressClass }
-      register: ingress_classes
+      register: ichor_ingress_classes
 
     - name: Ingress controller
-      when: rancher_install_traefik | default(runs_talos and not has_other_ingress) | bool
+      when: rancher_install_traefik | default(ichor_runs_talos and not ichor_has_other_ingress) | bool
       ensure-helm-release:
         name: rancher-traefik
         namespace: traefik
@@ -75,27 +66,28 @@
           ports: { web: { hostPort: 80 }, websecure: { hostPort: 443 } }
 
     - name: cert-manager
-      when: rancher_install_cert_manager | default(tls_source != 'secret') | bool
+      when: rancher_install_cert_manager | default(ichor_rancher_tls_source != 'secret') | bool
       ensure-helm-release:
         name: cert-manager
         namespace: cert-manager
         repo: https://charts.jetstack.io
-        version: "{{ cert_manager_version | default('v1.19.2') }}"
+        version: "{{ cert_manager_version }}"
         values: { crds: { enabled: true } }
 
     - name: Rancher's chart
       ensure-helm-release:
         name: rancher
         namespace: cattle-system
-        repo: "{{ rancher_repo | default('https://releases.rancher.com/server-charts/stable') }}"
-        version: "{{ rancher_version | default('2.14.3') }}"
+        repo: "{{ rancher_repo }}"
+        version: "{{ rancher_version }}"
         values: >-
-          {{ chart_values | combine(lets_encrypt_values if tls_source == 'letsEncrypt' else {},
-                                    rancher_values | default({}, true), recursive=true) }}
-        timeout: "{{ rancher_timeout | default(900) }}"
+          {{ ichor_chart_values
+          | combine(ichor_lets_encrypt_values if ichor_rancher_tls_source == 'letsEncrypt' else {}, recursive=true)
+          | combine(rancher_values | default({}, true), recursive=true) }}
+        timeout: "{{ rancher_timeout }}"
 
     - name: First login
       bootstrap-rancher:
-        url: https://{{ public_name }}
-        timeout: "{{ rancher_timeout | default(900) }}"
+        url: https://{{ ichor_rancher_hostname }}
+        timeout: "{{ rancher_timeout }}"
       register: rancher

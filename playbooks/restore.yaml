@@ -16,6 +16,8 @@
     - name: The snapshot is whole
       check-etcd-snapshot: { src: "{{ snapshot }}" }
 
-- import_playbook: ichor.site
+# The project's own site.yaml if there is one, since what it adds or changes is part of the cluster.
+- import_playbook: "{{ ichor_own_site if ichor_own_site is file else 'ichor.site' }}"
   vars:
+    ichor_own_site: "{{ playbook_dir }}/site.yaml"
     talos_recover_from: "{{ snapshot }}"

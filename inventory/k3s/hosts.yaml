@@ -1,5 +1,5 @@
 # Widen a range to add nodes, and narrow it to remove them. Addresses are counted up from each group's ip_base.
-# Any variable of group_vars/ can be set here too.
+# A group's `vars` or a host's line may set any variable.
 servers:
   vars: { ip_base: 192.0.2.20/24 }
   hosts:

@@ -1,4 +1,4 @@
-# Widen a range to add nodes, and narrow it to remove them. Any variable of group_vars/ can be set here too.
+# Widen a range to add nodes, and narrow it to remove them. A group's `vars` or a host's line may set any variable.
 bastion:
   hosts:
     talos-bastion:

@@ -1,4 +1,4 @@
-# Add a line to add a node, and take it out to remove the node. Any variable of group_vars/ can be set here too.
+# Add a line to add a node, and take it out to remove the node. A group's `vars` or a host's line may set any variable.
 controlplane:
   hosts:
     talos-01: { vmid: 100 }

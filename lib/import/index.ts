@@ -16,6 +16,7 @@ import { controlPlanesOf, type RecoveredCluster, recoverCluster } from './cluste
 import { type ImportedHost, inventoryFiles } from './inventory-files.ts';
 import { openAccess, readNodes } from './nodes.ts';
 import { type ImportFlags, openSession, type Session } from './session.ts';
+import { shippedVariables } from './shipped.ts';
 import { describeVm } from './vm-variables.ts';
 import { addressOf, chooseVms, isNamedBy, markedClusters, type NamedVm } from './vms.ts';
 
@@ -98,7 +99,8 @@ function withoutTalos(vms: readonly NamedVm[], workers: readonly string[]): Impo
 }
 
 async function importInto(directory: string, patterns: string[], flags: ImportFlags, session: Session): Promise<void> {
-  const { given, shipped } = session;
+  const { given } = session;
+  const shipped = shippedVariables();
   const { workers = [], talosconfig } = flags;
   const { read: unnamed } = await session.contextsOf('imported');
   const pve = await proxmoxReader(unnamed);

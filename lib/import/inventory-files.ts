@@ -51,6 +51,11 @@ function print(vars: Vars, { flowFrom = Number.POSITIVE_INFINITY } = {}): string
   return document.toString({ lineWidth: 0, directives: false });
 }
 
+/** Talos's variables stay with its patches. The machines' go to hosts.yaml, where a group's `vars` can outrank them. */
+function partOf(vars: Vars, part: 'talos' | 'machine'): Vars {
+  return Object.fromEntries(Object.entries(vars).filter(([name]) => name.startsWith('talos_') === (part === 'talos')));
+}
+
 /** The files of an inventory for site.yaml. `common` are the variables of the whole cluster. */
 export function inventoryFiles(common: Vars, hosts: readonly ImportedHost[]): InventoryFiles {
   const secrets = new Map<string, string>();
@@ -81,10 +86,14 @@ export function inventoryFiles(common: Vars, hosts: readonly ImportedHost[]): In
   const add = (path: string, content: Vars): void => {
     if (Object.keys(content).length > 0) files.set(path, print(content));
   };
-  add('group_vars/all.yaml', { ...common, ...vars.all, ...structured('all', 'all', ({ all }) => all) });
+  add('group_vars/all.yaml', {
+    ...common,
+    ...partOf(vars.all, 'talos'),
+    ...structured('all', 'all', ({ all }) => all),
+  });
   for (const group of GROUPS) {
     const own = structured(group, 'group', ({ groups }) => groups[group]);
-    add(`group_vars/${group}.yaml`, { ...vars.groups[group], ...own });
+    add(`group_vars/${group}.yaml`, { ...partOf(vars.groups[group], 'talos'), ...own });
   }
   for (const { name } of hosts) {
     add(
@@ -94,11 +103,15 @@ export function inventoryFiles(common: Vars, hosts: readonly ImportedHost[]): In
   }
   const listed = (group: Group): Vars => {
     const members = hosts.filter((host) => host.group === group);
+    const own = partOf(vars.groups[group], 'machine');
     return {
+      ...(Object.keys(own).length > 0 && { vars: own }),
       hosts: members.length > 0 ? Object.fromEntries(members.map(({ name }) => [name, vars.hosts[name]])) : null,
     };
   };
+  const all = { vars: partOf(vars.all, 'machine') };
+  const groups = print({ all, controlplane: listed('controlplane'), workers: listed('workers') }, { flowFrom: 3 });
   // Last, so that an import that was killed leaves nothing that can be run.
-  files.set('hosts.yaml', print({ controlplane: listed('controlplane'), workers: listed('workers') }, { flowFrom: 3 }));
+  files.set('hosts.yaml', `# What group_vars/ sets must be changed there, since it outranks the vars here.\n${groups}`);
   return { files, secrets };
 }

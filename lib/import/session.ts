@@ -24,8 +24,6 @@ export interface ImportFlags extends ConnectionFlags {
 export interface Session {
   /** The `-e` variables, as written. */
   given: Vars;
-  /** The variables of the shipped inventory. */
-  shipped: Vars;
   contextsOf(cluster: string): Promise<Contexts>;
   close(): Promise<void>;
 }
@@ -57,7 +55,6 @@ export async function openSession(
   });
   return {
     given: extraVars,
-    shipped: files.readVars(join(packageRoot(), 'inventory/site/group_vars/all.yaml')),
     async contextsOf(cluster) {
       // A context belongs to a task, and any of the playbook's will do.
       const [task] = await knownTasks(run);

@@ -83,7 +83,8 @@ function describeDisks(vm: Vm, mayHaveDataDisk: boolean): VmDescription & { osSl
 
 function describeNetwork({ config }: Vm): Omit<VmDescription, 'unmanaged'> {
   const vars: Vars = {};
-  const overrides: Leaf[] = [];
+  // The default of vm_bridge would give it that NIC.
+  const overrides: Leaf[] = config.net0 === undefined ? [{ path: ['networks', 'net0'], value: null }] : [];
   for (const slot of slotsOf(config, NIC_SLOT)) {
     const { macaddr, ...nic } = accepted(slot, parseNic(config[slot] ?? ''));
     const { bridge, tag, ...options } = nic;

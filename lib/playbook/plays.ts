@@ -111,7 +111,7 @@ function findShipped(
 function findImported(name: string, position: Position, loading: Loading): PlaybookFile | undefined {
   if (name.startsWith(SHIPPED_PREFIX)) return findShipped(name, position, loading);
   const path = findFile(loading, name, [dirname(position.file)], position);
-  return path === undefined ? undefined : { path, shipped: loading.shipped ?? false };
+  return path === undefined ? undefined : { path, shipped: false };
 }
 
 function importPlaybook(entry: Entry, key: string, around: Keywords, loading: Loading): Play[] {

@@ -4,6 +4,7 @@ export const talosTasks: TaskIndex = {
   'apply-talos-config': () => import('./apply-talos-config.ts'),
   bootstrap: () => import('./bootstrap.ts'),
   'check-etcd-snapshot': () => import('./check-etcd-snapshot.ts'),
+  'check-talos-inventory': () => import('./check-talos-inventory.ts'),
   'check-talos-versions': () => import('./check-talos-versions.ts'),
   'ensure-etcd-members': () => import('./ensure-etcd-members.ts'),
   'ensure-kubeconfig': () => import('./ensure-kubeconfig.ts'),

@@ -1,16 +1,16 @@
 import assert from 'node:assert/strict';
-import { cpSync, existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
 import { thisFile } from '../support/cleanup.ts';
-import { expectExit, ichor, ROOT, scratch } from '../support/ichor.ts';
+import { expectExit, ichor, scratch } from '../support/ichor.ts';
 import { startSandbox } from '../support/sandbox.ts';
+import { ONE_LINE_PLAYBOOKS } from '../support/site.ts';
 
 const sandbox = await startSandbox(thisFile);
 const { url, fingerprint, username, password } = sandbox.info.proxmox;
-const cwd = scratch({ 'used/hosts.yaml': 'mine' });
-cpSync(join(ROOT, 'playbooks'), join(cwd, 'playbooks'), { recursive: true });
+const cwd = scratch({ ...ONE_LINE_PLAYBOOKS, 'used/hosts.yaml': 'mine' });
 const read = (file) => readFileSync(join(cwd, file), 'utf8');
 
 const connection = { proxmox_url: url, proxmox_fingerprint: fingerprint, proxmox_username: username };

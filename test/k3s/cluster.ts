@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { parse } from 'yaml';
 import { expectExit, ROOT, scratch, writeFiles } from '../support/ichor.ts';
 import { startSandbox } from '../support/sandbox.ts';
-import { Site } from '../support/site.ts';
+import { ONE_LINE_PLAYBOOKS, Site } from '../support/site.ts';
 
 const shipped = (file) => readFileSync(join(ROOT, file), 'utf8');
 export const MASTER = 'kubernetes-master-0';
@@ -15,8 +15,8 @@ export const hosts = (prefix, count) =>
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`kubernetes-${prefix}-${index}`, {}]));
 
 /**
- * A copy of k3s.yaml on a sandbox, or of what the manual makes of it for RKE2. Edit `vars`, `servers` and `agents` as a
- * user would edit the files: they are written out before each run.
+ * A project as `ichor init` makes it, on a sandbox, or what the manual makes of a copy for RKE2. Edit `vars`, `servers`
+ * and `agents` as a user would edit the files: they are written out before each run.
  */
 export class Cluster {
   cwd = scratch();
@@ -25,8 +25,11 @@ export class Cluster {
     this.sandbox = sandbox;
     this.servers = hosts('master', servers);
     this.agents = hosts('node', agents);
-    this.vars = { ...parse(shipped('inventory/k3s/group_vars/all.yaml')), [`${distribution}_timeout`]: 90, ...vars };
-    this.playbook = shipped('playbooks/k3s.yaml').replace(/(?<=ensure-)k3s|k3s(?=_servers)/g, distribution);
+    this.vars = { ...parse(shipped('inventory/k3s/cluster.yaml')).all.vars, [`${distribution}_timeout`]: 90, ...vars };
+    this.playbook =
+      distribution === 'k3s'
+        ? ONE_LINE_PLAYBOOKS['playbooks/k3s.yaml']
+        : shipped('playbooks/k3s.yaml').replace(/k3s(?=_servers|_cluster)/g, distribution);
   }
 
   get secrets() {
@@ -36,7 +39,7 @@ export class Cluster {
   start(args) {
     writeFiles(this.cwd, {
       'k3s.yaml': this.playbook,
-      'inventory/k3s/group_vars/all.yaml': this.vars,
+      'inventory/k3s/cluster.yaml': { all: { vars: this.vars } },
       'inventory/k3s/hosts.yaml': {
         servers: { vars: { ip_base: '192.0.2.20/24' }, hosts: this.servers },
         agents: { vars: { ip_base: '192.0.2.30/24' }, hosts: this.agents },

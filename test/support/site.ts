@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { cpSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { ProxyAgent, request } from 'undici';
@@ -14,19 +14,25 @@ const PATIENCE_MS = 900_000;
 
 const shipped = (file) => parse(readFileSync(join(ROOT, 'inventory/site', file), 'utf8'));
 
+/** The one line that `ichor init` writes for each shipped playbook, by its path in a project. */
+export const ONE_LINE_PLAYBOOKS = Object.fromEntries(
+  readdirSync(join(ROOT, 'playbooks'))
+    .filter((file) => file.endsWith('.yaml'))
+    .map((file) => [`playbooks/${file}`, [{ import_playbook: `ichor.${file.replace('.yaml', '')}` }]]),
+);
+
 /**
- * A copy of the shipped site.yaml and its inventory, on a sandbox. Edit `vars`, `controlplane` and `workers` (each host's
+ * A project as `ichor init` makes it, on a sandbox. Edit `vars`, `controlplane` and `workers` (each host's
  * variables by its name) as a user would edit the files: they are written out before each run.
  */
 export class Site {
-  cwd = scratch();
+  cwd = scratch(ONE_LINE_PLAYBOOKS);
 
   constructor(sandbox, { vars = {}, controlplane = shipped('hosts.yaml').controlplane.hosts, workers = {} } = {}) {
     this.sandbox = sandbox;
-    this.vars = { ...shipped('group_vars/all.yaml'), talos_timeout: 300, ...vars };
+    this.vars = { ...shipped('cluster.yaml').all.vars, talos_timeout: 300, ...vars };
     this.controlplane = controlplane;
     this.workers = workers;
-    cpSync(join(ROOT, 'playbooks'), join(this.cwd, 'playbooks'), { recursive: true });
     talosctlPath();
   }
 
@@ -37,7 +43,7 @@ export class Site {
   save() {
     writeFiles(this.cwd, {
       'inventory/site/hosts.yaml': { controlplane: { hosts: this.controlplane }, workers: { hosts: this.workers } },
-      'inventory/site/group_vars/all.yaml': this.vars,
+      'inventory/site/cluster.yaml': { all: { vars: this.vars } },
     });
   }
 

@@ -1,19 +1,18 @@
 import { execFile } from 'node:child_process';
-import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { stringify } from 'yaml';
-import { ichor, ROOT, scratch } from '../../support/ichor.ts';
+import { ichor, scratch } from '../../support/ichor.ts';
 import { talosctlPath } from '../../support/programs.ts';
 import { eventually, startSandbox } from '../../support/sandbox.ts';
+import { ONE_LINE_PLAYBOOKS } from '../../support/site.ts';
 
 /** A cluster that is built without ichor: through Proxmox's API, and with the real talosctl. */
 export class ForeignCluster {
-  cwd = scratch();
+  cwd = scratch(ONE_LINE_PLAYBOOKS);
 
   constructor(sandbox) {
     this.sandbox = sandbox;
-    cpSync(join(ROOT, 'playbooks'), join(this.cwd, 'playbooks'), { recursive: true });
   }
 
   async talosctl(...args) {

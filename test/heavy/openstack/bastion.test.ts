@@ -32,7 +32,10 @@ test("the bastion's user data installs kubectl and talosctl, and nothing whose c
     kubectl_mirror: mirror,
     talosctl_mirror: mirror,
   };
-  const template = { src: join(ROOT, 'playbooks/openstack/bastion-user-data.j2'), dest: 'user-data' };
+  const template = {
+    src: join(ROOT, 'playbooks/roles/ichor.openstack_bastion/templates/openstack/bastion-user-data.j2'),
+    dest: 'user-data',
+  };
   const cwd = scratch({ 'play.yaml': [{ hosts: 'localhost', vars, tasks: [{ template }] }] });
   expectExit(await ichor(['run', 'play.yaml'], { cwd }), 0);
 

@@ -1,0 +1,29 @@
+# What holds for all hosts. "ichor doc k3s" lists every variable with its default.
+# A value in hosts.yaml or in group_vars/ outranks one here.
+all:
+  vars:
+    # Marks all that ichor makes, and names the secrets folder. A second cluster needs another name, hosts and addresses.
+    cluster_name: k3s
+    k3s_version: v1.35.3+k3s1
+
+    # The router of the addresses in hosts.yaml.
+    gateway: 192.0.2.1
+    # nameservers: [192.0.2.1]
+
+    # The image's account. It is set here, so that plays of your own log in as it too.
+    ansible_user: ubuntu
+    # ichor logs in with a key of its own, which it keeps in the secrets folder. These may log in too:
+    # ssh_keys: ["{{ lookup('file', '~/.ssh/id_ed25519.pub') }}"]
+
+    # Your Proxmox node. What is not set here comes from PM_*, PROXMOX_VE_* or PROXMOX_* in the environment.
+    # proxmox_url: https://192.0.2.2:8006
+    # proxmox_username: root@pam
+    # proxmox_password: "{{ lookup('env', 'PVE_ROOT_PASSWORD') }}"
+    # The first run prints proxmox_fingerprint, if the certificate is self-signed.
+    # Where VMs are made, if there is more than one node:
+    # proxmox_node: pve
+
+    # Each VM is Ubuntu 24.04 with 4 cores, 1 GiB and 20G on local-lvm, and is on vmbr0. k3s asks for 2 GiB on a server.
+    # vm_memory: 4G
+    # vm_storage: tank
+    # vm_vlan: 20

@@ -1,0 +1,1 @@
+dependencies: [ichor.openstack_settings, ichor.talos_common]

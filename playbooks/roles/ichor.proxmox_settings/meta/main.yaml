@@ -1,0 +1,1 @@
+dependencies: [ichor.common_settings]

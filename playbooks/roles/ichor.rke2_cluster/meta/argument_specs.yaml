@@ -1,0 +1,38 @@
+argument_specs:
+  main:
+    short_description: RKE2
+    options:
+      rke2_version:
+        type: str
+        required: true
+        description: The exact release, such as `v1.35.3+rke2r1`. Changing it is an upgrade.
+      rke2_config:
+        type: dict
+        description: Keys of the host's `config.yaml`. Most are for servers only, so set them on that group.
+      rke2_labels:
+        type: dict
+        description: >-
+          The Node's labels, such as `{ zone: attic }`. Null removes one.
+      rke2_taints:
+        type: list
+        description: The Node's taints, such as `[disk=ssd:NoSchedule]`. One that ends in `-` is removed.
+      rke2_api_address:
+        type: str
+        description: >-
+          A name or a load balancer for the kubeconfig, which is added to the certificates. Unset, it is a server's
+          address.
+      rke2_mirror:
+        type: str
+        description: A URL with `VERSION/FILE` under it, from which releases are downloaded instead of GitHub.
+      rke2_artifacts:
+        type: str
+        description: A folder on the controller with the release's files, in place of any download.
+      rke2_images:
+        type: bool
+        description: Also installs the release's container images, for nodes that reach no registry.
+      rke2_timeout:
+        type: float
+        description: Seconds for each wait. Unset, it is 600.
+      rke2_drain_timeout:
+        type: float
+        description: Seconds for which evictions may be blocked before the run stops. Unset, it is 600.

@@ -1,0 +1,34 @@
+# All that follows the bootstrap, on any platform. The playbook gives ichor_installer, the image that nodes should run.
+- name: kubeconfig and talosconfig
+  ensure-kubeconfig: {}
+
+# A new control plane cannot join while a dead one is still a member.
+- name: Dead members of etcd that left the inventory
+  tags: [prune]
+  ensure-etcd-members: {}
+
+- name: Kubernetes API
+  wait-talos: { level: api }
+
+# Before the wait for Ready, since one of them may be the CNI.
+- name: Helm releases
+  tags: [helm]
+  ensure-helm-release: "{{ item }}"
+  loop: "{{ helm_releases | default([], true) }}"
+  loop_control: { label: "{{ item.name | default('') }}" }
+  run_once: true
+
+- name: Ready
+  wait-talos: { level: ready }
+
+- name: Talos version and extensions
+  upgrade-talos: { installer: "{{ ichor_installer }}" }
+
+- name: Kubernetes version
+  upgrade-k8s: {}
+  # It cannot be held to some of the nodes.
+  when: ansible_limit is not defined
+
+- name: Snapshot of etcd
+  tags: [never, etcd-snapshot]
+  etcd-snapshot: { dest: "{{ snapshot | default(none) }}" }

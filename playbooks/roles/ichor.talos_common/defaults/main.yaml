@@ -1,0 +1,2 @@
+talos_patches: []
+helm_releases: []

@@ -1,0 +1,58 @@
+argument_specs:
+  main:
+    short_description: Talos
+    options:
+      talos_version:
+        type: str
+        required: true
+        description: The release of Talos, such as `v1.12.1`. Changing it is an upgrade.
+      kubernetes_version:
+        type: str
+        required: true
+        description: The release of Kubernetes, such as `v1.35.0`. Changing it is an upgrade.
+      talos_patches:
+        type: raw
+        description: A list of parts of the machine config.
+      talos_patches_*:
+        type: raw
+        description: >-
+          Further patches for a group or a host, whose `talos_patches` would replace the list. They are appended in
+          name order.
+      talos_extensions_*:
+        type: raw
+        description: >-
+          Further extensions for a group or a host, whose `talos_extensions` would replace the list. They are appended in
+          name order.
+      helm_releases:
+        type: raw
+        description: >-
+          A list of releases, each with the parameters of `ensure-helm-release`. They are installed in order and before
+          the wait for Ready, so the first may be the CNI.
+      talos_timeout:
+        type: float
+        description: Seconds for each wait. Unset, it is 600.
+      talos_drain_timeout:
+        type: float
+        description: Seconds for which evictions may be blocked before the run stops. Unset, it is 600.
+      talos_between_nodes:
+        type: dict
+        description: >-
+          A wait of your own between one node's restart and the next, with `seconds`, `command` and `timeout`.
+      talos_internal_address:
+        type: str
+        description: A node's own address, if ichor reaches it at another.
+      talos_factory_url:
+        type: str
+        description: The Image Factory. Unset, it is the public one.
+      talosctl_path:
+        type: str
+        description: The talosctl program. Unset, it is sought on PATH and then downloaded.
+      snapshot:
+        type: str
+        description: The file that `--tags etcd-snapshot` writes and that a restore reads. Give it with `-e`.
+      talos_recover_from:
+        type: str
+        description: A snapshot from which etcd is started. `restore.yaml` sets it.
+      talos_start_afresh:
+        type: bool
+        description: Starts an empty etcd although the cluster had one, which is lost. Give it with `-e`.

@@ -1,0 +1,1 @@
+dependencies: [ichor.proxmox_settings, ichor.talos_common]

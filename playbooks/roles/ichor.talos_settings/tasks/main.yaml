@@ -1,0 +1,8 @@
+- name: Inventory
+  tags: [always, assert]
+  check-talos-inventory: {}
+  any_errors_fatal: true
+
+- name: Versions that can be reached from here
+  check-talos-versions: {}
+  any_errors_fatal: true

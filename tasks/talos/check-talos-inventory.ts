@@ -1,0 +1,85 @@
+import * as z from 'zod';
+import { type ActionResult, type CheckContext, defineAction, sizeInMiB } from '../../lib/sdk/index.ts';
+import { evaluated, hostsIn, type Mistake, ofEachHost, verdictOn, withoutPrefix } from '../shared/inventory.ts';
+
+const LEAST_MIB = { controlPlane: 2048, worker: 1024 };
+
+/** Before site.yaml had defaults, every inventory had to set these. */
+const ONCE_REQUIRED = ['vm_cores', 'vm_memory', 'vm_storage', 'vm_os_disk', 'vm_bridge'];
+/** Leaving one of these out then meant none, which is now said like this. */
+const ONCE_NONE = { vm_data_disk: 'null', talos_extensions: '[]' };
+
+function groupMistakes(host: string, controlPlanes: string[], workers: string[]): Mistake[] {
+  if (controlPlanes.length === 0) return [{ cause: 'The group controlplane has no host.', next: 'Add one, or three.' }];
+  if (!controlPlanes.includes(host) || !workers.includes(host)) return [];
+  return [{ cause: 'It is both in controlplane and in workers.', next: `Take ${host} out of one of them.` }];
+}
+
+async function addressMistakes(ctx: CheckContext, controlPlanes: string[], workers: string[]): Promise<Mistake[]> {
+  const ip = await ctx.vars.get('ip');
+  if (!ip) return [];
+  const hosts = [...controlPlanes, ...workers];
+  const addresses = [...(await ofEachHost(ctx, 'controlplane', 'ip')), ...(await ofEachHost(ctx, 'workers', 'ip'))];
+  // A worker seldom has the variable itself.
+  const vips = [String(await ctx.vars.get('cluster_vip')), ...(await ofEachHost(ctx, 'controlplane', 'cluster_vip'))];
+  const isSame = (address: string): boolean => withoutPrefix(address) === withoutPrefix(String(ip));
+  if (![...addresses.filter((_, index) => hosts[index] !== ctx.host), ...vips].some(isSame)) return [];
+  const cause = `Its ip ${ip} is also the address of another host, or the cluster_vip.`;
+  return [{ cause, next: 'Give each an address of its own.' }];
+}
+
+async function memoryMistakes(ctx: CheckContext, isControlPlane: boolean): Promise<Mistake[]> {
+  const variable = (await evaluated(ctx, 'vm_overrides.memory is defined')) ? 'vm_overrides.memory' : 'vm_memory';
+  const written = await evaluated(ctx, `${variable} | default(none)`);
+  const least = isControlPlane ? LEAST_MIB.controlPlane : LEAST_MIB.worker;
+  // What is no size at all is for ensure-vm to refuse.
+  const size = sizeInMiB('M').safeParse(written).data;
+  if (size === undefined || size >= least) return [];
+  const reading = Number.isNaN(Number(written)) ? `${written} is ${size} MiB` : 'is in MiB';
+  const needs = `Talos needs ${LEAST_MIB.controlPlane} for a control plane and ${LEAST_MIB.worker} for a worker.`;
+  return [{ cause: `${variable} ${reading}. ${needs}`, next: `Raise it from ${written} to ${least / 1024}G or more.` }];
+}
+
+/** A default must not give a disk or an extension to a cluster that was built without. */
+async function ambiguities(ctx: CheckContext): Promise<Mistake[]> {
+  const set = z.array(z.string()).parse(await evaluated(ctx, 'hostvars[inventory_hostname] | list'));
+  if (!ONCE_REQUIRED.every((name) => set.includes(name))) return [];
+  const mistakes: Mistake[] = [];
+  for (const [name, none] of Object.entries(ONCE_NONE)) {
+    const value = set.includes(name) ? undefined : await ctx.vars.get(name);
+    if (!value || String(value) === '') continue;
+    const shown = Array.isArray(value) ? `[${value.join(', ')}]` : value;
+    mistakes.push({
+      cause:
+        `The inventory sets ${ONCE_REQUIRED.join(', ')} but not ${name}. ` +
+        `That meant none to the first site.yaml, and now means ${shown}.`,
+      next: `Add "${name}: ${none}" to the inventory for none, or "${name}: ${shown}" for the default.`,
+    });
+  }
+  return mistakes;
+}
+
+async function run(_: unknown, ctx: CheckContext): Promise<ActionResult> {
+  const [controlPlanes, workers] = [await hostsIn(ctx, 'controlplane'), await hostsIn(ctx, 'workers')];
+  return verdictOn([
+    ...groupMistakes(ctx.host, controlPlanes, workers),
+    ...(await addressMistakes(ctx, controlPlanes, workers)),
+    ...(await memoryMistakes(ctx, controlPlanes.includes(ctx.host))),
+    ...(await ambiguities(ctx)),
+  ]);
+}
+
+export default defineAction({
+  name: 'check-talos-inventory',
+  summary: 'Refuses an inventory of `site.yaml` that could only give a broken cluster, and changes nothing.',
+  description:
+    'It finds what neither Proxmox nor Talos would refuse: no control plane, a host in both groups, an `ip` that is ' +
+    'given twice, and too little memory. It also refuses an inventory that sets every size of a VM but leaves out ' +
+    '`vm_data_disk` or `talos_extensions`, which once meant none.',
+  example: '- check-talos-inventory: {}\n  any_errors_fatal: true',
+  returns: { msg: 'What is wrong, if anything.' },
+  params: z.strictObject({}),
+  affects: 'nothing',
+  run,
+  check: run,
+});
