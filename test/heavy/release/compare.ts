@@ -9,11 +9,19 @@ function narrowed(now, then) {
   return Object.fromEntries(Object.keys(then).map((key) => [key, narrowed(now[key], then[key])]));
 }
 
-/** Less what differs between any two runs: times, progress, the order of hosts, and the sandbox's ports. */
+/** Times, and ichor's own wording, which may improve. Only their type is compared. */
+const FREE_TO_DIFFER = ['ms', 'reason', 'notes'];
+
+const loosened = (event) =>
+  Object.fromEntries(
+    Object.entries(event).map(([key, value]) => [key, FREE_TO_DIFFER.includes(key) ? typeof value : value]),
+  );
+
+/** Less what differs between any two runs: progress, the order of hosts, and the sandbox's ports. */
 function steady(events) {
   const kept = events
     .filter(({ event }) => ['play', 'task', 'recap'].includes(event))
-    .map((event) => ('ms' in event ? { ...event, ms: typeof event.ms } : event))
+    .map(loosened)
     .sort((a, b) => (a.host ?? '').localeCompare(b.host ?? ''));
   return JSON.parse(JSON.stringify(kept).replaceAll(/127\.0\.0\.1:\d+/g, '127.0.0.1'));
 }
