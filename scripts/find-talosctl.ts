@@ -1,16 +1,16 @@
 // Prints the path of the talosctl that the tests use, installing it once before they start side by side.
 import { $ } from 'zx/core';
 import { findTalosctl } from '../lib/clients/programs/index.ts';
-import { Resources } from '../lib/engine/context/cache.ts';
+import { RunCache } from '../lib/engine/context/cache.ts';
 
-const resources = new Resources();
+const cache = new RunCache();
 const controller = {
   $: $({ quiet: true }),
   env: process.env,
   target: { environment: {} },
   vars: { read: async () => ({}) },
   signal: new AbortController().signal,
-  shared: resources.shared.bind(resources),
+  shared: cache.shared.bind(cache),
   trace: (_kind, _detail, call) => call(),
   progress: console.error,
   warn: console.error,
@@ -18,5 +18,5 @@ const controller = {
 try {
   console.log((await findTalosctl(controller, 'v1.12.1')).path);
 } finally {
-  await resources.close();
+  await cache.close();
 }

@@ -4,21 +4,43 @@ import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { ROOT } from './support/ichor.ts';
 
-/** What each part may import, besides itself, lib/common and packages. The command line may import anything. */
+const SDK = 'lib/sdk/index.ts';
+const ENGINE = 'lib/engine/index.ts';
+const LANGUAGE = ['lib/template/', 'lib/playbook/', 'lib/inventory/'];
+
+/** What each part may import, besides itself, lib/common and packages. */
 const MAY_IMPORT = {
   'lib/common/': [],
-  'lib/template/': [],
   'lib/sdk/': [],
+  'lib/template/': [],
   'lib/lock/': [],
+  'lib/sandbox/': [],
   'lib/secrets/': ['lib/sdk/', 'lib/lock/'],
   'lib/playbook/': ['lib/template/'],
   'lib/inventory/': ['lib/template/', 'lib/playbook/'],
-  'lib/engine/': ['lib/template/', 'lib/playbook/', 'lib/inventory/', 'lib/secrets/', 'lib/sdk/'],
-  'lib/report/': ['lib/engine/model/events.ts', 'lib/secrets/redactor.ts'],
-  'lib/clients/': ['lib/sdk/index.ts'],
-  'lib/sandbox/': [],
-  'tasks/': ['lib/sdk/index.ts', 'lib/clients/'],
+  'lib/clients/': [SDK],
+  'tasks/': [SDK, 'lib/clients/'],
+  'lib/engine/': ['lib/sdk/', ...LANGUAGE, 'lib/secrets/', 'lib/lock/'],
+  'lib/report/': [ENGINE, 'lib/secrets/redactor.ts'],
+  'lib/project/': [ENGINE, 'lib/sdk/', ...LANGUAGE, 'lib/secrets/', 'lib/clients/', 'lib/sandbox/', 'tasks/index.ts'],
+  'lib/doctor/': [ENGINE, SDK, ...LANGUAGE, 'lib/project/', 'lib/clients/'],
+  'lib/import/': [ENGINE, SDK, ...LANGUAGE, 'lib/project/', 'lib/clients/', 'tasks/'],
+  // Not clients or tasks, so that it holds no logic of any system.
+  'lib/cli/': [
+    ENGINE,
+    'lib/sdk/',
+    ...LANGUAGE,
+    'lib/secrets/',
+    'lib/project/',
+    'lib/report/',
+    'lib/doctor/',
+    'lib/import/',
+    'lib/sandbox/',
+  ],
 };
+
+/** Each of the engine's folders imports only those before it. The files beside them come last. */
+const ENGINE_FOLDERS = ['model', 'scope', 'outline', 'context', 'reconcile', 'task', 'remove', 'walk', 'validate'];
 
 const sources = ['lib', 'tasks']
   .flatMap((folder) => readdirSync(join(ROOT, folder), { recursive: true }).map((file) => join(folder, file)))
@@ -41,6 +63,37 @@ test('imports run one way', () => {
     );
   });
   assert.deepEqual(backwards, []);
+});
+
+test('every folder of lib has its rule', () => {
+  const folders = readdirSync(join(ROOT, 'lib'), { withFileTypes: true }).filter((entry) => entry.isDirectory());
+  assert.deepEqual(
+    folders.map(({ name }) => `lib/${name}/`).filter((part) => !(part in MAY_IMPORT)),
+    [],
+  );
+});
+
+test("the engine's folders import only those before them", () => {
+  const rank = (file) => {
+    const [, , folder, inside] = file.split('/');
+    assert.ok(inside === undefined || ENGINE_FOLDERS.includes(folder), file);
+    return inside === undefined ? ENGINE_FOLDERS.length : ENGINE_FOLDERS.indexOf(folder);
+  };
+  const upwards = under('lib/engine/').flatMap(({ file, imports }) =>
+    imports
+      .filter((name) => name.startsWith('lib/engine/') && rank(name) > rank(file))
+      .map((name) => `${file} -> ${name}`),
+  );
+  assert.deepEqual(upwards, []);
+});
+
+test('only the walk and the removals know whether a run is a destroy', () => {
+  const asking = under('lib/engine/').filter(({ text }) => /\.destroy\b|\{[^{}]*\bdestroy\b[^{}]*\} =/.test(text));
+  assert.ok(asking.length > 0);
+  assert.deepEqual(
+    asking.map(({ file }) => file).filter((file) => !/^lib\/engine\/(walk|remove)\//.test(file)),
+    [],
+  );
 });
 
 test('the engine names no outside system', () => {

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
 import { someLeaf } from '../lib/common/values.ts';
-import { validatePlaybook } from '../lib/engine/validate/index.ts';
+import { validatePlaybook } from '../lib/engine/index.ts';
 import { loadInventory } from '../lib/inventory/index.ts';
 import { createSourceFiles, loadPlaybook } from '../lib/playbook/index.ts';
 import { TaskCatalog } from '../lib/project/catalog.ts';

@@ -1,28 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { DEFAULT_FORKS, DEFAULT_SANDBOX_DIR } from './defaults.ts';
+import { type ConnectionFlags, DEFAULT_SANDBOX_DIR, type ProjectFlags, type SelectionFlags } from '../project/flags.ts';
 
-/** What every command that reads a project takes. */
-export interface ProjectFlags {
-  inventory?: string[];
-  extraVars?: string[];
-  vaultPasswordFile?: string[];
-  askVaultPass?: boolean;
-}
-
-export interface SelectionFlags {
-  tags?: string[];
-  skipTags?: string[];
-  limit?: string;
-  startAtTask?: string;
-}
-
-/** What every command that reaches machines takes. */
-export interface ConnectionFlags {
-  secretsDir?: string;
-  ageKeyFile?: string;
-  sandbox?: boolean;
-  sandboxDir?: string;
-}
+export const DEFAULT_FORKS = 64;
 
 export interface RunFlags extends ProjectFlags, SelectionFlags, ConnectionFlags {
   check?: boolean;

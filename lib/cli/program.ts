@@ -1,6 +1,6 @@
 import { Argument, Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { DEFAULT_SANDBOX_DIR } from './defaults.ts';
+import { DEFAULT_SANDBOX_DIR } from '../project/flags.ts';
 import {
   commaList,
   positiveInteger,

@@ -11,8 +11,8 @@ import {
   version,
 } from '../clients/proxmox/index.ts';
 import { isMapping, type Vars } from '../common/values.ts';
+import type { TaskUse } from '../engine/index.ts';
 import type { Findings } from './findings.ts';
-import type { Use } from './survey.ts';
 
 const CONFIG_KINDS = ['CDROM', 'CPU', 'Disk', 'HWType', 'Memory', 'Network', 'Options'];
 const TO_MANAGE_VMS = ['VM.Allocate', 'VM.Audit', 'VM.PowerMgmt', ...CONFIG_KINDS.map((kind) => `VM.Config.${kind}`)];
@@ -58,7 +58,11 @@ async function checkVm(findings: Findings, pve: ProxmoxReader, node: string, arg
 }
 
 /** Checks the node, storages, bridges and privileges that one task names. */
-export async function checkResources(findings: Findings, pve: ProxmoxReader, { task, args, ctx }: Use): Promise<void> {
+export async function checkResources(
+  findings: Findings,
+  pve: ProxmoxReader,
+  { task, args, ctx }: TaskUse,
+): Promise<void> {
   if (task === 'ensure-pool') {
     await findings.attempt('privileges', () =>
       requirePrivileges(pve, `/pool/${textOf(args.name)}`, ['Pool.Allocate', 'Pool.Audit'], 'manage the pool'),

@@ -1,117 +1,101 @@
+import { setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { Play, Step } from '../playbook/types.ts';
+import type { Lease } from '../lock/lock.ts';
 import type { SecretsFolder } from '../secrets/types.ts';
-import { Resources } from './context/cache.ts';
-import { type Counts, noCounts, type TaskEvent, type TaskIdentity } from './model/events.ts';
-import { inPlayOrder, type Site } from './model/frame.ts';
+import { RunCache } from './context/cache.ts';
+import { noCounts } from './model/events.ts';
 import type { RunOptions } from './model/options.ts';
-import { type Outline, outlineOf } from './outline/outline.ts';
-import { limitedHosts, tagsSelect } from './outline/selection.ts';
-import { Consent } from './reconcile/consent.ts';
-import type { Finding } from './reconcile/saved-plan.ts';
-import type { Outcome, Resolved } from './scope/evaluate.ts';
-import { surroundingsOf } from './scope/lookups.ts';
+import type { Run, UpwardCalls } from './model/run.ts';
+import { outlineOf } from './outline/outline.ts';
+import { lookupEnvironmentOf } from './scope/lookups.ts';
 import { VariableStore } from './scope/variables.ts';
 
-/** The last task to have dealt with a resource. */
-export interface Claim {
-  step: Step;
-  host: string;
-  params: unknown;
-  outcome: Outcome;
-}
+/** Opens a run, which must be closed. */
+export function openRun(options: RunOptions, upward: UpwardCalls): Run & { close(): Promise<void> } {
+  const cache = new RunCache();
+  const queues = new Map<unknown, LimitFunction>();
+  const contests = new Map<string, () => void>();
+  const folders = new Map<string, SecretsFolder>();
+  const leases = new Set<Lease>();
+  const warned = new Set<string>();
 
-/** What one run knows and has done so far. */
-export class Run {
-  readonly resources = new Resources();
-  readonly variables: VariableStore;
-  readonly consent: Consent;
-  readonly forks: LimitFunction;
+  const stop = new AbortController();
+  // Every host in flight listens to it.
+  setMaxListeners(0, stop.signal);
+  const interrupt = (): void => {
+    options.emit({ event: 'interrupt', inFlight: [...run.inFlight] });
+    stop.abort(options.signal.reason);
+  };
+  if (options.signal.aborted) stop.abort(options.signal.reason);
+  options.signal.addEventListener('abort', interrupt);
 
-  readonly failedHosts = new Set<string>();
-  readonly counts = new Map<string, Counts>();
-  readonly inFlight = new Set<TaskIdentity>();
-  readonly notes = new Set<string>();
-  /** The steps that did not run, or came to no result, for one of their hosts. */
-  readonly passedOver = new Set<Step>();
-  readonly claims = new Map<string, Claim>();
-  readonly planned = new Map<string, string[]>();
-  /** In a dry run: what it found. */
-  readonly findings: Finding[] = [];
-  /** In destroy: what the playbook manages, in its order. */
-  readonly managed: Resolved[] = [];
-  /** Whether `--start-at-task` has been reached. */
-  started: boolean;
-  /** Whether some change that was seen has not been made, so that later tasks may find things missing. */
-  incomplete = false;
-  /** The machine whose restart failed, after which no other goes down. */
-  failedOutage: string | undefined;
+  const run: Run = {
+    ...upward,
+    options,
+    outline: outlineOf(options.playbook),
+    variables: new VariableStore(options, (frame) => lookupEnvironmentOf(options, stop.signal, frame)),
+    cache,
+    forks: pLimit(options.forks),
+    signal: stop.signal,
 
-  readonly #queues = new Map<unknown, LimitFunction>();
-  readonly #contest = new Map<string, () => void>();
-  readonly #folders = new Map<string, SecretsFolder>();
-  readonly #warned = new Set<string>();
-  #outline: Outline | undefined;
+    failedHosts: new Set(),
+    counts: new Map(),
+    inFlight: new Set(),
+    notes: new Set(),
+    passedOver: new Set(),
+    claims: new Map(),
+    planned: new Map(),
+    answers: new Map(),
+    findings: [],
+    managed: [],
+    started: options.selection.startAtTask === undefined,
+    incomplete: false,
+    assumesAdoption: false,
+    failedOutage: undefined,
 
-  constructor(readonly options: RunOptions) {
-    this.variables = new VariableStore(options, (frame) => surroundingsOf(options, frame));
-    this.consent = new Consent(options);
-    this.forks = pLimit(options.forks);
-    this.started = options.selection.startAtTask === undefined;
-  }
+    inTurn(key, job, width = 1) {
+      const queue = queues.get(key) ?? pLimit(width);
+      queues.set(key, queue);
+      return queue(job);
+    },
+    onResource(id, job) {
+      contests.get(id)?.();
+      const contested = new Promise<void>((resolve) => contests.set(id, resolve));
+      return run.inTurn(`id ${id}`, () => job(contested));
+    },
+    secrets(cluster) {
+      const folder = folders.get(cluster) ?? options.openSecrets(cluster);
+      folders.set(cluster, folder);
+      return folder;
+    },
+    async lock(cluster) {
+      const lease = await run.secrets(cluster).lock();
+      if (leases.has(lease)) return;
+      leases.add(lease);
+      lease.signal.addEventListener('abort', () => stop.abort(lease.signal.reason));
+    },
+    requireGoing(): void {
+      for (const lease of leases) if (!lease.isHeld()) stop.abort(lease.signal.reason);
+      stop.signal.throwIfAborted();
+    },
+    report(event): void {
+      const counts = run.counts.get(event.host) ?? noCounts();
+      counts[event.status] += 1;
+      run.counts.set(event.host, counts);
+      options.emit(event);
+    },
+    warn(message): void {
+      if (warned.has(message)) return;
+      warned.add(message);
+      options.emit({ event: 'warning', message });
+    },
+  };
 
-  get outline(): Outline {
-    this.#outline ??= outlineOf(this.options.playbook);
-    return this.#outline;
-  }
-
-  selects(site: Site): boolean {
-    return this.started && tagsSelect(this.options.selection, site);
-  }
-
-  /** The play's hosts, and those of them that `--limit` lets through: in the play's order, and as listed. */
-  hostsOf(play: Play): { all: string[]; limited: string[]; asListed: string[] } {
-    const matched = this.variables.matchedHosts(play);
-    const limit = limitedHosts(this.options.inventory, this.options.selection.limit);
-    const asListed = limit ? matched.filter((host) => limit.has(host)) : matched;
-    return { all: inPlayOrder(play, matched), limited: inPlayOrder(play, asListed), asListed };
-  }
-
-  /** Runs jobs with the same key at most `width` at a time, in the order asked. */
-  inTurn<T>(key: unknown, job: () => Promise<T>, width = 1): Promise<T> {
-    const queue = this.#queues.get(key) ?? pLimit(width);
-    this.#queues.set(key, queue);
-    return queue(job);
-  }
-
-  /** Runs jobs on one resource one at a time. `contested` settles once another job waits behind this one. */
-  onResource<T>(id: string, job: (contested: Promise<void>) => Promise<T>): Promise<T> {
-    this.#contest.get(id)?.();
-    const contested = new Promise<void>((resolve) => this.#contest.set(id, resolve));
-    return this.inTurn(`id ${id}`, () => job(contested));
-  }
-
-  secrets(cluster: string): SecretsFolder {
-    const folder = this.#folders.get(cluster) ?? this.options.openSecrets(cluster);
-    this.#folders.set(cluster, folder);
-    return folder;
-  }
-
-  report(event: TaskEvent): void {
-    const counts = this.counts.get(event.host) ?? noCounts();
-    counts[event.status] += 1;
-    this.counts.set(event.host, counts);
-    this.options.emit(event);
-  }
-
-  warn(message: string): void {
-    if (this.#warned.has(message)) return;
-    this.#warned.add(message);
-    this.options.emit({ event: 'warning', message });
-  }
-
-  async close(): Promise<void> {
-    await this.resources.close();
-    for (const folder of this.#folders.values()) await folder.unlock();
-  }
+  return Object.assign(run, {
+    async close(): Promise<void> {
+      options.signal.removeEventListener('abort', interrupt);
+      await cache.close();
+      for (const folder of folders.values()) await folder.unlock();
+    },
+  });
 }

@@ -1,21 +1,17 @@
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import { unlessSilent } from '../../tasks/talos/cluster/reach.ts';
 import { readRecord, writeRecord } from '../../tasks/talos/cluster/record.ts';
-import { EXIT } from '../cli/exit-codes.ts';
-import { watchInterrupts } from '../cli/interrupt.ts';
 import { quote } from '../clients/host/quote.ts';
 import { proxmoxReader } from '../clients/proxmox/index.ts';
 import { BUNDLE_FILE, generateTalosconfig, readBundle, TALOSCONFIG_FILE } from '../clients/talos/index.ts';
 import { IchorError } from '../common/errors.ts';
 import type { Vars } from '../common/values.ts';
-import { redactor } from '../project/redactor.ts';
-import { withoutControls } from '../report/style.ts';
+import type { Session } from '../engine/index.ts';
 import type { WriteContext } from '../sdk/index.ts';
 import { controlPlanesOf, type RecoveredCluster, recoverCluster } from './cluster.ts';
 import { type ImportedHost, inventoryFiles } from './inventory-files.ts';
 import { openAccess, readNodes } from './nodes.ts';
-import { type ImportFlags, openSession, type Session } from './session.ts';
 import { shippedVariables } from './shipped.ts';
 import { describeVm } from './vm-variables.ts';
 import { addressOf, chooseVms, isNamedBy, markedClusters, type NamedVm } from './vms.ts';
@@ -27,6 +23,11 @@ const HAS_LOGIN = /:\/\/[^/]*@/;
 /** What only the nodes could tell. */
 const ASSUMED = ['talos_version', 'kubernetes_version', 'talos_extensions'];
 
+export interface ImportOptions {
+  talosconfig?: string;
+  workers?: string[];
+}
+
 function carriedOver(given: Vars): Vars {
   const entries = Object.entries(given);
   return Object.fromEntries(
@@ -34,11 +35,7 @@ function carriedOver(given: Vars): Vars {
   );
 }
 
-function say(stream: NodeJS.WriteStream, ...lines: string[]): void {
-  stream.write(`${withoutControls(redactor.text(lines.join('\n')))}\n`);
-}
-
-function refuseUsedFolder(directory: string): void {
+export function refuseUsedFolder(directory: string): void {
   if (!existsSync(directory)) return;
   if (statSync(directory).isDirectory() && readdirSync(directory).every((name) => name.startsWith('.'))) return;
   throw new IchorError(`${directory} is in use, so nothing was written`, { hint: 'Give a new or empty folder.' });
@@ -98,11 +95,17 @@ function withoutTalos(vms: readonly NamedVm[], workers: readonly string[]): Impo
   }));
 }
 
-async function importInto(directory: string, patterns: string[], flags: ImportFlags, session: Session): Promise<void> {
-  const { given } = session;
+/** Reads the machines and writes their inventory. `given` holds the `-e` variables. Gives the lines to tell the user. */
+export async function importInto(
+  directory: string,
+  patterns: string[],
+  options: ImportOptions,
+  given: Vars,
+  session: Session,
+): Promise<string[]> {
   const shipped = shippedVariables();
-  const { workers = [], talosconfig } = flags;
-  const { read: unnamed } = await session.contextsOf('imported');
+  const { workers = [], talosconfig } = options;
+  const { read: unnamed } = await session.contexts({ cluster_name: 'imported' });
   const pve = await proxmoxReader(unnamed);
   const vms = await chooseVms(pve, [...patterns, ...workers]);
   const nodes =
@@ -115,7 +118,7 @@ async function importInto(directory: string, patterns: string[], flags: ImportFl
         );
 
   const nameInTalos = nodes && controlPlanesOf(nodes)[0].config.textAt('cluster.clusterName');
-  const contexts = await session.contextsOf(chooseName(given.cluster_name, vms, nameInTalos));
+  const contexts = await session.contexts({ cluster_name: chooseName(given.cluster_name, vms, nameInTalos) });
   const { name } = await contexts.read.cluster();
   const cluster = nodes && (await recoverCluster(contexts.read, nodes));
   const hosts = cluster?.hosts ?? withoutTalos(vms, workers);
@@ -138,29 +141,5 @@ async function importInto(directory: string, patterns: string[], flags: ImportFl
     : `Without --talosconfig no secrets were recovered, and ${ASSUMED.join(', ')} are assumed.`;
   const written = [...[...files.keys()].map((path) => join(directory, path)), ...stored];
   const next = `ichor run site.yaml -i ${/^[\w./-]+$/.test(directory) ? directory : quote(directory)} --check --diff`;
-  say(process.stdout, ...written.map((path) => `+ ${path}`), '', `No machine was changed. ${advice}`, `Next: ${next}`);
-}
-
-/** `ichor import`: reads machines, and writes only new files. Gives the exit code. */
-export async function importCommand(directory: string, vms: string[], flags: ImportFlags): Promise<number> {
-  if (flags.talosconfig !== undefined && flags.workers) {
-    throw new IchorError('--workers and --talosconfig cannot be used together', {
-      hint: 'Nodes tell their own roles.',
-    });
-  }
-  refuseUsedFolder(directory);
-  const interrupt = watchInterrupts();
-  const warn = (message: string): void => say(process.stderr, `Warning: ${message}`);
-  const session = await openSession(resolve(directory), flags, interrupt.signal, warn);
-  const patterns = vms.flatMap((text) => text.split(',')).flatMap((pattern) => pattern.trim() || []);
-  try {
-    await importInto(directory, patterns, flags, session);
-    return EXIT.done;
-  } catch (error) {
-    const code = interrupt.exitCode();
-    if (code === undefined) throw error;
-    return code;
-  } finally {
-    await session.close();
-  }
+  return [...written.map((path) => `+ ${path}`), '', `No machine was changed. ${advice}`, `Next: ${next}`];
 }

@@ -1,10 +1,11 @@
-import { rmSync } from 'node:fs';
-import { link, readFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
+import { readFileSync, rmSync, utimesSync } from 'node:fs';
+import { link, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import * as z from 'zod';
 import { errorCode, IchorError } from '../common/errors.ts';
 import { isRunning, thisProcess } from '../common/process-identity.ts';
+import type { Holder, Lease, Lock } from './lock.ts';
 
-const HEARTBEAT_MS = 5000;
+const HEARTBEAT_MS = 1000;
 /** A holder on another machine cannot be asked, so it counts as dead once its heartbeat has stopped this long. */
 const SILENCE_MS = 30_000;
 
@@ -14,7 +15,6 @@ const holderSchema = z.object({
   birth: z.string().optional(),
   since: z.string(),
 });
-type Holder = z.output<typeof holderSchema>;
 
 function parseHolder(content: string): Holder | undefined {
   try {
@@ -22,6 +22,10 @@ function parseHolder(content: string): Holder | undefined {
   } catch {
     return undefined;
   }
+}
+
+function describe({ pid, machine, since }: Holder): string {
+  return `process ${pid} on ${machine.split(' ')[0]}, since ${since}`;
 }
 
 async function isAlive(holder: Holder, path: string): Promise<boolean> {
@@ -43,11 +47,10 @@ async function clear(path: string, deadContent: string): Promise<void> {
   }
 }
 
-async function take(path: string, cluster: string): Promise<void> {
-  const own: Holder = { ...thisProcess(), since: new Date().toISOString() };
+async function take(path: string, cluster: string, own: string): Promise<void> {
   // Linking a finished file means that nobody ever reads half a lock.
   const draft = `${path}.${process.pid}`;
-  await writeFile(draft, JSON.stringify(own), { mode: 0o600 });
+  await writeFile(draft, own, { mode: 0o600 });
   try {
     for (let tries = 0; tries < 5; tries += 1) {
       try {
@@ -58,10 +61,12 @@ async function take(path: string, cluster: string): Promise<void> {
       const content = await readFile(path, 'utf8').catch(() => '');
       const holder = parseHolder(content);
       if (holder && (await isAlive(holder, path))) {
-        const where = `process ${holder.pid} on ${holder.machine.split(' ')[0]}, since ${holder.since}`;
-        throw new IchorError(`another run is working on the cluster ${cluster} and holds its lock (${where})`, {
-          hint: 'Wait for it to end. --check can run meanwhile.',
-        });
+        throw new IchorError(
+          `another run is working on the cluster ${cluster} and holds its lock (${describe(holder)})`,
+          {
+            hint: 'Wait for it to end. --check can run meanwhile.',
+          },
+        );
       }
       await clear(path, content);
     }
@@ -71,15 +76,45 @@ async function take(path: string, cluster: string): Promise<void> {
   }
 }
 
-/** Takes the lock file, and gives the function that releases it. */
-export async function acquireLock(path: string, cluster: string): Promise<() => void> {
-  await take(path, cluster);
-  const heartbeat = setInterval(() => utimes(path, new Date(), new Date()).catch(() => {}), HEARTBEAT_MS).unref();
+function hold(path: string, cluster: string, own: string): Lease {
+  const lost = new AbortController();
+  const lose = (how: string): void =>
+    lost.abort(
+      new IchorError(`this run lost its lock on the cluster ${cluster}, and stopped: ${how}`, {
+        hint: 'When no other run is at work on the cluster, run again.',
+      }),
+    );
+  /** Renews the lock if it is still ours, and says whether it is. */
+  const renew = (): boolean => {
+    if (lost.signal.aborted) return false;
+    try {
+      const content = readFileSync(path, 'utf8');
+      const other = parseHolder(content);
+      if (content === own) utimesSync(path, new Date(), new Date());
+      else lose(other ? `another run holds it (${describe(other)})` : `${path} was replaced`);
+    } catch (error) {
+      // Any other error, such as too many open files, says nothing of who holds it.
+      if (errorCode(error) === 'ENOENT') lose(`${path} was deleted`);
+    }
+    return !lost.signal.aborted;
+  };
+  const heartbeat = setInterval(renew, HEARTBEAT_MS).unref();
   const release = (): void => {
     clearInterval(heartbeat);
     process.off('exit', release);
-    rmSync(path, { force: true });
+    if (renew()) rmSync(path, { force: true });
   };
   process.once('exit', release);
-  return release;
+  return { signal: lost.signal, isHeld: renew, release };
+}
+
+/** A lock between the runs that share a file system. */
+export function fileLock(path: string, cluster: string): Lock {
+  return {
+    async acquire(who) {
+      const own = JSON.stringify(who);
+      await take(path, cluster, own);
+      return hold(path, cluster, own);
+    },
+  };
 }

@@ -1,7 +1,7 @@
 import { shippedTasks } from '../../tasks/index.ts';
 import { IchorError } from '../common/errors.ts';
 import { didYouMean } from '../common/suggest.ts';
-import type { Catalog } from '../engine/model/options.ts';
+import type { Catalog } from '../engine/index.ts';
 import type { TaskNames } from '../playbook/types.ts';
 import type { Definition } from '../sdk/task.ts';
 import { findUserTasks } from './user-tasks.ts';

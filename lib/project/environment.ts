@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { DEFAULT_SANDBOX_DIR } from '../cli/defaults.ts';
-import type { ConnectionFlags } from '../cli/flags.ts';
 import { IchorError, messageOf } from '../common/errors.ts';
 import { sweepTempFolders } from '../common/temp-folder.ts';
-import type { RunOptions } from '../engine/model/options.ts';
+import type { RunOptions } from '../engine/index.ts';
 import { ageIdentities } from '../secrets/age.ts';
 import { Folder } from '../secrets/folder.ts';
+import type { ConnectionFlags } from './flags.ts';
+import { DEFAULT_SANDBOX_DIR } from './flags.ts';
 import { redactor, SECRET_VARIABLES } from './redactor.ts';
 import { shell } from './shell.ts';
 
@@ -15,7 +15,7 @@ const SECRET_ENVIRONMENT = /^(PM|PROXMOX|OS|CLOUDSTACK|ICHOR)_(\w+_)?(PASS|PASSW
 type Outside = Pick<RunOptions, 'overrides' | 'env' | 'secretVariables' | 'redactor' | 'openSecrets' | 'shell'>;
 
 /** What a run can reach: the real world, or the sandbox alone. */
-export interface Surroundings extends Outside {
+export interface RunEnvironment extends Outside {
   close(): Promise<void>;
 }
 
@@ -35,7 +35,7 @@ function usesSandbox(flags: ConnectionFlags): boolean {
 }
 
 /** `home` is the folder in which `.ichor` is kept: the inventory's. */
-export async function openSurroundings(flags: ConnectionFlags, home: string): Promise<Surroundings> {
+export async function openEnvironment(flags: ConnectionFlags, home: string): Promise<RunEnvironment> {
   sweepTempFolders();
   for (const [name, value] of Object.entries(process.env)) if (SECRET_ENVIRONMENT.test(name)) redactor.addAll(value);
   const identities = readAgeIdentities(flags);

@@ -1,15 +1,15 @@
 import { accessSync, constants, existsSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join, parse, resolve } from 'node:path';
-import type { ProjectFlags, SelectionFlags } from '../cli/flags.ts';
 import { IchorError, InputError, type Problem, problemsOf } from '../common/errors.ts';
 import type { Vars } from '../common/values.ts';
-import type { Selection } from '../engine/model/options.ts';
-import { validatePlaybook } from '../engine/validate/index.ts';
+import type { Selection } from '../engine/index.ts';
+import { validatePlaybook } from '../engine/index.ts';
 import { loadInventory } from '../inventory/index.ts';
 import type { Inventory } from '../inventory/types.ts';
 import { createSourceFiles, loadPlaybook, parseExtraVars } from '../playbook/index.ts';
 import type { Playbook } from '../playbook/types.ts';
 import { TaskCatalog } from './catalog.ts';
+import type { ProjectFlags, SelectionFlags } from './flags.ts';
 import { ask, canAsk } from './prompt.ts';
 import { redactor } from './redactor.ts';
 import { runScript } from './shell.ts';
@@ -123,4 +123,17 @@ export async function openProject(
   problems.push(...(await validatePlaybook(project)));
   if (problems.length > 0) throw new InputError(problems);
   return project;
+}
+
+/** For a command that works before there is a playbook or an inventory. */
+export async function emptyProject(flags: ProjectFlags): Promise<Project> {
+  const files = await openFiles({});
+  return {
+    playbook: { file: '', plays: [], problems: [] },
+    inventory: await loadInventory([], { files, runScript }),
+    catalog: new TaskCatalog(),
+    files,
+    extraVars: parseExtraVars(flags.extraVars ?? [], files),
+    selection: { tags: [], skipTags: [] },
+  };
 }

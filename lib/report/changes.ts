@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { structuredPatch } from 'diff';
 import { isMapping } from '../common/values.ts';
-import type { TaskEvent } from '../engine/model/events.ts';
+import type { TaskEvent } from '../engine/index.ts';
 import { indent, type Paint, withoutControls } from './style.ts';
 
 export type ShownChange = TaskEvent['changes'][number];

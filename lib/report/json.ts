@@ -1,4 +1,4 @@
-import type { RunEvent } from '../engine/model/events.ts';
+import type { RunEvent } from '../engine/index.ts';
 import type { Reporter, ReportOptions } from './types.ts';
 
 /** One JSON object a line on standard output. */

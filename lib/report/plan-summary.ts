@@ -1,5 +1,5 @@
 import { inStepOrder } from '../common/step-order.ts';
-import type { TaskEvent } from '../engine/model/events.ts';
+import type { TaskEvent } from '../engine/index.ts';
 import { type ShownChange, signed } from './changes.ts';
 import { type Paint, withoutControls } from './style.ts';
 

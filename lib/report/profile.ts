@@ -1,4 +1,4 @@
-import type { RunEvent } from '../engine/model/events.ts';
+import type { RunEvent } from '../engine/index.ts';
 
 const ROWS = 12;
 

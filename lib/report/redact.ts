@@ -1,4 +1,4 @@
-import type { RunEvent } from '../engine/model/events.ts';
+import type { RunEvent } from '../engine/index.ts';
 import type { Redactor } from '../secrets/redactor.ts';
 
 /** Fields that programs match on. They hold no user's value, and must survive a password such as "changed". */

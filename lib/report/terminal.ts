@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
 import type { Position } from '../common/errors.ts';
 import { isMapping } from '../common/values.ts';
-import { type Counts, type RunEvent, STATUSES, type Status, type TaskEvent } from '../engine/model/events.ts';
+import { type Counts, type RunEvent, STATUSES, type Status, type TaskEvent } from '../engine/index.ts';
 import { formatChanges, unlike } from './changes.ts';
 import { PlanSummary } from './plan-summary.ts';
 import { formatProblem, place } from './problems.ts';

@@ -1,4 +1,4 @@
-import type { RunEvent } from '../engine/model/events.ts';
+import type { RunEvent } from '../engine/index.ts';
 
 export interface ReportOptions {
   diff: boolean;

@@ -73,10 +73,12 @@ export interface TaskSpec<Params, Actual, Applied = void> extends Described<Para
 
   /** For a task that makes a machine: its name. No machine is made until all of the step's hosts could be planned. */
   machine?(params: Params): string;
-  /** Destroy skips what lives `inside` machines that are going, and keeps a `credential` while any machine remains. */
+  /** Destroy skips what lives `inside` its host's machine if that is going, and keeps a `credential` while any machine remains. */
   lifetime?: 'inside' | 'credential';
   /** The names of a credential's files in the secrets folder. Destroy leaves them there if it leaves the credential. */
   secretFiles?: RegExp;
+  /** @internal Whether it lives in the cluster of `cluster_name`, and so goes with that cluster's machines. */
+  inOwnCluster?(params: Params): boolean;
   /** @internal Further names under which later tasks find its unapplied changes in `ctx.planned`. */
   plannedAs?(params: Params, actual: Actual): string[];
 }

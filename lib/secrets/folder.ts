@@ -5,7 +5,8 @@ import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { syncDirectory, writeAtomically } from '../common/atomic-file.ts';
 import { errorCode, IchorError } from '../common/errors.ts';
-import { acquireLock } from '../lock/file-lock.ts';
+import { fileLock } from '../lock/file-lock.ts';
+import { type Lease, thisRun } from '../lock/lock.ts';
 import { decrypt, encrypt } from './age.ts';
 import { FORMAT_FILE, readRecipients, writeFormat } from './format.ts';
 import type { Redactor } from './redactor.ts';
@@ -37,7 +38,7 @@ async function readIfThere(path: string): Promise<Buffer | undefined> {
 export class Folder implements SecretsFolder {
   readonly directory: string;
   #recipients: readonly string[];
-  #lock: Promise<() => void> | undefined;
+  #lock: Promise<Lease> | undefined;
   readonly #inTurn = pLimit(1);
 
   constructor(private readonly options: FolderOptions) {
@@ -80,33 +81,34 @@ export class Folder implements SecretsFolder {
   }
 
   async retire(keep: readonly RegExp[] = []): Promise<string | undefined> {
-    await this.lock();
+    const lease = await this.lock();
+    if (!lease.isHeld()) throw lease.signal.reason;
     const going = (await this.#entries()).filter((name) => name !== ASIDE && !keep.some((kept) => kept.test(name)));
     return this.#move(going.map((name) => join(this.directory, name)));
   }
 
-  async lock(): Promise<void> {
+  lock(): Promise<Lease> {
     this.#lock ??= (async () => {
       const { directory, cluster } = this.options;
       await mkdir(directory, { recursive: true, mode: 0o700 });
       // Git does not keep modes.
       await chmod(directory, 0o700);
-      const release = await acquireLock(join(directory, 'lock'), cluster);
+      const lease = await fileLock(join(directory, 'lock'), cluster).acquire(thisRun());
       if (!existsSync(join(directory, FORMAT_FILE))) await writeFormat(directory, cluster, this.#recipients);
       for (const name of await readdir(directory)) if (/^\..*\.tmp$/.test(name)) await rm(join(directory, name));
-      return release;
+      return lease;
     })();
-    await this.#lock;
+    return this.#lock;
   }
 
   async unlock(): Promise<void> {
-    const release = await this.#lock?.catch(() => undefined);
+    const lease = await this.#lock?.catch(() => undefined);
     this.#lock = undefined;
-    if (!release) return;
-    // A run that stored nothing leaves nothing.
-    const unused = !this.encrypted && (await this.#entries()).length === 0;
+    if (!lease) return;
+    // A run that stored nothing leaves nothing, unless the folder has become another run's.
+    const unused = lease.isHeld() && !this.encrypted && (await this.#entries()).length === 0;
     if (unused) for (const name of [FORMAT_FILE, '.gitignore']) await rm(join(this.directory, name), { force: true });
-    release();
+    lease.release();
     if (!unused) return;
     await rmdir(this.directory).catch(() => {});
     if (basename(dirname(this.directory)) === '.ichor') await rmdir(dirname(this.directory)).catch(() => {});

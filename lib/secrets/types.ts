@@ -1,8 +1,9 @@
+import type { Lease } from '../lock/lock.ts';
 import type { SecretsWriter } from '../sdk/secrets.ts';
 
 export interface SecretsFolder extends SecretsWriter {
   /** Holds the folder for this run, or throws if a live run has it. Safe to repeat. */
-  lock(): Promise<void>;
+  lock(): Promise<Lease>;
   /** Whether `encryptTo` would change anything. */
   needsEncrypting(recipients: readonly string[]): Promise<boolean>;
   /** Encrypts every secret, now and from now on, to exactly these age recipients. */

@@ -204,16 +204,16 @@ function macro({ name, parameters, body }: Macro, home: Frame): Callable {
 
 /** Runs the first of the named files that exists, and gives what it defined. */
 function load(names: Value, frame: Frame, output: Value[], ignoreMissing: boolean): Dict {
-  const { surroundings } = frame.runtime;
+  const { environment } = frame.runtime;
   const wanted = listOf(names).map(asString);
   const beside = (name: string): string[] => (frame.origin.file ? [resolve(dirname(frame.origin.file), name)] : []);
   const file = wanted
-    .map((name) => locate(name, 'templates', surroundings) ?? beside(name).find((path) => existsSync(path)))
+    .map((name) => locate(name, 'templates', environment) ?? beside(name).find((path) => existsSync(path)))
     .find((path) => path !== undefined);
   if (file === undefined)
     return ignoreMissing ? new Dict() : fail(`the template ${wanted.join(' or ')} does not exist`);
   const inner = frame.child({ file });
-  const statements = parsedAt(file, () => parseFile(surroundings.readText(file)));
+  const statements = parsedAt(file, () => parseFile(environment.readText(file)));
   deeper(() => execute(statements, inner, output));
   return inner.exports();
 }

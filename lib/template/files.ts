@@ -1,19 +1,19 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
-import type { Surroundings } from './types.ts';
+import type { LookupEnvironment } from './types.ts';
 
-export function expandHome(path: string, env: Surroundings['env']): string {
+export function expandHome(path: string, env: LookupEnvironment['env']): string {
   return path.replace(/^~(?=\/|$)/, () => env.HOME ?? homedir());
 }
 
 /** Where a name may be: in each folder of the search path, under `subfolder` first. */
-export function candidates(name: string, subfolder: string, { searchPath, env }: Surroundings): string[] {
+export function candidates(name: string, subfolder: string, { searchPath, env }: LookupEnvironment): string[] {
   const path = expandHome(name, env);
   const folders = searchPath.length > 0 ? searchPath : ['.'];
   return [...new Set(folders.flatMap((folder) => [resolve(folder, subfolder, path), resolve(folder, path)]))];
 }
 
-export function locate(name: string, subfolder: string, surroundings: Surroundings): string | undefined {
-  return candidates(name, subfolder, surroundings).find((path) => existsSync(path));
+export function locate(name: string, subfolder: string, environment: LookupEnvironment): string | undefined {
+  return candidates(name, subfolder, environment).find((path) => existsSync(path));
 }

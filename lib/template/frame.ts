@@ -3,11 +3,11 @@ import type { Builtin } from './python/builtin.ts';
 import { Dict } from './python/dict.ts';
 import { Undefined, type Value } from './python/values.ts';
 import type { Syntax } from './syntax/lexer.ts';
-import type { Surroundings } from './types.ts';
+import type { LookupEnvironment } from './types.ts';
 
 /** What a running template needs from its scope. */
 export interface Runtime {
-  readonly surroundings: Surroundings;
+  readonly environment: LookupEnvironment;
   variable(name: string): Value | undefined;
   variableNames(): string[];
   /** Renders text that a user wrote. */

@@ -21,12 +21,12 @@ export interface Lookup {
   run(terms: Value[], options: Dict, runtime: Runtime): Value[];
 }
 
-function requiredFile(name: Value, subfolder: string, { surroundings }: Runtime): string {
-  const path = locate(asString(name), subfolder, surroundings);
+function requiredFile(name: Value, subfolder: string, { environment }: Runtime): string {
+  const path = locate(asString(name), subfolder, environment);
   if (path !== undefined && statSync(path).isDirectory()) fail(`${path} is a folder`);
   return (
     path ??
-    fail(`${str(name)} does not exist`, `Looked for ${candidates(asString(name), subfolder, surroundings).join(', ')}.`)
+    fail(`${str(name)} does not exist`, `Looked for ${candidates(asString(name), subfolder, environment).join(', ')}.`)
   );
 }
 
@@ -43,7 +43,7 @@ function renderTemplate(term: Value, options: Dict, runtime: Runtime): Value {
   const managed = runtime.variable('ansible_managed') ?? 'Ansible managed';
   const usual = Dict.of({ template_path: path, template_fullpath: path, ansible_managed: managed });
   const extra = usual.update(asDict(options.at('template_vars', new Dict())));
-  return runtime.renderFile(runtime.surroundings.readText(path), path, extra, syntaxFrom(options)) ?? '';
+  return runtime.renderFile(runtime.environment.readText(path), path, extra, syntaxFrom(options)) ?? '';
 }
 
 function globFiles(pattern: string, folders: string[]): string[] {
@@ -69,7 +69,7 @@ function globFiles(pattern: string, folders: string[]): string[] {
   );
 }
 
-function firstFound(terms: Value[], options: Dict, { surroundings }: Runtime): Value[] {
+function firstFound(terms: Value[], options: Dict, { environment }: Runtime): Value[] {
   // A name that needs an undefined variable is passed over.
   const names = (value: Value): string[] =>
     Array.isArray(value) ? value.flatMap(names) : typeof need(value) === 'string' ? asString(value).split(/[,;]/) : [];
@@ -84,7 +84,7 @@ function firstFound(terms: Value[], options: Dict, { surroundings }: Runtime): V
   });
   for (const name of sought) {
     const path = ['files', 'templates', 'vars', 'tasks']
-      .map((folder) => locate(name, folder, surroundings))
+      .map((folder) => locate(name, folder, environment))
       .find(Boolean);
     if (path !== undefined) return [path];
   }
@@ -95,7 +95,7 @@ const fileLookup = (trims: boolean): Lookup => ({
   options: ['lstrip', 'rstrip'],
   run: (terms, options, runtime) =>
     terms.map((term) => {
-      const text = runtime.surroundings.readText(requiredFile(term, 'files', runtime));
+      const text = runtime.environment.readText(requiredFile(term, 'files', runtime));
       const started = truthy(options.at('lstrip')) ? text.trimStart() : text;
       return truthy(options.at('rstrip', trims)) ? started.trimEnd() : started;
     }),
@@ -104,7 +104,7 @@ const fileLookup = (trims: boolean): Lookup => ({
 const LOOKUPS: Record<string, Lookup> = {
   env: {
     options: ['default'],
-    run: (terms, options, { surroundings: { env } }) =>
+    run: (terms, options, { environment: { env } }) =>
       terms
         .map(asString)
         .map((name) => (Object.hasOwn(env, name) ? env[name] : undefined) ?? options.at('default', '')),
@@ -117,11 +117,11 @@ const LOOKUPS: Record<string, Lookup> = {
   },
   pipe: {
     runsShell: true,
-    run: (terms, _, { surroundings }) => terms.map(str).map((line) => surroundings.runShell(line).trimEnd()),
+    run: (terms, _, { environment }) => terms.map(str).map((line) => environment.runShell(line).trimEnd()),
   },
   lines: {
     runsShell: true,
-    run: (terms, _, { surroundings }) => terms.map(str).flatMap((line) => splitLines(surroundings.runShell(line))),
+    run: (terms, _, { environment }) => terms.map(str).flatMap((line) => splitLines(environment.runShell(line))),
   },
   vars: {
     options: ['default'],
@@ -138,12 +138,12 @@ const LOOKUPS: Record<string, Lookup> = {
         .flatMap((pattern) => runtime.variableNames().filter((name) => name.search(pattern) >= 0)),
   },
   fileglob: {
-    run: (terms, _, { surroundings }) =>
-      terms.map(asString).flatMap((pattern) => globFiles(pattern, candidates(dirname(pattern), 'files', surroundings))),
+    run: (terms, _, { environment }) =>
+      terms.map(asString).flatMap((pattern) => globFiles(pattern, candidates(dirname(pattern), 'files', environment))),
   },
   first_found: { options: ['files', 'paths', 'skip'], run: firstFound },
   inventory_hostnames: {
-    run: (terms, _, { surroundings }) => [...surroundings.matchHosts(terms.flat().map(asString).join(','))],
+    run: (terms, _, { environment }) => [...environment.matchHosts(terms.flat().map(asString).join(','))],
   },
   ...LIST_LOOKUPS,
 };

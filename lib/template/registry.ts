@@ -13,7 +13,7 @@ import { TESTS } from './filters/tests.ts';
 import { missingPlugin, shortName } from './plugin-names.ts';
 import { type Builtin, type Builtins, find } from './python/builtin.ts';
 import { fail, TemplateError } from './python/errors.ts';
-import type { Surroundings } from './types.ts';
+import type { LookupEnvironment } from './types.ts';
 
 const FILTERS: Builtins = {
   ...TEXT_FILTERS,
@@ -35,7 +35,7 @@ const REFUSED_FILTERS = {
 };
 
 /** The filters that depend on the run, directly or through the filter that they are told to apply. */
-function boundFilters(env: Surroundings['env']): Builtins {
+function boundFilters(env: LookupEnvironment['env']): Builtins {
   const known = bound.get(env) ?? {
     ...pathFilters(env),
     ...selectionFilters((name) => filterNamed(name, env), testNamed),
@@ -43,7 +43,7 @@ function boundFilters(env: Surroundings['env']): Builtins {
   bound.set(env, known);
   return known;
 }
-const bound = new WeakMap<Surroundings['env'], Builtins>();
+const bound = new WeakMap<LookupEnvironment['env'], Builtins>();
 
 export const filterNames = (): string[] => [...Object.keys(FILTERS), ...Object.keys(boundFilters(NO_ENV))];
 export const testNames = (): string[] => Object.keys(ALL_TESTS);
@@ -66,7 +66,7 @@ function labelled(name: string, known: Builtin | undefined, problemOf: (name: st
   };
 }
 
-export function filterNamed(name: string, env: Surroundings['env']): Builtin {
+export function filterNamed(name: string, env: LookupEnvironment['env']): Builtin {
   return labelled(name, find(FILTERS, shortName(name)) ?? find(boundFilters(env), shortName(name)), filterProblem);
 }
 

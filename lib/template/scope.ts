@@ -21,7 +21,7 @@ import {
   parseInline,
   parseTemplate,
 } from './syntax/parse.ts';
-import { type Layer, LazyMapping, type Scope, type Surroundings } from './types.ts';
+import { type Layer, LazyMapping, type LookupEnvironment, type Scope } from './types.ts';
 import { explained, notePlace } from './whereabouts.ts';
 
 /** The layers, as running templates see them. */
@@ -33,7 +33,7 @@ class Variables implements Runtime {
 
   constructor(
     private readonly layers: readonly Layer[],
-    readonly surroundings: Surroundings,
+    readonly environment: LookupEnvironment,
   ) {}
 
   variable(name: string): Value | undefined {
@@ -41,7 +41,7 @@ class Variables implements Runtime {
     if (!layer) return undefined;
     // Each text is reported as it is reached, since reporting the whole value would render parts that nobody reads.
     const heard = (value: Value): void => {
-      if (typeof value === 'string' || typeof value === 'number') this.surroundings.onResolve(name, value);
+      if (typeof value === 'string' || typeof value === 'number') this.environment.onResolve(name, value);
     };
     return fromData(layer.values[name], layer.templated ? this.renderString : undefined, heard);
   }
@@ -74,7 +74,7 @@ class Variables implements Runtime {
 
   renderFile(text: string, file: string, extra: Dict, syntax?: Syntax): Value {
     const values = Object.fromEntries(extra.entries().map(([key, value]) => [keyText(key), new Carried(value)]));
-    const variables = new Variables([...this.layers, { values, templated: false }], this.surroundings);
+    const variables = new Variables([...this.layers, { values, templated: false }], this.environment);
     const statements = parsedAt(file, () => (syntax ? parseTemplate(text, syntax, false) : parseFile(text)));
     return withFinalNewlines(text, run(statements, new Frame(variables, { file })));
   }
@@ -84,7 +84,7 @@ class Variables implements Runtime {
   }
 
   filter(name: string): Builtin {
-    return filterNamed(name, this.surroundings.env);
+    return filterNamed(name, this.environment.env);
   }
 
   test(name: string): Builtin {
@@ -142,8 +142,8 @@ function notBoolean(condition: string, value: Value): IchorError {
 }
 
 /** Layers come lowest first. Nothing is read until it is used, so a scope costs almost nothing to make. */
-export function createScope(layers: readonly Layer[], surroundings: Surroundings): Scope {
-  const variables = new Variables(layers, surroundings);
+export function createScope(layers: readonly Layer[], environment: LookupEnvironment): Scope {
+  const variables = new Variables(layers, environment);
   return {
     get: (name) =>
       entering(() => {

@@ -26,7 +26,7 @@ export interface Layer {
 }
 
 /** What lookups need from the run. */
-export interface Surroundings {
+export interface LookupEnvironment {
   /** Folders in which relative paths are sought, nearest first. */
   searchPath: readonly string[];
   env: Readonly<Record<string, string | undefined>>;

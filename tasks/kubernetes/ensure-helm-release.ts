@@ -44,6 +44,7 @@ export default defineTask({
   },
   secretParams: ['repo_password', 'secret_values'],
   lifetime: 'inside',
+  inOwnCluster: ({ kubeconfig }) => kubeconfig === undefined,
   id: (given) => resourceOf(given) + inCluster(given),
   observe: observeRelease,
 

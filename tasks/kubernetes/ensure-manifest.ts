@@ -68,6 +68,7 @@ export default defineTask({
   defaultsFrom: clusterDefaults,
   aliases: { resource_definition: 'definition', wait_timeout: 'timeout' },
   lifetime: 'inside',
+  inOwnCluster: ({ kubeconfig }) => kubeconfig === undefined,
   id: (given) => `manifest ${idOf(given)}${inCluster(given)}`,
 
   async observe(given, ctx) {

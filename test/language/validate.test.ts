@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, it } from 'node:test';
-import { validatePlaybook } from '../../lib/engine/validate/index.ts';
+import { validatePlaybook } from '../../lib/engine/index.ts';
 import { loadInventory } from '../../lib/inventory/index.ts';
 import { loadPlaybook } from '../../lib/playbook/index.ts';
 import { builtinTasks } from '../../tasks/builtin/index.ts';

@@ -2,12 +2,12 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { IchorError } from '../../lib/common/errors.ts';
 import { createScope } from '../../lib/template/index.ts';
-import type { Surroundings } from '../../lib/template/types.ts';
+import type { LookupEnvironment } from '../../lib/template/types.ts';
 
 /** The folder in which lookups and includes find their files. */
 export const PROJECT = fileURLToPath(new URL('project', import.meta.url));
 
-export const surroundings: Surroundings = {
+export const surroundings: LookupEnvironment = {
   searchPath: [PROJECT],
   env: { HOME: '/home/ops', TEMPLATE_TEST: '{{ 1 + 1 }}' },
   readText: (path) => readFileSync(path, 'utf8'),

@@ -2,11 +2,11 @@ import { IchorError } from '../../common/errors.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { mapLeaves, type Vars } from '../../common/values.ts';
 import type { Inventory } from '../../inventory/types.ts';
+import type { ProjectFlags } from '../../project/flags.ts';
 import { findPlaybook, openFiles, openInventory } from '../../project/project.ts';
 import { redactor, SECRET_VARIABLES } from '../../project/redactor.ts';
 import { REDACTED } from '../../secrets/redactor.ts';
 import { Computed } from '../../template/types.ts';
-import type { ProjectFlags } from '../flags.ts';
 
 function plainValue(leaf: unknown): unknown {
   try {

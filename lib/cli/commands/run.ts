@@ -4,12 +4,9 @@ import pLimit from 'p-limit';
 import { writeAtomically } from '../../common/atomic-file.ts';
 import { IchorError, InputError, messageOf, type Problem } from '../../common/errors.ts';
 import { didYouMean } from '../../common/suggest.ts';
-import type { RunEvent } from '../../engine/model/events.ts';
-import type { RunOptions, Terminal } from '../../engine/model/options.ts';
-import { parseAllowances } from '../../engine/reconcile/consent.ts';
-import { parsePlan, planDifferences, type SavedPlan } from '../../engine/reconcile/saved-plan.ts';
-import { runPlaybook } from '../../engine/walk/playbook.ts';
-import { openSurroundings } from '../../project/environment.ts';
+import type { RunEvent, RunOptions, Terminal } from '../../engine/index.ts';
+import { parseAllowances, parsePlan, planDifferences, runPlaybook, type SavedPlan } from '../../engine/index.ts';
+import { openEnvironment } from '../../project/environment.ts';
 import { openProject, type Project } from '../../project/project.ts';
 import { ask, canAsk } from '../../project/prompt.ts';
 import { redactor } from '../../project/redactor.ts';
@@ -17,9 +14,9 @@ import { JsonReporter } from '../../report/json.ts';
 import { Profile } from '../../report/profile.ts';
 import { redactEvent } from '../../report/redact.ts';
 import type { Reporter } from '../../report/types.ts';
-import { DEFAULT_FORKS } from '../defaults.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { RunFlags } from '../flags.ts';
+import { DEFAULT_FORKS } from '../flags.ts';
 import { watchInterrupts } from '../interrupt.ts';
 
 function refuseContradictions(flags: RunFlags, destroy: boolean): void {
@@ -92,7 +89,7 @@ export async function runCommand(file: string, flags: RunFlags, destroy: boolean
 
   const interrupt = watchInterrupts();
   const listing = flags.listHosts || flags.listTags || flags.listTasks;
-  const { close, ...outside } = await openSurroundings(
+  const { close, ...outside } = await openEnvironment(
     listing ? {} : flags,
     project.inventory.directory ?? dirname(project.playbook.file),
   );
@@ -119,7 +116,7 @@ export async function runCommand(file: string, flags: RunFlags, destroy: boolean
 
   try {
     if (listing) {
-      process.stdout.write((await import('./list.ts')).listing(options, flags));
+      process.stdout.write(await (await import('./list.ts')).listing(options, flags));
       return EXIT.done;
     }
     if (plan) {

@@ -1,6 +1,6 @@
+import type { ProjectFlags, SelectionFlags } from '../../project/flags.ts';
 import { openProject } from '../../project/project.ts';
 import { shownPath } from '../../report/problems.ts';
-import type { ProjectFlags, SelectionFlags } from '../flags.ts';
 
 export async function validateCommand(file: string, flags: ProjectFlags & SelectionFlags): Promise<void> {
   const { playbook, inventory } = await openProject(file, flags);

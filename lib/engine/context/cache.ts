@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { makeTempFolder } from '../../common/temp-folder.ts';
+import type { Cache } from '../model/run.ts';
 
 function remember<T>(store: Map<string, Promise<unknown>>, key: string, make: () => Promise<T>): Promise<T> {
   if (!store.has(key)) store.set(key, make());
@@ -9,7 +10,7 @@ function remember<T>(store: Map<string, Promise<unknown>>, key: string, make: ()
 }
 
 /** What tasks share for the length of one run: connections, reads and temporary files. */
-export class Resources {
+export class RunCache implements Cache {
   readonly #shared = new Map<string, Promise<unknown>>();
   readonly #reads = new Map<string, Promise<unknown>>();
   readonly #closers: (() => unknown)[] = [];

@@ -8,9 +8,12 @@ import type { Step } from '../../playbook/types.ts';
 import type { ReadContext, Target, WriteContext } from '../../sdk/context.ts';
 import type { SecretsFolder } from '../../secrets/types.ts';
 import { searchPath, withParams } from '../model/frame.ts';
-import { type Call, Deferral, flagSetting, identityOf, numberSetting, setting, withScope } from '../scope/evaluate.ts';
-import { clusterName, variablesOf } from '../scope/task-variables.ts';
-import { holdSecrets } from './cluster.ts';
+import { Deferral } from '../model/invocation.ts';
+import type { Invocation } from '../model/run.ts';
+import { flagSetting, numberSetting, setting, withScope } from '../scope/evaluate.ts';
+import { identityOf } from '../scope/names.ts';
+import { variablesOf } from '../scope/task-variables.ts';
+import { clusterName, holdSecrets } from './cluster.ts';
 import { waitFor } from './wait.ts';
 
 const NOTHING: ReadonlySet<string> = new Set();
@@ -25,13 +28,13 @@ export interface Contexts {
   write(): Promise<WriteContext>;
 }
 
-async function targetOf(call: Call<Step>): Promise<Target> {
-  const { keywords, environments } = call.frame;
+async function targetOf(invocation: Invocation<Step>): Promise<Target> {
+  const { keywords, environments } = invocation.frame;
   const text = async (name: string, written: unknown): Promise<string | undefined> =>
-    (await setting(call, name, written))?.toString();
+    (await setting(invocation, name, written))?.toString();
   const environment: Record<string, string> = {};
   for (const written of environments) {
-    for (const values of asList(await setting(call, 'environment', written))) {
+    for (const values of asList(await setting(invocation, 'environment', written))) {
       if (containsUnknown(values)) throw new Deferral('environment is not known yet');
       if (!isMapping(values)) throw new IchorError('environment must be a mapping of names to values');
       for (const [name, value] of Object.entries(values)) {
@@ -39,47 +42,47 @@ async function targetOf(call: Call<Step>): Promise<Target> {
       }
     }
   }
-  const name = (await text('delegate_to', keywords.delegateTo)) || call.host;
+  const name = (await text('delegate_to', keywords.delegateTo)) || invocation.host;
   return {
     name,
-    vars: variablesOf(name === call.host ? call : { ...call, host: name }),
+    vars: variablesOf(name === invocation.host ? invocation : { ...invocation, host: name }),
     connection: await text('connection', keywords.connection),
     remoteUser: await text('remote_user', keywords.remoteUser),
-    become: await flagSetting(call, 'become', keywords.become),
+    become: await flagSetting(invocation, 'become', keywords.become),
     becomeUser: await text('become_user', keywords.becomeUser),
     environment,
   };
 }
 
-function findFile(call: Call<Step>, path: string, folder: string): string {
+function findFile(invocation: Invocation<Step>, path: string, folder: string): string {
   const expanded = path.replace(/^~(?=\/|$)/, homedir());
-  const bases = searchPath(call.frame);
+  const bases = searchPath(invocation.frame);
   const candidates = new Set(bases.flatMap((base) => [resolve(base, folder, expanded), resolve(base, expanded)]));
   for (const candidate of candidates) if (existsSync(candidate)) return candidate;
   throw new IchorError(`cannot find ${path}`, { hint: `Looked for ${[...candidates].join(', ')}.` });
 }
 
-interface Purpose {
+interface ContextOptions {
+  /** The resource's own id, which `ctx.planned` leaves out. */
   id?: string;
   removing?: boolean;
   leaving?: ReadonlySet<string>;
-  /** The running call under whose name progress is shown. */
-  onBehalfOf?: Call<Step>;
+  /** The running invocation under whose name progress is shown. */
+  onBehalfOf?: Invocation<Step>;
 }
 
-export async function contextsFor(call: Call<Step>, purpose: Purpose = {}): Promise<Contexts> {
-  const { removing = false, leaving = NOTHING, onBehalfOf = call } = purpose;
-  const { run, frame } = call;
-  const { options, resources } = run;
-  const check = call.silent || ((await flagSetting(call, 'check_mode', frame.keywords.checkMode)) ?? options.check);
-  const timeout = await numberSetting(call, 'timeout', frame.keywords.timeout);
-  const signal = timeout
-    ? AbortSignal.any([options.signal, AbortSignal.timeout(timerMs(timeout * 1000))])
-    : options.signal;
-  const target = await targetOf(call);
+export async function contextsFor(invocation: Invocation<Step>, given: ContextOptions = {}): Promise<Contexts> {
+  const { removing = false, leaving = NOTHING, onBehalfOf = invocation } = given;
+  const { run, frame } = invocation;
+  const { options, cache } = run;
+  const observes = invocation.purpose === 'observe';
+  const check = observes || ((await flagSetting(invocation, 'check_mode', frame.keywords.checkMode)) ?? options.check);
+  const timeout = await numberSetting(invocation, 'timeout', frame.keywords.timeout);
+  const signal = timeout ? AbortSignal.any([run.signal, AbortSignal.timeout(timerMs(timeout * 1000))]) : run.signal;
+  const target = await targetOf(invocation);
 
   const cluster = async (): Promise<{ name: string; mark: string }> => {
-    const name = await clusterName(call);
+    const name = await clusterName(invocation);
     if (name !== undefined) return { name, mark: `ichor-${name}` };
     throw new IchorError('the variable "cluster_name" is required', {
       hint: 'Set it in the inventory. It names the ownership mark and the secrets folder.',
@@ -87,20 +90,20 @@ export async function contextsFor(call: Call<Step>, purpose: Purpose = {}): Prom
   };
   const secrets = async (): Promise<SecretsFolder> => run.secrets((await cluster()).name);
   const progress = (message: string): void => {
-    if (!call.silent) options.emit({ event: 'progress', ...identityOf(onBehalfOf), message });
+    if (!observes) options.emit({ event: 'progress', ...identityOf(onBehalfOf), message });
   };
 
   let waits = 0;
   const context = (shareReads: boolean): ReadContext => ({
-    host: call.host,
-    vars: variablesOf(call),
+    host: invocation.host,
+    vars: variablesOf(invocation),
     target,
     check,
     removing,
-    resultOnly: call.observing !== undefined,
+    resultOnly: invocation.observing !== undefined,
     leaving,
     get planned() {
-      return new Set([...run.planned].flatMap(([id, names]) => (id === purpose.id ? [] : names)));
+      return new Set([...run.planned].flatMap(([id, names]) => (id === given.id ? [] : names)));
     },
     env: options.env,
     get $() {
@@ -110,10 +113,10 @@ export async function contextsFor(call: Call<Step>, purpose: Purpose = {}): Prom
     cluster,
     secrets,
     redact: (secret) => options.redactor.add(secret),
-    tempFile: (content, name) => resources.tempFile(content, name),
-    tempDirectory: () => resources.tempDirectory(),
-    shared: (key, open, close) => resources.shared(key, open, close),
-    cached: (key, load) => (shareReads && waits === 0 ? resources.cached(key, load) : load()),
+    tempFile: (content, name) => cache.tempFile(content, name),
+    tempDirectory: () => cache.tempDirectory(),
+    shared: (key, open, close) => cache.shared(key, open, close),
+    cached: (key, load) => (shareReads && waits === 0 ? cache.cached(key, load) : load()),
     async waitFor(what, attempt, waitOptions) {
       waits += 1;
       try {
@@ -125,7 +128,7 @@ export async function contextsFor(call: Call<Step>, purpose: Purpose = {}): Prom
     progress,
     warn: (message) => run.warn(message),
     closingNote(message): void {
-      if (!call.silent) run.notes.add(message);
+      if (!observes) run.notes.add(message);
     },
     async trace(kind, detail, work) {
       const start = performance.now();
@@ -135,10 +138,10 @@ export async function contextsFor(call: Call<Step>, purpose: Purpose = {}): Prom
         options.emit({ event: 'call', kind, detail, ms: Math.round(performance.now() - start) });
       }
     },
-    findFile: (path, folder = 'files') => findFile(call, path, folder),
+    findFile: (path, folder = 'files') => findFile(invocation, path, folder),
     readText: (path) => options.files.readText(path),
     async renderFile(path, vars = {}) {
-      const inner = { ...call, frame: withParams(frame, vars) };
+      const inner = { ...invocation, frame: withParams(frame, vars) };
       const text = await withScope(inner, (scope) => scope.renderText(options.files.readText(path), path));
       if (isUnknown(text)) throw new Deferral(`${path} uses a value that is not known yet`);
       return text;
@@ -151,12 +154,13 @@ export async function contextsFor(call: Call<Step>, purpose: Purpose = {}): Prom
     fresh: () => context(false),
     async write(): Promise<WriteContext> {
       if (check) throw new Error('a dry run asked for a writing context');
+      run.requireGoing();
       const lockedSecrets = async (): Promise<SecretsFolder> => {
-        const folder = await secrets();
-        await holdSecrets(call, (await cluster()).name);
+        const { name } = await cluster();
+        await holdSecrets(invocation, name);
         // A task that ignores check mode can write in a run that has taken no lock.
-        await folder.lock();
-        return folder;
+        await run.lock(name);
+        return run.secrets(name);
       };
       return Object.assign(context(false), { writable: true as const, secrets: lockedSecrets });
     },

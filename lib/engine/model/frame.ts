@@ -26,8 +26,14 @@ export interface Frame {
 }
 
 /** A step that is not a block, with its frame. */
-export interface Site<Kind extends Step = Exclude<Step, { kind: 'block' }>> {
+export interface FramedStep<Kind extends Step = Exclude<Step, { kind: 'block' }>> {
   step: Kind;
+  frame: Frame;
+}
+
+/** A host on its way through the steps. Includes give hosts frames of their own. */
+export interface HostFrame {
+  host: string;
   frame: Frame;
 }
 
@@ -76,16 +82,16 @@ export function enter(frame: Frame, step: Step): Frame {
 }
 
 /** The steps that are known before the run, in order. What an include holds is not among them. */
-export function sitesOf(steps: readonly Step[], outer: Frame, withRescue = true): Site[] {
-  return steps.flatMap((step): Site[] => {
+export function framedSteps(steps: readonly Step[], outer: Frame, withRescue = true): FramedStep[] {
+  return steps.flatMap((step): FramedStep[] => {
     const frame = enter(outer, step);
     if (step.kind !== 'block') return [{ step, frame }];
-    return sitesOf([...step.steps, ...(withRescue ? step.rescue : []), ...step.always], frame, withRescue);
+    return framedSteps([...step.steps, ...(withRescue ? step.rescue : []), ...step.always], frame, withRescue);
   });
 }
 
-export function playSites(play: Play, withRescue = true): Site[] {
-  return sitesOf([...play.preTasks, ...play.tasks, ...play.postTasks], playFrame(play), withRescue);
+export function playSteps(play: Play, withRescue = true): FramedStep[] {
+  return framedSteps([...play.preTasks, ...play.tasks, ...play.postTasks], playFrame(play), withRescue);
 }
 
 /** Nearest first. Nothing that comes with ichor may hide a file of the project's. */

@@ -2,12 +2,12 @@ import type { Shell } from 'zx/core';
 import type { Vars } from '../../common/values.ts';
 import type { Inventory } from '../../inventory/types.ts';
 import type { Playbook, SourceFiles } from '../../playbook/types.ts';
+import type { Risk } from '../../sdk/change.ts';
 import type { Definition } from '../../sdk/task.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import type { SecretsFolder } from '../../secrets/types.ts';
-import type { Allowance } from '../reconcile/consent.ts';
-import type { SavedPlan } from '../reconcile/saved-plan.ts';
 import type { RunEvent } from './events.ts';
+import type { SavedPlan } from './plan.ts';
 
 export interface Catalog {
   load(name: string): Promise<Definition>;
@@ -23,6 +23,12 @@ export interface Selection {
   skipTags: string[];
   limit?: string;
   startAtTask?: string;
+}
+
+/** One word of `--allow`: a risk, perhaps for one machine alone. */
+export interface Allowance {
+  risk: Risk;
+  machine?: string;
 }
 
 /** Everything that a run is given. The engine reaches the outside world through nothing else. */
@@ -60,3 +66,9 @@ export interface RunOptions {
   signal: AbortSignal;
   emit(event: RunEvent): void;
 }
+
+/** What a command that runs no task is given. */
+export type SessionOptions = Omit<
+  RunOptions,
+  'destroy' | 'diff' | 'failOnDrift' | 'forks' | 'verbosity' | 'allow' | 'replace'
+>;

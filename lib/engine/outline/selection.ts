@@ -3,11 +3,13 @@ import { IchorError, messageOf } from '../../common/errors.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { patternTerms } from '../../inventory/patterns.ts';
 import type { Inventory } from '../../inventory/types.ts';
-import { moduleOf, type Site } from '../model/frame.ts';
+import type { Play } from '../../playbook/types.ts';
+import { type FramedStep, inPlayOrder, moduleOf } from '../model/frame.ts';
 import type { Selection } from '../model/options.ts';
+import type { Run } from '../model/run.ts';
 
 /** Ansible's rules for tags, with each task's own name as one more tag. */
-export function tagsSelect({ tags: only, skipTags: skipped }: Selection, { step, frame }: Site): boolean {
+export function tagsSelect({ tags: only, skipTags: skipped }: Selection, { step, frame }: FramedStep): boolean {
   const written = step.kind === 'meta' && frame.tags.length === 0 ? ['always'] : frame.tags;
   const never = written.includes('never');
   const matches = (tag: string): boolean => {
@@ -22,7 +24,7 @@ export function tagsSelect({ tags: only, skipTags: skipped }: Selection, { step,
 }
 
 /** Whether `--start-at-task` names this step. It may hold `*`. */
-export function isStartTask(pattern: string, { step, frame }: Site): boolean {
+export function isStartTask(pattern: string, { step, frame }: FramedStep): boolean {
   const escaped = pattern.replace(/[.+^${}()|[\]\\?]/g, '\\$&').replaceAll('*', '.*');
   const name = step.name ?? moduleOf(step);
   const role = frame.roles.at(-1);
@@ -52,4 +54,19 @@ export function strangersIn(inventory: Inventory, pattern: string): { term: stri
 
 export function isNarrowed({ tags, skipTags, limit, startAtTask }: Selection): boolean {
   return tags.length > 0 || skipTags.length > 0 || limit !== undefined || startAtTask !== undefined;
+}
+
+export function isSelected(run: Run, framed: FramedStep): boolean {
+  return run.started && tagsSelect(run.options.selection, framed);
+}
+
+/** The play's hosts, and those of them that `--limit` lets through: in the play's order, and as listed. */
+export function hostsOf(
+  { variables, options }: Run,
+  play: Play,
+): { all: string[]; limited: string[]; asListed: string[] } {
+  const matched = variables.matchedHosts(play);
+  const limit = limitedHosts(options.inventory, options.selection.limit);
+  const asListed = limit ? matched.filter((host) => limit.has(host)) : matched;
+  return { all: inPlayOrder(play, matched), limited: inPlayOrder(play, asListed), asListed };
 }

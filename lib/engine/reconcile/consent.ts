@@ -1,17 +1,13 @@
 import { IchorError } from '../../common/errors.ts';
 import { didYouMean } from '../../common/suggest.ts';
-import { type Change, changeKey, deletesMachine, type Risk } from '../../sdk/change.ts';
-import type { RunOptions } from '../model/options.ts';
-import { type Resolved, writtenIdentity } from '../scope/evaluate.ts';
+import { type Change, changeKey, deletesMachine } from '../../sdk/change.ts';
+import { writtenIdentity } from '../model/invocation.ts';
+import type { Allowance } from '../model/options.ts';
+import type { Resource, Run } from '../model/run.ts';
+import { isRemoval } from './observe.ts';
 import { planCovers, planDeferred } from './saved-plan.ts';
 
 const RISKS = ['restart', 'adopt', 'destroy'] as const;
-
-/** One word of `--allow`: a risk, perhaps for one machine alone. */
-export interface Allowance {
-  risk: Risk;
-  machine?: string;
-}
 
 /** Reads `restart,destroy=a,b`, where names that follow a named risk belong to it. */
 export function parseAllowances(text: string): Allowance[] {
@@ -38,58 +34,79 @@ export interface Verdict {
   reason?: string;
 }
 
-/** Decides which changes may be made. */
-export class Consent {
-  readonly #answers = new Map<string, boolean>();
+type NeedsName = (change: Change) => boolean;
 
-  constructor(private readonly options: RunOptions) {}
+const namesMachine: NeedsName = (change) => deletesMachine(change) || change.byName === true;
 
-  #needsName(change: Change): boolean {
-    return (deletesMachine(change) || change.byName === true) && !this.options.destroy;
-  }
+function isAllowed({ answers, options }: Run, change: Change, needsName: NeedsName): boolean {
+  if (change.risk === 'safe' || answers.get(changeKey(change))) return true;
+  return options.allow.some(
+    ({ risk, machine }) =>
+      risk === change.risk && (machine === undefined ? !needsName(change) : machine === change.machine),
+  );
+}
 
-  allows(change: Change): boolean {
-    if (change.risk === 'safe' || this.#answers.get(changeKey(change))) return true;
-    const needsName = this.#needsName(change);
-    return this.options.allow.some(
-      ({ risk, machine }) => risk === change.risk && (machine === undefined ? !needsName : machine === change.machine),
-    );
-  }
+/** Asks at the terminal, if there is one, about the changes that nothing allows yet. */
+async function ask(run: Run, open: readonly Change[], question: (unasked: Change[]) => string): Promise<void> {
+  const { terminal } = run.options;
+  const unasked = open.filter((change) => !run.answers.has(changeKey(change)));
+  if (unasked.length === 0 || !terminal) return;
+  const yes = /^y(es)?$/i.test((await terminal.ask(question(unasked))).trim());
+  for (const change of unasked) run.answers.set(changeKey(change), yes);
+}
 
-  /** Asks at the terminal, if there is one, about the changes that nothing allows yet. */
-  async ask(changes: readonly Change[], question: (open: Change[]) => string): Promise<void> {
-    const open = changes.filter((change) => !this.allows(change) && !this.#answers.has(changeKey(change)));
-    if (open.length === 0 || !this.options.terminal) return;
-    const yes = /^y(es)?$/i.test((await this.options.terminal.ask(question(open))).trim());
-    for (const change of open) this.#answers.set(changeKey(change), yes);
-  }
+/** What would let these changes through. */
+export function reasonHeld(run: Run, held: readonly Change[], needsName: NeedsName = namesMachine): string {
+  if (run.options.plan) return 'the saved plan does not cover it';
+  const words = held
+    .filter((change) => !isAllowed(run, change, needsName))
+    .map((change) => (needsName(change) ? `${change.risk}=${change.machine}` : change.risk));
+  return `needs --allow ${[...new Set(words)].join(',')}`;
+}
 
-  flagFor(changes: readonly Change[]): string {
-    const word = (change: Change): string =>
-      this.#needsName(change) ? `${change.risk}=${change.machine}` : change.risk;
-    return `--allow ${[...new Set(changes.filter((change) => !this.allows(change)).map(word))].join(',')}`;
-  }
+/**
+ * Gets consent for all of a list that has been shown, so that its machines need not be named. Gives why it is held, or
+ * undefined if it may go ahead.
+ */
+export async function consentToList(
+  run: Run,
+  changes: readonly Change[],
+  question: string,
+): Promise<string | undefined> {
+  const never: NeedsName = () => false;
+  const open = (): Change[] => changes.filter((change) => !isAllowed(run, change, never));
+  await ask(run, open(), () => question);
+  if (open().length > 0) return reasonHeld(run, changes, never);
+  for (const change of changes) run.answers.set(changeKey(change), true);
+  return undefined;
+}
 
-  async decide({ call, id }: Resolved, changes: readonly Change[], removing: boolean): Promise<Verdict> {
-    const { plan } = this.options;
-    const reason = changes.find(({ obstacle }) => obstacle)?.obstacle;
-    if (reason !== undefined) return { approved: [], held: [...changes], reason };
-    if (!plan) await this.ask(changes, (open) => `${open.map(describe).join('\n')}\nGo ahead? [y/N] `);
-    const deferred = plan && (call.frame.unforeseen || planDeferred(plan, writtenIdentity(call)));
-    const permits = (change: Change): boolean =>
-      plan
-        ? planCovers(plan, id, change, this.options.redactor) || (deferred === true && change.risk === 'safe')
-        : this.allows(change);
+/** Decides which of one resource's changes may be made. */
+export async function decide(resource: Resource, changes: readonly Change[]): Promise<Verdict> {
+  const { invocation, id } = resource;
+  const { run } = invocation;
+  const { plan, redactor } = run.options;
+  const reason = changes.find(({ obstacle }) => obstacle)?.obstacle;
+  if (reason !== undefined) return { approved: [], held: [...changes], reason };
+  const deferred = plan && (invocation.frame.unforeseen || planDeferred(plan, writtenIdentity(invocation)));
+  const lacksConsent = (change: Change): boolean =>
+    plan
+      ? !planCovers(plan, id, change, redactor) && !(deferred && change.risk === 'safe')
+      : !isAllowed(run, change, namesMachine);
+  if (!plan)
+    await ask(run, changes.filter(lacksConsent), (open) => `${open.map(describe).join('\n')}\nGo ahead? [y/N] `);
 
+  const refused = changes.filter(lacksConsent);
+  if (refused.length === 0) return { approved: [...changes], held: [] };
+  const allOrNothing =
+    // Consent to one part of a removal, such as an adoption, is not consent to lose anything.
+    isRemoval(resource) ||
     // What is not ours yet is not touched at all, however safe the change.
-    const foreign = changes.some((change) => change.risk === 'adopt' && !permits(change));
+    refused.some(({ risk }) => risk === 'adopt') ||
     // A task may only be able to apply its changes together, as with a whole config.
-    const strayed = plan !== undefined && !deferred && !changes.every(permits);
-    const approved = foreign || strayed || (removing && !changes.every(permits)) ? [] : changes.filter(permits);
-    const held = changes.filter((change) => !approved.includes(change));
-    if (held.length === 0) return { approved, held };
-    return { approved, held, reason: plan ? 'the saved plan does not cover it' : `needs ${this.flagFor(held)}` };
-  }
+    (plan !== undefined && !deferred);
+  const held = allOrNothing ? [...changes] : refused;
+  return { approved: changes.filter((change) => !held.includes(change)), held, reason: reasonHeld(run, held) };
 }
 
 function describe(change: Change): string {

@@ -2,9 +2,11 @@ import { IchorError } from '../../common/errors.ts';
 import { type Change, deletesMachine } from '../../sdk/change.ts';
 import type { Guard, Outage, TaskDefinition } from '../../sdk/task.ts';
 import { contextsFor } from '../context/context.ts';
+import { Deferral, hostOfMachine } from '../model/invocation.ts';
+import type { Invocation } from '../model/run.ts';
 import { isKnown, type KnownTask, knownTasks } from '../outline/known-tasks.ts';
-import { lookaheadFor } from '../outline/lazy-results.ts';
-import { type Call, Deferral, holds } from '../scope/evaluate.ts';
+import { lazyResultsFor } from '../outline/lazy-results.ts';
+import { holds } from '../scope/evaluate.ts';
 import { expandLoop } from '../scope/loop.ts';
 import { resolveParams } from '../scope/params.ts';
 
@@ -25,18 +27,30 @@ export function outageOf(changes: readonly Change[]): Downtime | undefined {
   };
 }
 
-interface Post {
+/** The machines that these changes restart, stop or delete, in the plan's order. */
+export function machinesDown(changes: readonly Change[]): string[] {
+  const taking = changes.filter((change) => change.risk === 'restart' || deletesMachine(change));
+  return [...new Set(taking.flatMap(({ machine }) => machine ?? []))];
+}
+
+/** The changes to the first machine that goes down, with whatever the plan puts before the next machine's. */
+export function forFirstMachine(changes: readonly Change[]): Change[] {
+  const [first, ...later] = machinesDown(changes);
+  const next = changes.findIndex(({ machine }) => machine !== undefined && later.includes(machine));
+  return changes.filter(({ machine }, index) => next < 0 || index < next || machine === first);
+}
+
+interface GuardSource {
   task: KnownTask;
   host: string;
   own: boolean;
 }
 
 /** The guards that answer for a machine, each with the host whose parameters it is given. */
-async function postsFor(call: Call, { kind, machine }: Omit<Outage, 'own'>): Promise<Post[]> {
-  const guarded = (await knownTasks(call.run)).filter(({ definition }) => definition.guard);
-  const listed = call.run.options.inventory.has(machine);
-  if (listed || !call.pruning) {
-    const host = listed ? machine : call.host;
+async function guardSources(invocation: Invocation, { kind, machine }: Omit<Outage, 'own'>): Promise<GuardSource[]> {
+  const guarded = (await knownTasks(invocation.run)).filter(({ definition }) => definition.guard);
+  const host = hostOfMachine(invocation, machine);
+  if (host !== undefined) {
     return guarded.filter((task) => task.hosts.includes(host)).map((task) => ({ task, host, own: true }));
   }
   if (kind !== 'remove') return [];
@@ -44,32 +58,32 @@ async function postsFor(call: Call, { kind, machine }: Omit<Outage, 'own'>): Pro
 }
 
 /** A guard must stand before its own task is reached, so it has to be found without running the playbook. */
-export function warnIfUnseen({ run, step }: Call, { name }: TaskDefinition): void {
-  if (run.outline.plays.some(({ sites }) => sites.some((site) => site.step === step && isKnown(site)))) return;
+export function warnIfUnseen({ run, step }: Invocation, { name }: TaskDefinition): void {
+  if (run.outline.plays.some(({ tasks }) => tasks.some((framed) => framed.step === step && isKnown(framed)))) return;
   run.warn(`${name} cannot guard restarts and removals from an include that loops or has a templated name.`);
 }
 
-interface Watch {
-  item: Call;
+interface BoundGuard {
+  item: Invocation;
   guard: Guard<unknown>;
   params: unknown;
   own: boolean;
 }
 
 /** The guards with their parameters as they are at this moment. */
-async function watchesFor(call: Call, outage: Omit<Outage, 'own'>): Promise<Watch[]> {
-  const { run } = call;
-  const lookahead = await lookaheadFor(run);
-  const watches: Watch[] = [];
-  for (const { task, host, own } of await postsFor(call, outage)) {
+async function boundGuards(invocation: Invocation, outage: Omit<Outage, 'own'>): Promise<BoundGuard[]> {
+  const { run } = invocation;
+  const lazyResults = await lazyResultsFor(run);
+  const guards: BoundGuard[] = [];
+  for (const { task, host, own } of await guardSources(invocation, outage)) {
     const { definition, step, frame } = task;
     const { guard } = definition;
     // For a machine that has left the inventory, one remaining host speaks for each kind of guard.
-    if (!guard || (!own && watches.some((watch) => watch.guard === guard))) continue;
+    if (!guard || (!own && guards.some((bound) => bound.guard === guard))) continue;
     try {
-      for (const item of await expandLoop({ run, host, step, frame, lookahead })) {
+      for (const item of await expandLoop({ run, host, step, frame, lazyResults, purpose: 'apply' })) {
         if (!(await holds(item, item.frame.when))) continue;
-        watches.push({ item, guard, own, params: await resolveParams(item, definition) });
+        guards.push({ item, guard, own, params: await resolveParams(item, definition) });
       }
     } catch (error) {
       if (!(error instanceof Deferral)) throw error;
@@ -77,26 +91,26 @@ async function watchesFor(call: Call, outage: Omit<Outage, 'own'>): Promise<Watc
       throw new IchorError(`${definition.name} cannot guard ${outage.machine}: ${error.message}`, { hint });
     }
   }
-  return watches;
+  return guards;
 }
 
-async function guarded(call: Call, outage: Omit<Outage, 'own'>, work: () => Promise<void>): Promise<void> {
-  const stand = async (watches: readonly Watch[], moment: 'before' | 'after'): Promise<void> => {
-    for (const { item, guard, params, own } of watches) {
-      const ctx = await (await contextsFor(item, { onBehalfOf: call })).write();
-      await guard[moment]?.(params, { ...outage, own }, ctx).finally(() => call.run.resources.forgetReads());
+async function guarded(invocation: Invocation, outage: Omit<Outage, 'own'>, work: () => Promise<void>): Promise<void> {
+  const stand = async (guards: readonly BoundGuard[], moment: 'before' | 'after'): Promise<void> => {
+    for (const { item, guard, params, own } of guards) {
+      const ctx = await (await contextsFor(item, { onBehalfOf: invocation })).write();
+      await guard[moment]?.(params, { ...outage, own }, ctx).finally(() => invocation.run.cache.forgetReads());
     }
   };
-  const watches = await watchesFor(call, outage);
-  await stand(watches, 'before');
+  const guards = await boundGuards(invocation, outage);
+  await stand(guards, 'before');
   await work();
   // A restart may bring another address. A machine that is gone has none, so its guards keep what they knew.
-  await stand(outage.kind === 'restart' ? await watchesFor(call, outage) : watches, 'after');
+  await stand(outage.kind === 'restart' ? await boundGuards(invocation, outage) : guards, 'after');
 }
 
 /** Runs `work` between the guards of the machine that it takes down. A failure ends all further outages. */
 export async function duringOutage(
-  call: Call,
+  invocation: Invocation,
   id: string,
   downtime: Downtime | undefined,
   work: () => Promise<void>,
@@ -104,9 +118,9 @@ export async function duringOutage(
   if (!downtime) return work();
   const { kind, machine } = downtime;
   try {
-    await (machine === undefined ? work() : guarded(call, { kind, machine }, work));
+    await (machine === undefined ? work() : guarded(invocation, { kind, machine }, work));
   } catch (error) {
-    call.run.failedOutage = machine ?? id;
+    invocation.run.failedOutage = machine ?? id;
     throw error;
   }
 }

@@ -1,45 +1,21 @@
 import { createHash } from 'node:crypto';
-import * as z from 'zod';
 import { IchorError } from '../../common/errors.ts';
 import { inStepOrder } from '../../common/step-order.ts';
 import { isMapping, UNKNOWN_TEXT } from '../../common/values.ts';
 import type { Change } from '../../sdk/change.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import type { TaskIdentity } from '../model/events.ts';
+import {
+  changeSchema,
+  type Finding,
+  FORMAT,
+  planSchema,
+  type SavedChange,
+  type SavedPlan,
+  VERSION,
+} from '../model/plan.ts';
 
-const FORMAT = 'ichor-plan';
-const VERSION = 1;
 export const HIDDEN = '(hidden by no_log)';
-
-const identitySchema = z.object({ play: z.string(), task: z.string(), module: z.string(), host: z.string() });
-const changeSchema = z.looseObject({
-  action: z.enum(['create', 'update', 'delete']),
-  resource: z.string(),
-  field: z.string().optional(),
-  risk: z.enum(['safe', 'restart', 'adopt', 'destroy']),
-});
-const planSchema = z.object({
-  format: z.literal(FORMAT),
-  version: z.literal(VERSION),
-  command: z.enum(['run', 'destroy']),
-  playbook: z.string(),
-  /** The clusters that it was made for, so that a plan for one is not applied to its twin. */
-  clusters: z.array(z.string()),
-  resources: z.array(z.object({ id: z.string(), host: z.string(), changes: z.array(changeSchema) })),
-  /** Tasks that could not be planned, and actions that a dry run cannot foresee. */
-  deferred: z.array(identitySchema.extend({ reason: z.string().optional() })),
-});
-
-export type SavedPlan = z.output<typeof planSchema>;
-type SavedChange = z.output<typeof changeSchema>;
-
-/** What a dry run found for one step on one host. */
-export interface Finding {
-  step: unknown;
-  host: string;
-  changes: { id: string; change: SavedChange }[];
-  deferred: SavedPlan['deferred'][number] | undefined;
-}
 
 export function planOf(
   subject: Pick<SavedPlan, 'command' | 'playbook' | 'clusters'>,
@@ -96,7 +72,10 @@ const FOR_READERS = { note: undefined, diff: undefined };
 
 function lists(plan: SavedPlan, id: string, change: SavedChange): boolean {
   const same = (saved: SavedChange): boolean => matches({ ...saved, ...FOR_READERS }, { ...change, ...FOR_READERS });
-  return plan.resources.some((resource) => resource.id === id && resource.changes.some(same));
+  // Older plans list what is pruned under its `resource` and not its id, and either side may be such a plan.
+  const isIt = (listed: string): boolean =>
+    listed === id || (change.action !== 'create' && [listed, id].includes(change.resource));
+  return plan.resources.some((resource) => isIt(resource.id) && resource.changes.some(same));
 }
 
 export function planCovers(plan: SavedPlan, id: string, change: Change, redactor: Redactor): boolean {

@@ -1,226 +1,147 @@
-import { type Change, changeKey, deletesMachine } from '../../sdk/change.ts';
-import type { TaskDefinition } from '../../sdk/task.ts';
-import { contextsFor } from '../context/context.ts';
+// Destroy's way backwards: it lists what the playbook manages, gets consent for all of it, and removes it.
+import { type Change, deletesMachine } from '../../sdk/change.ts';
+import { clusterName } from '../context/cluster.ts';
+import type { Status } from '../model/events.ts';
+import { outcomeOfError } from '../model/invocation.ts';
+import { type Outcome, outcomeOf, withId } from '../model/outcome.ts';
+import type { Resource, Run } from '../model/run.ts';
 import { knownTasks } from '../outline/known-tasks.ts';
-import { provide, registerOnDemand } from '../outline/lazy-results.ts';
 import { isNarrowed } from '../outline/selection.ts';
-import { converge, look } from '../reconcile/reconcile.ts';
-import type { Run } from '../run-state.ts';
-import {
-  type Call,
-  flagSetting,
-  holds,
-  identityOf,
-  type Outcome,
-  outcomeOf,
-  type Resolved,
-} from '../scope/evaluate.ts';
-import { expandLoop } from '../scope/loop.ts';
-import { clusterName } from '../scope/task-variables.ts';
-import { outcomeOfError, resolveTask } from '../task/invoke.ts';
+import { consentToList } from '../reconcile/consent.ts';
+import { identityOf } from '../scope/names.ts';
 import { reportOutcome } from '../task/report.ts';
-import { listMarked } from './prune.ts';
+import { inStages, listMarked, type Removal, RemovalPlan } from './plan-removal.ts';
+import { removeInOrder } from './remove.ts';
 
-interface Removal {
-  task: Resolved;
-  changes: Change[];
-}
+const isCredential = ({ definition }: Resource): boolean => definition.lifetime === 'credential';
+const isMachine = ({ definition }: Resource): boolean => definition.machine !== undefined;
 
-/** What is made once for a whole play is also needed by the hosts that a limit spares. */
-async function servesSparedHosts(call: Call): Promise<boolean> {
-  const { all, limited } = call.run.hostsOf(call.frame.play);
-  return limited.length < all.length && (await flagSetting(call, 'run_once', call.frame.keywords.runOnce)) === true;
-}
-
-/** Destroy's way forwards: notes what a step manages. Gives false if that could not be worked out. */
-export async function noteManaged(call: Call, definition: TaskDefinition): Promise<boolean> {
-  const { run } = call;
-  registerOnDemand(call);
-  const goesWithMachine = definition.lifetime === 'inside' && run.managed.some((task) => task.definition.machine);
-  const removable = definition.remove !== undefined && !goesWithMachine && !(await servesSparedHosts(call));
-  if (!removable && !definition.provide) return true;
-  try {
-    for (const item of await expandLoop({ ...call, peers: undefined })) {
-      if (!(await holds(item, item.frame.when))) continue;
-      const task = await resolveTask(item, definition);
-      if (removable && !run.managed.some(({ id }) => id === task.id)) run.managed.push(task);
-      await provide(item, definition, task.params).catch((error: unknown) => {
-        // A bastion that is down must not stop its cluster from being destroyed.
-        if (outcomeOfError(call, error).status === 'failed')
-          run.warn(`${definition.name} provides nothing: ${String(error)}`);
-      });
-    }
-    return true;
-  } catch (error) {
-    const outcome = outcomeOfError(call, error);
-    await reportOutcome(call, outcome);
-    return outcome.status !== 'failed';
-  }
-}
-
-/** The managed resources, last first, in groups that one step made and that can go together. */
-function stages(run: Run): Resolved[][] {
-  const ordered = [...run.managed].reverse();
-  const isCredential = ({ definition }: Resolved): boolean => definition.lifetime === 'credential';
-  const groups: Resolved[][] = [];
-  for (const task of [...ordered.filter((task) => !isCredential(task)), ...ordered.filter(isCredential)]) {
-    const last = groups.at(-1)?.[0];
-    const together = last?.call.step === task.call.step && last.definition === task.definition;
-    if (together && task.definition.machine) groups.at(-1)?.push(task);
-    else groups.push([task]);
-  }
-  return groups;
-}
-
-/** The names of the cluster's machines that this destroy leaves. */
-async function remainingMachines(run: Run, leaving: ReadonlySet<string>): Promise<string[]> {
-  const makers = new Map(run.managed.map(({ definition, call }) => [definition, call]));
+/** Whether the cluster's last machine goes, or has gone. */
+async function leavesNoMachine(run: Run, leaving: ReadonlySet<string>): Promise<boolean> {
+  const makers = new Map(run.managed.filter(isMachine).map(({ definition, invocation }) => [definition, invocation]));
   const remaining: string[] = [];
-  for (const [definition, call] of makers) {
-    if (!definition.machine) continue;
-    for (const { id, params } of await listMarked(call, definition)) {
-      if (!leaving.has(id)) remaining.push(definition.machine(params));
+  for (const [definition, invocation] of makers) {
+    for (const { id, params } of await listMarked(invocation, definition)) {
+      if (!leaving.has(id)) remaining.push(definition.machine?.(params) ?? id);
     }
   }
-  return remaining;
+  if (remaining.length > 0) run.warn(`Credentials and secrets are kept for ${remaining.join(', ')}.`);
+  return remaining.length === 0 && makers.size > 0;
 }
 
-interface Teardown {
-  stages: Removal[][];
-  /** Whether the cluster's last machine goes, or has gone. */
-  whole: boolean;
-}
-
-/** Observes everything, last first, to list what will go. Gives undefined if something could not be observed. */
-async function rehearse(run: Run): Promise<Teardown | undefined> {
-  const leaving = new Set<string>();
-  const planned: Removal[][] = [];
-  let failed = false;
-  const observe = async (task: Resolved): Promise<Removal[]> => {
-    try {
-      const { read } = await contextsFor(task.call, { removing: true, leaving });
-      return [{ task, changes: (await look(task, read)).changes }];
-    } catch (error) {
-      const outcome = outcomeOfError(task.call, error);
+/** Gives false if one of the resources could not be observed. One that is deferred is left out. */
+async function addAll(plan: RemovalPlan, resources: readonly Resource[]): Promise<boolean> {
+  for (const stage of inStages(resources)) {
+    let failed = false;
+    for (const { resource, error } of await plan.add(stage)) {
+      const outcome = outcomeOfError(resource.invocation, error);
       failed ||= outcome.status === 'failed';
-      await reportOutcome(task.call, { ...outcome, id: task.id });
-      return [];
+      await reportOutcome(resource.invocation, { ...outcome, id: resource.id });
     }
-  };
-
-  let whole: boolean | undefined;
-  const isWhole = async (): Promise<boolean> => {
-    const remaining = await remainingMachines(run, leaving);
-    if (remaining.length > 0) run.warn(`Credentials and secrets are kept for ${remaining.join(', ')}.`);
-    return remaining.length === 0 && run.managed.some(({ definition }) => definition.machine);
-  };
-  for (const stage of stages(run)) {
-    if (stage[0]?.definition.lifetime === 'credential') {
-      whole ??= await isWhole();
-      const makesMachines = run.managed.some(({ definition }) => definition.machine);
-      if (!whole && (makesMachines || isNarrowed(run.options.selection))) continue;
-    }
-    const removals = (await Promise.all(stage.map((task) => run.forks(() => observe(task))))).flat();
-    if (failed) return undefined;
-    for (const { task, changes } of removals) if (changes.length > 0) leaving.add(task.id);
-    planned.push(removals);
+    if (failed) return false;
   }
-  return { stages: planned, whole: whole ?? (await isWhole()) };
-}
-
-async function removeOne({ task, changes }: Removal, whole: boolean): Promise<Outcome> {
-  const { run } = task.call;
-  if (changes.length === 0) return outcomeOf('ok');
-  if (run.options.check) return outcomeOf('changed', { changes });
-  const identity = identityOf(task.call);
-  run.inFlight.add(identity);
-  run.options.emit({ event: 'start', ...identity, position: task.call.step.position });
-  try {
-    return await converge(task, { remove: true, unguarded: whole, only: new Set(changes.map(changeKey)) });
-  } catch (error) {
-    return outcomeOf('failed', { error });
-  } finally {
-    run.inFlight.delete(identity);
-  }
-}
-
-async function consented(run: Run, changes: Change[]): Promise<boolean> {
-  if (run.options.check || run.options.plan || changes.length === 0) return true;
-  const machines = changes.filter(deletesMachine).length;
-  await run.consent.ask(
-    changes,
-    () => `Remove all this${machines ? `, with ${machines} machines and their disks` : ''}? [y/N] `,
-  );
-  return changes.every((change) => run.consent.allows(change));
-}
-
-/** Destroy's way backwards. Gives false if anything failed. */
-export async function removeManaged(run: Run): Promise<boolean> {
-  const { options } = run;
-  const teardown = await rehearse(run);
-  if (!teardown) return false;
-  const removals = teardown.stages.flat();
-  const changes = removals.flatMap((removal) => removal.changes);
-  options.emit({ event: 'removals', changes });
-
-  if (!(await consented(run, changes))) {
-    await reportHeld(removals, `needs ${run.consent.flagFor(changes)}`);
-    return true;
-  }
-
-  for (const [index, stage] of teardown.stages.entries()) {
-    if (options.signal.aborted) return true;
-    const outcomes = await Promise.all(
-      stage.map((removal) =>
-        run.forks(async () => {
-          const start = performance.now();
-          const outcome = await removeOne(removal, teardown.whole);
-          await reportOutcome(
-            removal.task.call,
-            { ...outcome, id: removal.task.id },
-            { ms: performance.now() - start },
-          );
-          return outcome.status;
-        }),
-      ),
-    );
-    // What stays may need all that was made before it.
-    if (outcomes.includes('failed')) return false;
-    if (outcomes.includes('held')) {
-      await leaveRest(run, teardown, index);
-      return true;
-    }
-  }
-
-  if (teardown.whole && !options.check) await retireSecrets(run, removals);
   return true;
 }
 
-async function reportHeld(removals: readonly Removal[], reason: string): Promise<void> {
-  for (const { task, changes: held } of removals) {
-    if (held.length > 0) await reportOutcome(task.call, outcomeOf('held', { held, reason, id: task.id }));
-  }
+/** Credentials go last, and only with the last machine. `whole` says whether that is among what goes. */
+async function planDestroy(run: Run): Promise<{ plan: RemovalPlan; whole: boolean } | undefined> {
+  const { managed, options } = run;
+  const plan = new RemovalPlan();
+  if (
+    !(await addAll(
+      plan,
+      managed.filter((resource) => !isCredential(resource)),
+    ))
+  )
+    return undefined;
+  const whole = await leavesNoMachine(run, plan.leaving);
+  const keepsCredentials = !whole && (managed.some(isMachine) || isNarrowed(options.selection));
+  return keepsCredentials || (await addAll(plan, managed.filter(isCredential))) ? { plan, whole } : undefined;
 }
 
-/** Says what stays from the stage that was held on. If that is only credentials, the cluster itself is gone. */
-async function leaveRest(run: Run, { stages, whole }: Teardown, held: number): Promise<void> {
-  await reportHeld(stages.slice(held + 1).flat(), 'what was held before it may need it');
-  const left = stages.slice(held).flat();
-  if (!whole || left.some(({ task }) => task.definition.lifetime !== 'credential')) return;
-  const resources = new Set(left.flatMap(({ changes }) => changes.map(({ resource }) => resource)));
-  run.notes.add(`No machine remains. Still there: ${[...resources].join(', ')}.`);
-  await retireSecrets(run, stages.slice(0, held).flat());
+/** Gives why the destroy is held, if it is. */
+async function reasonToHold(run: Run, changes: readonly Change[]): Promise<string | undefined> {
+  if (run.options.check || run.options.plan) return undefined;
+  const machines = changes.filter(deletesMachine).length;
+  return consentToList(
+    run,
+    changes,
+    `Remove all this${machines ? `, with ${machines} machines and their disks` : ''}? [y/N] `,
+  );
+}
+
+async function reported({ resource, changes }: Removal, remove: () => Promise<Outcome>): Promise<Outcome> {
+  const { invocation, id } = resource;
+  const { inFlight, options } = invocation.run;
+  const start = performance.now();
+  const identity = identityOf(invocation);
+  if (changes.length > 0 && !options.check) {
+    inFlight.add(identity);
+    options.emit({ event: 'start', ...identity, position: invocation.step.position });
+  }
+  const outcome = await remove();
+  inFlight.delete(identity);
+  await reportOutcome(invocation, { ...outcome, id }, { ms: performance.now() - start });
+  return outcome;
+}
+
+async function reportHeld(removals: readonly Removal[], reason: string): Promise<void> {
+  for (const { resource, changes } of removals) {
+    const { invocation, id } = resource;
+    if (changes.length > 0)
+      await reportOutcome(invocation, outcomeOf('held', { held: withId(id, changes), reason, id }));
+  }
 }
 
 async function retireSecrets(run: Run, done: readonly Removal[]): Promise<void> {
   // A credential that was held, or that tags left out, still works, and its secret cannot be read back.
-  const gone = new Set(done.map(({ task }) => task.call.step));
+  const gone = new Set(done.map(({ resource }) => resource.invocation.step));
   const keep = (await knownTasks(run)).flatMap(({ step, definition }) =>
     gone.has(step) ? [] : (definition.secretFiles ?? []),
   );
-  const machines = run.managed.filter(({ definition }) => definition.machine);
-  for (const cluster of new Set(await Promise.all(machines.map(({ call }) => clusterName(call))))) {
+  const clusters = await Promise.all(run.managed.filter(isMachine).map(({ invocation }) => clusterName(invocation)));
+  for (const cluster of new Set(clusters)) {
     const place = cluster === undefined ? undefined : await run.secrets(cluster).retire(keep);
     if (place !== undefined) run.notes.add(`The secrets of ${cluster} were moved to ${place}`);
   }
+}
+
+/** Gives false if anything failed. */
+export async function destroyManaged(run: Run): Promise<boolean> {
+  const { options } = run;
+  const planned = await planDestroy(run);
+  if (!planned) return false;
+  const { plan, whole } = planned;
+  const removals = plan.stages.flat();
+  // A dry run of a destroy removes nothing, even where a task ignores check mode.
+  for (const removal of removals) removal.check ||= options.check;
+  const changes = removals.flatMap((removal) => removal.changes);
+  options.emit({ event: 'removals', changes });
+
+  const reason = await reasonToHold(run, changes);
+  if (reason !== undefined) {
+    await reportHeld(removals, reason);
+    return true;
+  }
+
+  const { outcomes, untried } = await removeInOrder(run, plan, {
+    width: options.forks,
+    unguarded: whole,
+    around: reported,
+  });
+  const having = (wanted: Status): Removal[] => removals.filter((one) => outcomes.get(one)?.status === wanted);
+  if (having('failed').length > 0) return false;
+  if (run.signal.aborted) return true;
+  await reportHeld(untried, 'what was held before it may need it');
+
+  // If only credentials are left, the cluster itself is gone.
+  const left = [...having('held'), ...untried];
+  if (!whole || options.check || !left.every(({ resource }) => isCredential(resource))) return true;
+  const names = new Set(left.flatMap((removal) => removal.changes.map(({ resource }) => resource)));
+  if (left.length > 0) run.notes.add(`No machine remains. Still there: ${[...names].join(', ')}.`);
+  await retireSecrets(
+    run,
+    removals.filter((removal) => !left.includes(removal)),
+  );
+  return true;
 }

@@ -1,11 +1,11 @@
 import { IchorError } from '../../common/errors.ts';
-import type { Surroundings } from '../../template/types.ts';
+import type { LookupEnvironment } from '../../template/types.ts';
 import { type Frame, searchPath } from '../model/frame.ts';
 import type { RunOptions } from '../model/options.ts';
 
 /** How lookups reach the outside world during a run. */
-export function surroundingsOf(options: RunOptions, frame: Frame): Surroundings {
-  const { env, files, inventory, redactor, secretVariables, signal, shell } = options;
+export function lookupEnvironmentOf(options: RunOptions, signal: AbortSignal, frame: Frame): LookupEnvironment {
+  const { env, files, inventory, redactor, secretVariables, shell } = options;
   return {
     get searchPath(): string[] {
       return searchPath(frame);

@@ -3,7 +3,9 @@ import { containsUnknown, isMapping, isUnknown, mapLeaves, someLeaf, type Vars }
 import { OFFERED } from '../../sdk/schemas.ts';
 import type { Definition } from '../../sdk/task.ts';
 import type { Scope } from '../../template/types.ts';
-import { type Call, Deferral, withScope } from './evaluate.ts';
+import { Deferral } from '../model/invocation.ts';
+import type { Invocation } from '../model/run.ts';
+import { withScope } from './evaluate.ts';
 import { type ParamProblem, paramProblems, valueAt } from './param-errors.ts';
 
 const isOffered = (leaf: unknown): boolean => leaf === OFFERED;
@@ -35,11 +37,15 @@ function renderArgs(scope: Scope, definition: Definition, written: unknown): Var
   return withRealNames(definition, { ...rendered, ...verbatim });
 }
 
-/** The call's parameters as the playbook gives them: rendered, with `module_defaults` and defaults from variables. */
-export function renderParams(call: Call, definition: Definition, written: unknown = call.step.args): Promise<Vars> {
-  return withScope(call, (scope) => {
+/** The invocation's parameters as the playbook gives them: rendered, with `module_defaults` and defaults from variables. */
+export function renderParams(
+  invocation: Invocation,
+  definition: Definition,
+  written: unknown = invocation.step.args,
+): Promise<Vars> {
+  return withScope(invocation, (scope) => {
     const args = {
-      ...renderArgs(scope, definition, call.frame.moduleDefaults[definition.name] ?? {}),
+      ...renderArgs(scope, definition, invocation.frame.moduleDefaults[definition.name] ?? {}),
       ...renderArgs(scope, definition, written),
     };
     for (const [param, variable] of Object.entries(definition.defaultsFrom ?? {})) {
@@ -47,7 +53,7 @@ export function renderParams(call: Call, definition: Definition, written: unknow
       if (value !== undefined && value !== null) args[param] = value;
     }
     for (const param of definition.secretParams ?? [])
-      call.run.options.redactor.addAll(valueAt(args, param.split('.')));
+      invocation.run.options.redactor.addAll(valueAt(args, param.split('.')));
     return args;
   });
 }
@@ -72,7 +78,7 @@ export function checkParams(definition: Definition, args: Vars): Checked {
   }
 }
 
-export function parseParams(call: Call, definition: Definition, args: Vars): unknown {
+export function parseParams(invocation: Invocation, definition: Definition, args: Vars): unknown {
   const checked = checkParams(definition, args);
   if ('params' in checked) return checked.params;
   if ('unknown' in checked) throw new Deferral(`${checked.unknown} is not known yet`);
@@ -80,11 +86,11 @@ export function parseParams(call: Call, definition: Definition, args: Vars): unk
     checked.problems.map(({ path, message, hint }) => ({
       message: `${definition.name}: ${message}`,
       hint: hint ?? `See "ichor doc ${definition.name}".`,
-      position: call.step.positionOf(path),
+      position: invocation.step.positionOf(path),
     })),
   );
 }
 
-export async function resolveParams(call: Call, definition: Definition): Promise<unknown> {
-  return parseParams(call, definition, await renderParams(call, definition));
+export async function resolveParams(invocation: Invocation, definition: Definition): Promise<unknown> {
+  return parseParams(invocation, definition, await renderParams(invocation, definition));
 }

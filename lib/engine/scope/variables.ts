@@ -4,22 +4,13 @@ import { asList, containsUnknown, type Vars } from '../../common/values.ts';
 import type { Play } from '../../playbook/types.ts';
 import { findVarsFile } from '../../playbook/vars-folder.ts';
 import { createScope } from '../../template/index.ts';
-import { Computed, type Layer, LazyMapping, type Scope, type Surroundings } from '../../template/types.ts';
+import { Computed, type Layer, LazyMapping, type LookupEnvironment, type Scope } from '../../template/types.ts';
 import { type Frame, inPlayOrder, playFrame, playName, searchPath } from '../model/frame.ts';
 import type { RunOptions } from '../model/options.ts';
+import type { LazyResults, PlayProgress, RunVariables } from '../model/run.ts';
 
 const written = (values: Vars): Layer => ({ values, templated: true });
 const given = (values: Vars): Layer => ({ values, templated: false });
-
-/** Results that a host has not registered yet, for code that must look further down the playbook. */
-export type Lookahead = (host: string) => Vars;
-
-/** Who is in the play that is running. */
-export interface PlayProgress {
-  all: string[];
-  active(): string[];
-  batch(): string[];
-}
 
 type VariableOptions = Pick<
   RunOptions,
@@ -27,8 +18,7 @@ type VariableOptions = Pick<
 >;
 
 /** Puts a host's variables in Ansible's order of precedence. */
-export class VariableStore {
-  /** What tasks' `provide` gave. It outranks everything, as a bastion must replace the way to the bastion. */
+export class VariableStore implements RunVariables {
   readonly provided: Vars = {};
   progress: PlayProgress = { all: [], active: () => [], batch: () => [] };
   readonly #facts = new Map<string, Vars>();
@@ -36,23 +26,21 @@ export class VariableStore {
 
   constructor(
     private readonly options: VariableOptions,
-    private readonly surroundings: (frame: Frame) => Surroundings,
+    private readonly lookups: (frame: Frame) => LookupEnvironment,
   ) {}
 
-  /** What `register` and `set_fact` gave the host. */
   facts(host: string): Vars {
     return entryOf(this.#facts, host);
   }
 
-  /** What `include_vars` gave the host. */
   included(host: string): Vars {
     return entryOf(this.#included, host);
   }
 
-  scope(host: string | undefined, frame: Frame, lookahead?: Lookahead): Scope {
+  scope(host: string | undefined, frame: Frame, lazyResults?: LazyResults): Scope {
     const { play } = frame;
     const roles = [...play.roles, ...frame.roles];
-    const surroundings = this.surroundings(frame);
+    const lookups = this.lookups(frame);
     const lower = [
       ...(host === undefined ? [] : [given({ ansible_host: host })]),
       ...roles.map((role) => written(role.defaults)),
@@ -62,31 +50,30 @@ export class VariableStore {
     const upper = [
       ...roles.map((role) => written(role.vars)),
       ...frame.vars.map(written),
-      ...(host === undefined ? [] : this.#learned(host, lookahead)),
+      ...(host === undefined ? [] : this.#learned(host, lazyResults)),
       ...frame.params,
       ...this.#highest(host, frame),
-      given(this.#playMagic(frame, lookahead)),
+      given(this.#playMagic(frame, lazyResults)),
     ];
     for (const alternatives of play.varsFiles) {
-      const values = this.#varsFile(alternatives, play, createScope([...lower, ...upper], surroundings), host);
+      const values = this.#varsFile(alternatives, play, createScope([...lower, ...upper], lookups), host);
       lower.push(written(values));
     }
-    return createScope([...lower, ...upper], surroundings);
+    return createScope([...lower, ...upper], lookups);
   }
 
   playHosts(play: Play): string[] {
     return inPlayOrder(play, this.matchedHosts(play));
   }
 
-  /** The play's hosts in the inventory's order. */
   matchedHosts(play: Play): string[] {
     const patterns = this.scope(undefined, playFrame(play)).render(play.hosts);
     if (containsUnknown(patterns)) return [];
     return [...this.options.inventory.match(asList(patterns).flat().join(','))];
   }
 
-  #learned(host: string, lookahead: Lookahead | undefined): Layer[] {
-    return [written(this.included(host)), given(lookahead?.(host) ?? {}), given(this.facts(host))];
+  #learned(host: string, lazyResults: LazyResults | undefined): Layer[] {
+    return [written(this.included(host)), given(lazyResults?.(host) ?? {}), given(this.facts(host))];
   }
 
   #highest(host: string | undefined, frame: Frame): Layer[] {
@@ -115,11 +102,11 @@ export class VariableStore {
     return [written(extraVars), given(overrides), given(this.provided), given(magic)];
   }
 
-  #playMagic(frame: Frame, lookahead: Lookahead | undefined): Vars {
+  #playMagic(frame: Frame, lazyResults: LazyResults | undefined): Vars {
     const role = frame.roles.at(-1);
     const roleNames = frame.play.roles.map(({ name }) => name);
     return {
-      hostvars: this.#hostvars(frame, lookahead),
+      hostvars: this.#hostvars(frame, lazyResults),
       ansible_play_name: playName(frame.play),
       ansible_play_hosts_all: this.progress.all,
       ansible_play_hosts: new Computed(this.progress.active),
@@ -134,7 +121,7 @@ export class VariableStore {
   }
 
   /** Each host's entry renders in that host's own scope, without the play's variables. */
-  #hostvars(frame: Frame, lookahead: Lookahead | undefined): LazyMapping {
+  #hostvars(frame: Frame, lazyResults: LazyResults | undefined): LazyMapping {
     const { inventory } = this.options;
     const entries = new Map<string, LazyMapping>();
     const hostvars: LazyMapping = new LazyMapping(
@@ -145,11 +132,11 @@ export class VariableStore {
         if (known) return known;
         const layers = [
           written(inventory.variables(host, frame.play.directory)),
-          ...this.#learned(host, lookahead),
+          ...this.#learned(host, lazyResults),
           ...this.#highest(host, frame),
           given({ hostvars }),
         ];
-        const all = createScope(layers, this.surroundings(frame)).asMapping();
+        const all = createScope(layers, this.lookups(frame)).asMapping();
         const entry = new LazyMapping(() => all.keys().filter((name) => name !== 'hostvars'), all.get);
         entries.set(host, entry);
         return entry;

@@ -1,19 +1,24 @@
 import { IchorError } from '../../common/errors.ts';
 import { UNKNOWN } from '../../common/values.ts';
+import type { Change } from '../../sdk/change.ts';
 import type { PlaybookAccess } from '../../sdk/context.ts';
 import type { ActionDefinition, ActionResult } from '../../sdk/task.ts';
 import { contextsFor } from '../context/context.ts';
+import { writtenIdentity } from '../model/invocation.ts';
+import { type Outcome, outcomeOf, type ResourceChange, withoutIds } from '../model/outcome.ts';
+import type { Invocation, Run } from '../model/run.ts';
+import { reasonHeld } from '../reconcile/consent.ts';
 import { planDeferred } from '../reconcile/saved-plan.ts';
-import { prune } from '../remove/prune.ts';
-import { type Call, flagSetting, type Outcome, outcomeOf, withScope, writtenIdentity } from '../scope/evaluate.ts';
+import { flagSetting, withScope } from '../scope/evaluate.ts';
 import { resolveParams } from '../scope/params.ts';
 
 function playbookAccess(
-  call: Call,
+  invocation: Invocation,
   { name: action, defines }: ActionDefinition,
   factHosts: readonly string[],
+  ids: Map<Change, string>,
 ): PlaybookAccess {
-  const { options, variables } = call.run;
+  const { options, variables } = invocation.run;
   const mustDefine = (what: NonNullable<typeof defines>): void => {
     if (defines === what || defines === 'hosts') return;
     throw new IchorError(`${action} defines ${what} without saying so`, {
@@ -22,8 +27,8 @@ function playbookAccess(
   };
   return {
     verbosity: options.verbosity,
-    evaluate: (expression) => withScope(call, (scope) => scope.evaluate(expression)),
-    test: (condition) => withScope(call, (scope) => scope.test(condition)),
+    evaluate: (expression) => withScope(invocation, (scope) => scope.evaluate(expression)),
+    test: (condition) => withScope(invocation, (scope) => scope.test(condition)),
     setFacts(facts): void {
       mustDefine('variables');
       for (const host of factHosts) Object.assign(variables.facts(host), facts);
@@ -36,65 +41,67 @@ function playbookAccess(
     // In the order of the play's hosts, so that a group's first host does not depend on who was quickest.
     async addHost(name, groups, vars): Promise<void> {
       mustDefine('hosts');
-      await call.peers?.earlier();
+      await invocation.peers?.earlier();
       options.inventory.addHost(name, groups, vars);
     },
     async addGroup(name, parents): Promise<void> {
       mustDefine('hosts');
-      await call.peers?.earlier();
+      await invocation.peers?.earlier();
       options.inventory.addGroup(name, parents);
     },
     prompt: async (question, how) => options.terminal?.ask(question, how),
-    prune: (tasks) => prune(call, tasks),
+    async prune(tasks) {
+      const { changes, held } = await invocation.run.prune(invocation, tasks);
+      for (const { id, change } of [...changes, ...held]) ids.set(change, id);
+      return { changes: withoutIds(changes), held: withoutIds(held) };
+    },
   };
 }
 
-function outcomeOfResult(call: Call, { changes = [], held = [], failure, hint, ...result }: ActionResult): Outcome {
+/** An action's own changes have no id but their resource's name. `ids` has those of the changes that prune gave it. */
+function outcomeOfResult(run: Run, given: ActionResult, ids: ReadonlyMap<Change, string>): Outcome {
+  const { changes: made = [], held: unmade = [], failure, hint, ...result } = given;
+  const identified = (change: Change): ResourceChange => ({ id: ids.get(change) ?? change.resource, change });
+  const [changes, held] = [made.map(identified), unmade.map(identified)];
   if (result.failed) {
     const message = typeof result.msg === 'string' ? result.msg : (JSON.stringify(result.msg) ?? 'the task failed');
     return outcomeOf('failed', { changes, result, error: new IchorError(failure ?? message, { hint }) });
   }
-  if (held.length > 0) {
-    const reason = call.run.options.plan
-      ? 'the saved plan does not cover it'
-      : `needs ${call.run.consent.flagFor(held)}`;
-    return outcomeOf('held', { changes, held, result, reason });
-  }
+  if (held.length > 0) return outcomeOf('held', { changes, held, result, reason: reasonHeld(run, unmade) });
   if (result.skipped)
     return outcomeOf('skipped', { result, reason: typeof result.msg === 'string' ? result.msg : undefined });
   return outcomeOf(result.changed || changes.length > 0 ? 'changed' : 'ok', { changes, result });
 }
 
-export async function invokeAction(call: Call, definition: ActionDefinition): Promise<Outcome> {
-  const { run, frame } = call;
-  const params = await resolveParams(call, definition);
-  const contexts = await contextsFor(call);
-  const delegated = await flagSetting(call, 'delegate_facts', frame.keywords.delegateFacts);
-  const playbook = playbookAccess(
-    call,
-    definition,
-    delegated ? [contexts.read.target.name] : (call.sharedWith ?? [call.host]),
-  );
+export async function invokeAction(invocation: Invocation, definition: ActionDefinition): Promise<Outcome> {
+  const { run, frame } = invocation;
+  const params = await resolveParams(invocation, definition);
+  const contexts = await contextsFor(invocation);
+  const delegated = await flagSetting(invocation, 'delegate_facts', frame.keywords.delegateFacts);
+  const factHosts = delegated ? [contexts.read.target.name] : (invocation.sharedWith ?? [invocation.host]);
+  const ids = new Map<Change, string>();
+  const playbook = playbookAccess(invocation, definition, factHosts, ids);
+  const outcomeFor = (result: ActionResult): Outcome => outcomeOfResult(run, result, ids);
   const actsOutside = (definition.affects ?? 'outside') === 'outside';
 
   if (contexts.check) {
     const result = await definition.check?.(params, Object.assign(contexts.fresh(), { playbook }));
-    const outcome = outcomeOfResult(call, result ?? { skipped: true, msg: 'does not run in check mode' });
+    const outcome = outcomeFor(result ?? { skipped: true, msg: 'does not run in check mode' });
     return actsOutside && outcome.status !== 'ok' ? { ...outcome, unchecked: true } : outcome;
   }
 
   const { plan } = run.options;
   // An action that ignores check mode ran when the plan was made, too.
   const foreseen = frame.unforeseen || frame.keywords.checkMode !== undefined;
-  if (plan && actsOutside && !foreseen && !planDeferred(plan, writtenIdentity(call))) {
+  if (plan && actsOutside && !foreseen && !planDeferred(plan, writtenIdentity(invocation))) {
     const rehearsal = await definition.check?.(params, Object.assign(contexts.fresh(), { playbook }));
-    const outcome = rehearsal && outcomeOfResult(call, rehearsal);
+    const outcome = rehearsal && outcomeFor(rehearsal);
     if (outcome?.status === 'ok') return outcome;
-    return outcomeOf('held', { result: UNKNOWN, reason: 'the saved plan does not cover it' });
+    return outcomeOf('held', { result: UNKNOWN, reason: reasonHeld(run, []) });
   }
   try {
-    return outcomeOfResult(call, await definition.run(params, Object.assign(await contexts.write(), { playbook })));
+    return outcomeFor(await definition.run(params, Object.assign(await contexts.write(), { playbook })));
   } finally {
-    if (definition.affects !== 'variables') run.resources.forgetReads();
+    if (definition.affects !== 'variables') run.cache.forgetReads();
   }
 }

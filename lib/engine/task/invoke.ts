@@ -1,34 +1,30 @@
 import { isDeepStrictEqual } from 'node:util';
 import { IchorError } from '../../common/errors.ts';
-import { UNKNOWN } from '../../common/values.ts';
-import { NotYet } from '../../sdk/errors.ts';
 import type { TaskDefinition } from '../../sdk/task.ts';
 import { contextsFor } from '../context/context.ts';
-import { provide } from '../outline/lazy-results.ts';
+import { outcomeOfError } from '../model/invocation.ts';
+import { type Outcome, outcomeOf } from '../model/outcome.ts';
+import type { Invocation, Resource } from '../model/run.ts';
+import { isRemoval } from '../reconcile/observe.ts';
 import { warnIfUnseen } from '../reconcile/outage.ts';
-import { converge, replace, wantsAbsent } from '../reconcile/reconcile.ts';
-import { type Call, Deferral, type Outcome, outcomeOf, type Resolved } from '../scope/evaluate.ts';
+import { reconcile, replace } from '../reconcile/reconcile.ts';
 import { resolveParams } from '../scope/params.ts';
 import { invokeAction } from './action.ts';
+import { provide } from './provide.ts';
 
-export async function resolveTask(call: Call, definition: TaskDefinition, given?: unknown): Promise<Resolved> {
-  const params = given ?? (await resolveParams(call, definition));
-  return { call, definition, params, id: definition.id(params, (await contextsFor(call)).read) };
-}
-
-/** Turns what a task threw into its outcome. */
-export function outcomeOfError({ run, silent }: Pick<Call, 'run' | 'silent'>, error: unknown): Outcome {
-  const mayBeMissing = silent || run.options.check || run.options.destroy || run.incomplete || run.failedHosts.size > 0;
-  if (error instanceof Deferral || (error instanceof NotYet && mayBeMissing)) {
-    return outcomeOf('deferred', { result: UNKNOWN, reason: error.message });
-  }
-  return outcomeOf('failed', { error });
+export async function resolveResource(
+  invocation: Invocation,
+  definition: TaskDefinition,
+  given?: unknown,
+): Promise<Resource> {
+  const params = given ?? (await resolveParams(invocation, definition));
+  return { invocation, definition, params, id: definition.id(params, (await contextsFor(invocation)).read) };
 }
 
 /** Tasks with one id take turns. Within a step the first host reports the change, and the rest share its result. */
-async function convergeInTurn(task: Resolved): Promise<Outcome> {
-  const { call, definition, params, id } = task;
-  const { run, step, host } = call;
+async function reconcileInTurn(resource: Resource): Promise<Outcome> {
+  const { invocation, definition, params, id } = resource;
+  const { run, step, host } = invocation;
   const claim = run.claims.get(id);
   const agrees = claim !== undefined && isDeepStrictEqual(claim.params, params);
   const byPeer = claim?.step === step && claim.host !== host;
@@ -45,25 +41,27 @@ async function convergeInTurn(task: Resolved): Promise<Outcome> {
       : outcomeOf('ok', { result });
   }
 
-  const replacing = definition.machine && run.options.replace.includes(host) && !claim && !wantsAbsent(task);
-  const outcome = await (replacing ? replace(task) : converge(task)).catch((error) => outcomeOfError(call, error));
+  const replacing = definition.machine && run.options.replace.includes(host) && !claim && !isRemoval(resource);
+  const outcome = await (replacing ? replace(resource) : reconcile(resource)).catch((error) =>
+    outcomeOfError(invocation, error),
+  );
+  // What could not be planned may well be missing.
   if (outcome.status === 'deferred' && !run.planned.has(id)) run.planned.set(id, [id]);
-  if (!run.options.check && (outcome.status === 'ok' || outcome.status === 'changed')) run.planned.delete(id);
   run.claims.set(id, { step, host, params, outcome });
   return outcome;
 }
 
-/** Runs the call's task once. */
-export async function invoke(call: Call): Promise<Outcome> {
-  const { run } = call;
-  const definition = await run.options.catalog.load(call.step.module);
-  if (definition.kind === 'action') return invokeAction(call, definition);
+/** Runs the invocation's task once. */
+export async function invoke(invocation: Invocation): Promise<Outcome> {
+  const { run } = invocation;
+  const definition = await run.options.catalog.load(invocation.step.module);
+  if (definition.kind === 'action') return invokeAction(invocation, definition);
 
-  if (definition.guard) warnIfUnseen(call, definition);
-  const task = await resolveTask(call, definition);
-  const outcome = await (call.silent
-    ? converge(task)
-    : run.onResource(task.id, (contested) => convergeInTurn({ ...task, contested })));
-  if (!call.silent && outcome.status !== 'failed') await provide(call, definition, task.params);
-  return { ...outcome, id: task.id };
+  if (definition.guard) warnIfUnseen(invocation, definition);
+  const resource = await resolveResource(invocation, definition);
+  const outcome = await (invocation.purpose === 'observe'
+    ? reconcile(resource)
+    : run.onResource(resource.id, (contested) => reconcileInTurn({ ...resource, contested })));
+  if (invocation.purpose !== 'observe' && outcome.status !== 'failed') await provide(resource);
+  return { ...outcome, id: resource.id };
 }

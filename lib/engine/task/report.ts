@@ -2,23 +2,27 @@ import { IchorError, InputError, messageOf } from '../../common/errors.ts';
 import type { IncludeStep, Step, TaskStep } from '../../playbook/types.ts';
 import { plain } from '../../template/index.ts';
 import type { TaskEvent } from '../model/events.ts';
+import { writtenIdentity } from '../model/invocation.ts';
+import { type Outcome, withoutIds } from '../model/outcome.ts';
+import type { Invocation } from '../model/run.ts';
 import { HIDDEN, savedChange } from '../reconcile/saved-plan.ts';
-import { type Call, flagSetting, identityOf, type Outcome, setting, writtenIdentity } from '../scope/evaluate.ts';
-import type { ItemCall } from '../scope/loop.ts';
+import { flagSetting, setting } from '../scope/evaluate.ts';
+import type { ItemInvocation } from '../scope/loop.ts';
+import { identityOf } from '../scope/names.ts';
 
-function failureFields(call: Call<Step>, error: unknown): Pick<TaskEvent, 'error' | 'hint' | 'position'> {
-  const { position } = call.step;
-  if (call.run.options.signal.aborted) {
-    return { error: 'interrupted', hint: 'Run again to finish what was in flight.', position };
-  }
+function failureFields(invocation: Invocation<Step>, error: unknown): Pick<TaskEvent, 'error' | 'hint' | 'position'> {
+  const { position } = invocation.step;
+  const { signal } = invocation.run;
+  if (signal.aborted)
+    return { error: messageOf(signal.reason), hint: 'Run again to finish what was in flight.', position };
   const timedOut = [error, error instanceof Error && error.cause].some(
     (e) => e instanceof Error && e.name === 'TimeoutError',
   );
-  if (timedOut && call.frame.keywords.timeout !== undefined) {
+  if (timedOut && invocation.frame.keywords.timeout !== undefined) {
     return { error: 'the task ran past its timeout', hint: 'Raise the timeout keyword.', position };
   }
   if (!(error instanceof IchorError)) {
-    const stack = call.run.options.verbosity >= 3 && error instanceof Error ? error.stack : undefined;
+    const stack = invocation.run.options.verbosity >= 3 && error instanceof Error ? error.stack : undefined;
     return { error: stack ?? messageOf(error), position };
   }
   const hints = error instanceof InputError ? error.problems.flatMap(({ hint }) => hint ?? []) : [error.hint];
@@ -47,46 +51,54 @@ function hidden(event: TaskEvent): TaskEvent {
 }
 
 /** Adds a dry run's finding to the plan that `--save-plan` writes and `--plan` is compared with. */
-function recordInPlan(call: Call<Step>, outcome: Outcome, event: TaskEvent): void {
-  const { findings, options } = call.run;
+function recordInPlan(invocation: Invocation<Step>, outcome: Outcome, event: TaskEvent): void {
+  const { findings, options } = invocation.run;
   const { redactor } = options;
+  const ids = [...outcome.changes, ...outcome.held].map(({ id }) => id);
   const unplanned = outcome.status === 'deferred' || outcome.unchecked;
   findings.push({
-    step: call.step,
-    host: call.host,
-    changes: event.changes.map((change) => ({
-      id: outcome.id ?? change.resource,
+    step: invocation.step,
+    host: invocation.host,
+    changes: event.changes.map((change, index) => ({
+      id: ids[index] ?? change.resource,
       change: savedChange(change, redactor, event.diff ?? options.diff),
     })),
-    deferred: unplanned ? { ...writtenIdentity(call), reason: event.reason && redactor.text(event.reason) } : undefined,
+    deferred: unplanned
+      ? { ...writtenIdentity(invocation), reason: event.reason && redactor.text(event.reason) }
+      : undefined,
   });
 }
 
 export async function reportOutcome(
-  call: Call<Step> & Pick<ItemCall<TaskStep | IncludeStep>, 'loopVars'>,
+  invocation: Invocation<Step> & Pick<ItemInvocation<TaskStep | IncludeStep>, 'loopVars'>,
   outcome: Outcome,
   { ms = 0, ignored = false }: { ms?: number; ignored?: boolean } = {},
 ): Promise<void> {
-  const { run, step, frame, loopVars } = call;
+  const { run, step, frame, loopVars } = invocation;
   const { status, result, id, reason, unchecked } = outcome;
   const loop = 'loop' in step ? step.loop : undefined;
-  const label = loopVars && (await setting(call, 'label', loop?.label).catch(() => undefined));
+  const label = loopVars && (await setting(invocation, 'label', loop?.label).catch(() => undefined));
   const event: TaskEvent = {
     event: 'task',
-    ...identityOf(call),
+    ...identityOf(invocation),
     status,
-    changes: [...outcome.changes, ...outcome.held.map((change) => ({ ...change, held: true as const }))],
+    changes: [
+      ...withoutIds(outcome.changes),
+      ...outcome.held.map(({ change }) => ({ ...change, held: true as const })),
+    ],
     result: plain(result) as Outcome['result'],
     ms: Math.round(ms),
     id,
     item: label ?? (loop && plain(loopVars?.[loop.variable])),
     reason,
     unchecked,
-    diff: await flagSetting(call, 'diff', frame.keywords.diff).catch(() => undefined),
-    ...(status === 'failed' && { ...failureFields(call, outcome.error), ignored: ignored || undefined }),
+    diff: await flagSetting(invocation, 'diff', frame.keywords.diff).catch(() => undefined),
+    ...(status === 'failed' && { ...failureFields(invocation, outcome.error), ignored: ignored || undefined }),
   };
   // When in doubt about no_log, hide.
-  const shown = (await flagSetting(call, 'no_log', frame.keywords.noLog).catch(() => true)) ? hidden(event) : event;
-  if (run.options.check) recordInPlan(call, outcome, shown);
+  const shown = (await flagSetting(invocation, 'no_log', frame.keywords.noLog).catch(() => true))
+    ? hidden(event)
+    : event;
+  if (run.options.check) recordInPlan(invocation, outcome, shown);
   run.report(shown);
 }

@@ -4,19 +4,13 @@ import { timerMs } from '../../common/timers.ts';
 import { isUnknown, UNKNOWN, type Unknown, type Vars } from '../../common/values.ts';
 import type { Condition } from '../../playbook/types.ts';
 import { withParams } from '../model/frame.ts';
-import {
-  type Call,
-  Deferral,
-  firstFalse,
-  flagSetting,
-  holds,
-  identityOf,
-  numberSetting,
-  type Outcome,
-  outcomeOf,
-} from '../scope/evaluate.ts';
-import { expandLoop, type ItemCall } from '../scope/loop.ts';
-import { invoke, outcomeOfError } from './invoke.ts';
+import { Deferral, outcomeOfError } from '../model/invocation.ts';
+import { type Outcome, outcomeOf } from '../model/outcome.ts';
+import type { Invocation } from '../model/run.ts';
+import { firstFalse, flagSetting, holds, numberSetting } from '../scope/evaluate.ts';
+import { expandLoop, type ItemInvocation } from '../scope/loop.ts';
+import { identityOf } from '../scope/names.ts';
+import { invoke } from './invoke.ts';
 import { reportOutcome } from './report.ts';
 
 /** What one step came to on one host, over all the items of its loop. */
@@ -25,7 +19,7 @@ export interface TaskRun {
   changed: boolean;
   skipped: boolean;
   /** The items that were not skipped, each of which has its own `notify`. */
-  ran: Call[];
+  ran: Invocation[];
   /** The first failure, unless it is ignored. */
   error?: unknown;
 }
@@ -39,25 +33,25 @@ function registeredOf({ status, result, changes, error }: Outcome, loopVars?: Va
   return { ...failure, ...result, ...loopVars, changed, failed: status === 'failed' };
 }
 
-function judge(call: Call, outcome: Outcome, conditions: readonly Condition[]): Promise<boolean> {
-  const { register } = call.step;
-  const frame = register ? withParams(call.frame, { [register]: registeredOf(outcome) }) : call.frame;
-  return holds({ ...call, frame }, conditions);
+function judge(invocation: Invocation, outcome: Outcome, conditions: readonly Condition[]): Promise<boolean> {
+  const { register } = invocation.step;
+  const frame = register ? withParams(invocation.frame, { [register]: registeredOf(outcome) }) : invocation.frame;
+  return holds({ ...invocation, frame }, conditions);
 }
 
 /** Applies `changed_when` and `failed_when`. */
-async function overridden(call: Call, first: Outcome): Promise<Outcome> {
-  const { changedWhen, failedWhen } = call.step;
+async function overridden(invocation: Invocation, first: Outcome): Promise<Outcome> {
+  const { changedWhen, failedWhen } = invocation.step;
   let outcome = first;
   if (isUnknown(outcome.result) || !['ok', 'changed', 'failed'].includes(outcome.status)) return outcome;
   try {
     if (changedWhen) {
-      const changed = await judge(call, outcome, changedWhen);
+      const changed = await judge(invocation, outcome, changedWhen);
       const status = outcome.status === 'failed' ? 'failed' : changed ? 'changed' : 'ok';
       outcome = { ...outcome, status, changes: changed ? outcome.changes : [], result: { ...outcome.result, changed } };
     }
     if (!failedWhen) return outcome;
-    const failed = await judge(call, outcome, failedWhen);
+    const failed = await judge(invocation, outcome, failedWhen);
     const registered = registeredOf(outcome);
     const changed = !isUnknown(registered) && registered.changed === true;
     const result = { ...(isUnknown(registered) ? {} : registered), failed_when_result: failed };
@@ -71,19 +65,19 @@ async function overridden(call: Call, first: Outcome): Promise<Outcome> {
   }
 }
 
-async function withRetries(call: Call): Promise<Outcome> {
-  const { run, step } = call;
-  const once = async (): Promise<Outcome> => overridden(call, await invoke(call));
-  if ((!step.until && step.retries === undefined) || call.silent) return once();
-  const retries = (await numberSetting(call, 'retries', step.retries)) ?? 3;
+async function withRetries(invocation: Invocation): Promise<Outcome> {
+  const { run, step } = invocation;
+  const once = async (): Promise<Outcome> => overridden(invocation, await invoke(invocation));
+  if ((!step.until && step.retries === undefined) || invocation.purpose === 'observe') return once();
+  const retries = (await numberSetting(invocation, 'retries', step.retries)) ?? 3;
   // As in Ansible, this turns `until` off.
   if (retries === 0) return once();
-  const delay = (await numberSetting(call, 'delay', step.delay)) ?? 5;
+  const delay = (await numberSetting(invocation, 'delay', step.delay)) ?? 5;
   for (let attempts = 1; ; attempts += 1) {
     const tried = await once();
     if (isUnknown(tried.result) || tried.status === 'skipped' || tried.status === 'held') return tried;
     const outcome = { ...tried, result: { ...tried.result, attempts } };
-    if (step.until ? await judge(call, outcome, step.until) : outcome.status !== 'failed') return outcome;
+    if (step.until ? await judge(invocation, outcome, step.until) : outcome.status !== 'failed') return outcome;
     if (attempts > retries) {
       const error = outcome.error ?? new IchorError(`until did not hold after ${attempts} attempts`);
       const result = {
@@ -93,9 +87,9 @@ async function withRetries(call: Call): Promise<Outcome> {
       };
       return { ...outcome, status: 'failed', error, result };
     }
-    run.options.emit({ event: 'progress', ...identityOf(call), message: `retry ${attempts} of ${retries}` });
-    await sleep(timerMs(delay * 1000), undefined, { signal: run.options.signal });
-    run.resources.forgetReads();
+    run.options.emit({ event: 'progress', ...identityOf(invocation), message: `retry ${attempts} of ${retries}` });
+    await sleep(timerMs(delay * 1000), undefined, { signal: run.signal });
+    run.cache.forgetReads();
   }
 }
 
@@ -104,20 +98,28 @@ function notWanted(condition: Condition): Outcome {
   return outcomeOf('skipped', { result, reason: 'when is false' });
 }
 
-async function runItem(call: Call): Promise<Outcome> {
+async function runItem(invocation: Invocation): Promise<Outcome> {
   try {
-    call.run.options.signal.throwIfAborted();
-    const unmet = await firstFalse(call, call.frame.when);
-    return unmet === undefined ? await withRetries(call) : notWanted(unmet);
+    invocation.run.signal.throwIfAborted();
+    const unmet = await firstFalse(invocation, invocation.frame.when);
+    return unmet === undefined ? await withRetries(invocation) : notWanted(unmet);
   } catch (error) {
-    return outcomeOfError(call, error);
+    return outcomeOfError(invocation, error);
   }
 }
 
+/** Whatever was changed is reported, also by an attempt that was retried, or before something else went wrong. */
+function withAllMade({ step, made }: Invocation, outcome: Outcome): Outcome {
+  const changes = made?.splice(0) ?? [];
+  const overruled = step.changedWhen !== undefined && outcome.status === 'ok';
+  if (overruled || changes.length <= outcome.changes.length) return outcome;
+  return { ...outcome, changes, status: outcome.status === 'ok' ? 'changed' : outcome.status };
+}
+
 /** The loop's items, or the outcome that stands for all of them. */
-async function itemsOrOutcome(call: Call): Promise<ItemCall[] | Outcome> {
+async function itemsOrOutcome(invocation: Invocation): Promise<ItemInvocation[] | Outcome> {
   try {
-    const items = await expandLoop(call);
+    const items = await expandLoop(invocation);
     if (items.length > 0) return items;
     return outcomeOf('skipped', {
       result: { results: [], skipped_reason: 'No items in the list' },
@@ -125,8 +127,8 @@ async function itemsOrOutcome(call: Call): Promise<ItemCall[] | Outcome> {
     });
   } catch (error) {
     // As in Ansible, `when: list is defined` guards a loop over that list.
-    const unmet = await firstFalse(call, call.frame.when).catch(() => undefined);
-    return unmet === undefined ? outcomeOfError(call, error) : notWanted(unmet);
+    const unmet = await firstFalse(invocation, invocation.frame.when).catch(() => undefined);
+    return unmet === undefined ? outcomeOfError(invocation, error) : notWanted(unmet);
   }
 }
 
@@ -143,7 +145,7 @@ function loopResult(outcomes: readonly Outcome[], results: (Vars | Unknown)[]): 
 }
 
 /** Whether `break_when` ends the loop after this item, or the failure to tell. One that is not known yet does not. */
-async function endsLoop(item: ItemCall): Promise<boolean | Outcome> {
+async function endsLoop(item: ItemInvocation): Promise<boolean | Outcome> {
   const conditions = item.step.loop?.breakWhen;
   try {
     // A copy, since the item's own scope is from before its result.
@@ -153,25 +155,29 @@ async function endsLoop(item: ItemCall): Promise<boolean | Outcome> {
   }
 }
 
-async function ignoresErrors(call: Call): Promise<boolean> {
-  return (await flagSetting(call, 'ignore_errors', call.frame.keywords.ignoreErrors).catch(() => false)) === true;
+async function ignoresErrors(invocation: Invocation): Promise<boolean> {
+  return (
+    (await flagSetting(invocation, 'ignore_errors', invocation.frame.keywords.ignoreErrors).catch(() => false)) === true
+  );
 }
 
-export async function runTask(call: Call): Promise<TaskRun> {
-  const { run, step } = call;
-  const ran: Call[] = [];
+/** Runs one step on one host: its loop, conditions and retries. */
+export async function runTask(given: Invocation): Promise<TaskRun> {
+  const invocation: Invocation = { ...given, made: [] };
+  const { run, step } = invocation;
+  const ran: Invocation[] = [];
   const errors: unknown[] = [];
   const outcomes: Outcome[] = [];
   const results: (Vars | Unknown)[] = [];
 
-  const settle = async (item: ItemCall, work: () => Promise<Outcome>): Promise<void> => {
+  const settle = async (item: ItemInvocation, work: () => Promise<Outcome>): Promise<void> => {
     const start = performance.now();
-    const identity = call.silent ? undefined : identityOf(item);
+    const identity = invocation.purpose === 'observe' ? undefined : identityOf(item);
     if (identity) {
       run.inFlight.add(identity);
       run.options.emit({ event: 'start', ...identity, position: step.position });
     }
-    const outcome = await work();
+    const outcome = withAllMade(invocation, await work());
     const result = registeredOf(outcome, item.loopVars);
     outcomes.push(outcome);
     results.push(result);
@@ -185,17 +191,18 @@ export async function runTask(call: Call): Promise<TaskRun> {
     await reportOutcome(item, { ...outcome, result }, { ms: performance.now() - start, ignored });
   };
 
-  const items = await itemsOrOutcome(call);
-  if (!Array.isArray(items)) await settle(call, async () => items);
+  const items = await itemsOrOutcome(invocation);
+  if (!Array.isArray(items)) await settle(invocation, async () => items);
   else {
-    const pause = await numberSetting(call, 'pause', step.loop?.pause).catch(() => undefined);
+    const pause = await numberSetting(invocation, 'pause', step.loop?.pause).catch(() => undefined);
     for (const [index, item] of items.entries()) {
-      if (pause && index > 0 && !call.silent)
-        await sleep(timerMs(pause * 1000), undefined, { signal: run.options.signal }).catch(() => {});
-      if (index > 0 && run.options.signal.aborted) break;
+      if (pause && index > 0 && invocation.purpose !== 'observe')
+        await sleep(timerMs(pause * 1000), undefined, { signal: run.signal }).catch(() => {});
+      if (index > 0 && run.signal.aborted) break;
       await settle(item, () => runItem(item));
       // The next item's conditions can read this one's result.
-      if (step.register && step.loop && !call.silent) run.variables.facts(call.host)[step.register] = results.at(-1);
+      if (step.register && step.loop && invocation.purpose !== 'observe')
+        run.variables.facts(invocation.host)[step.register] = results.at(-1);
       const end = await endsLoop(item);
       if (typeof end !== 'boolean') await settle(item, async () => end);
       if (end) break;

@@ -1,6 +1,7 @@
 import { type Problem, problemsOf } from '../../common/errors.ts';
 import type { Definition } from '../../sdk/task.ts';
-import { allSites, type Outline, outlineOf } from '../outline/outline.ts';
+import type { Outline } from '../model/outline.ts';
+import { allSteps, outlineOf } from '../outline/outline.ts';
 import { handlerProblems } from './handlers.ts';
 import { writtenParamProblems } from './params.ts';
 import { perHostProblems } from './per-host.ts';
@@ -8,20 +9,22 @@ import { Preview } from './preview.ts';
 import { selectionProblems } from './selection.ts';
 import { problemKey, type Subject } from './subject.ts';
 import { syntaxProblems } from './syntax.ts';
-import { variablesOf } from './written-variables.ts';
+import { writtenVariables } from './written-variables.ts';
 
-async function loadDefinitions({ catalog }: Subject, outline: Outline): Promise<Map<string, Definition>> {
+async function loadDefinitions(
+  { catalog }: Subject,
+  outline: Outline,
+  problems: Problem[],
+): Promise<Map<string, Definition>> {
   const definitions = new Map<string, Definition>();
-  const steps = allSites(outline).map(({ step }) => step);
+  const steps = allSteps(outline).map(({ step }) => step);
   const firstUses = new Map(steps.toReversed().flatMap((step) => (step.kind === 'task' ? [[step.module, step]] : [])));
   await Promise.all(
     [...firstUses].map(async ([name, { position }]) => {
       try {
         definitions.set(name, await catalog.load(name));
       } catch (error) {
-        outline.problems.push(
-          ...problemsOf(error).map((found) => ({ ...found, position: found.position ?? position })),
-        );
+        problems.push(...problemsOf(error).map((found) => ({ ...found, position: found.position ?? position })));
       }
     }),
   );
@@ -40,12 +43,14 @@ function inReadingOrder(problems: readonly Problem[], playbook: string): Problem
 /** Every mistake that can be found without running anything. It starts no program and opens no connection. */
 export async function validatePlaybook(subject: Subject): Promise<Problem[]> {
   const outline = outlineOf(subject.playbook);
-  const definitions = await loadDefinitions(subject, outline);
-  const variables = variablesOf(subject, outline);
+  const unloaded: Problem[] = [];
+  const definitions = await loadDefinitions(subject, outline, unloaded);
+  const variables = writtenVariables(subject, outline);
   const preview = new Preview(subject, outline, definitions, variables);
   const written = writtenParamProblems(outline, definitions);
   const problems = [
     ...outline.problems,
+    ...unloaded,
     ...variables.problems,
     ...syntaxProblems(outline, definitions, variables),
     ...handlerProblems(outline),

@@ -5,8 +5,9 @@ import { positionAlong } from '../../playbook/positions.ts';
 import type { TaskStep } from '../../playbook/types.ts';
 import type { Definition } from '../../sdk/task.ts';
 import { Computed } from '../../template/types.ts';
-import type { Site } from '../model/frame.ts';
-import { allSites, type Outline } from '../outline/outline.ts';
+import type { FramedStep } from '../model/frame.ts';
+import type { Outline } from '../model/outline.ts';
+import { allSteps } from '../outline/outline.ts';
 import type { ParamProblem } from '../scope/param-errors.ts';
 import { checkParams, withRealNames } from '../scope/params.ts';
 import type { Definitions } from './subject.ts';
@@ -38,14 +39,14 @@ export function certainProblems(definition: Definition, args: Vars): ParamProble
 }
 
 /** A task's parameters with its `module_defaults`, unrendered. Undefined if a template gives their names. */
-function writtenParams({ step, frame }: Site<TaskStep>, definition: Definition): Vars | undefined {
+function writtenParams({ step, frame }: FramedStep<TaskStep>, definition: Definition): Vars | undefined {
   const defaults = frame.moduleDefaults[definition.name] ?? {};
   if (!isMapping(defaults) || typeof step.args === 'string') return undefined;
   const params = { ...withRealNames(definition, defaults), ...withRealNames(definition, step.args) };
   return Object.keys(params).some(isTemplate) ? undefined : params;
 }
 
-export function asProblem({ step, frame }: Site<TaskStep>, definition: Definition, found: ParamProblem): Problem {
+export function asProblem({ step, frame }: FramedStep<TaskStep>, definition: Definition, found: ParamProblem): Problem {
   const [param, ...rest] = found.path;
   const own = isMapping(step.args) ? Object.keys(step.args) : [];
   const written = own.find((key) => key === param || definition.aliases?.[key] === param);
@@ -61,7 +62,7 @@ export function asProblem({ step, frame }: Site<TaskStep>, definition: Definitio
 
 /** Checks parameters as they are written, taking each template for a value that is not known. */
 export function writtenParamProblems(outline: Outline, definitions: Definitions): Problem[] {
-  return allSites(outline).flatMap(({ step, frame }) => {
+  return allSteps(outline).flatMap(({ step, frame }) => {
     const definition = step.kind === 'task' ? definitions.get(step.module) : undefined;
     if (step.kind !== 'task' || !definition) return [];
     const params = writtenParams({ step, frame }, definition);

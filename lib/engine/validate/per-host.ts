@@ -1,8 +1,8 @@
 import type { Problem } from '../../common/errors.ts';
 import { isTemplate } from '../../playbook/entry.ts';
 import type { Definition } from '../../sdk/task.ts';
-import type { Site } from '../model/frame.ts';
-import type { Outline, OutlineSite } from '../outline/outline.ts';
+import type { FramedStep } from '../model/frame.ts';
+import type { Outline, OutlineStep } from '../model/outline.ts';
 import { isStartTask, tagsSelect } from '../outline/selection.ts';
 import { changesAnyVariable } from './defined.ts';
 import type { Preview } from './preview.ts';
@@ -14,12 +14,14 @@ import { TaskCheck } from './task-check.ts';
 const LENIENT = ['debug', 'assert', 'fail', 'set_fact'];
 
 /** Whether the run would reach the step and stop if it failed, `when` aside. */
-function isInEarnest({ selection }: Subject, site: OutlineSite): boolean {
-  if (site.contingent || site.frame.keywords.ignoreErrors || site.frame.keywords.noLog) return false;
-  return tagsSelect(selection, site) && site.includes.every((each) => !each.step.loop && tagsSelect(selection, each));
+function isInEarnest({ selection }: Subject, framed: OutlineStep): boolean {
+  if (framed.contingent || framed.frame.keywords.ignoreErrors || framed.frame.keywords.noLog) return false;
+  return (
+    tagsSelect(selection, framed) && framed.includes.every((each) => !each.step.loop && tagsSelect(selection, each))
+  );
 }
 
-function hostsToCheck({ frame }: Site, definition: Definition, hosts: string[]): string[] {
+function hostsToCheck({ frame }: FramedStep, definition: Definition, hosts: string[]): string[] {
   const once = definition.kind === 'action' && definition.once;
   return once || LENIENT.includes(definition.name) || frame.keywords.runOnce ? hosts.slice(0, 1) : hosts;
 }
@@ -36,20 +38,20 @@ export function perHostProblems(
   const problems: Problem[] = [];
   const { startAtTask } = subject.selection;
   let started = startAtTask === undefined;
-  for (const { play, sites, handlers } of outline.plays) {
-    if (handlers.some((site) => changesAnyVariable(site, definitions))) break;
+  for (const { play, tasks, handlers } of outline.plays) {
+    if (handlers.some((framed) => changesAnyVariable(framed, definitions))) break;
     // A vars file with a templated name has not been searched for lookups.
     let hosts = play.varsFiles.flat().some(isTemplate) ? [] : hostsWithinLimit(subject, preview.hosts(play) ?? []);
-    for (const site of sites) {
-      const { step, frame } = site;
-      started ||= isStartTask(startAtTask ?? '', site);
-      if (changesAnyVariable(site, definitions)) return [...problems, ...preview.problems];
+    for (const framed of tasks) {
+      const { step, frame } = framed;
+      started ||= isStartTask(startAtTask ?? '', framed);
+      if (changesAnyVariable(framed, definitions)) return [...problems, ...preview.problems];
       if (step.kind === 'meta' && step.action.startsWith('end_')) hosts = [];
       const definition = step.kind === 'task' ? definitions.get(step.module) : undefined;
-      if (step.kind !== 'task' || !definition || !started || !isInEarnest(subject, site)) continue;
+      if (step.kind !== 'task' || !definition || !started || !isInEarnest(subject, framed)) continue;
       const task = new TaskCheck(preview, { step, frame }, definition);
       if (!task.variesByHost) continue;
-      for (const host of hostsToCheck(site, definition, hosts)) task.check(host);
+      for (const host of hostsToCheck(framed, definition, hosts)) task.check(host);
       problems.push(...task.problems(known));
     }
   }

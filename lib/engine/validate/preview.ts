@@ -4,9 +4,10 @@ import { isTemplate } from '../../playbook/entry.ts';
 import { mergeVars } from '../../playbook/positions.ts';
 import type { Condition, Play } from '../../playbook/types.ts';
 import { VaultError } from '../../playbook/vault.ts';
-import { OMIT, type Scope, type Surroundings } from '../../template/types.ts';
+import { type LookupEnvironment, OMIT, type Scope } from '../../template/types.ts';
 import type { Frame } from '../model/frame.ts';
-import { allSites, type Outline } from '../outline/outline.ts';
+import type { Outline } from '../model/outline.ts';
+import { allSteps } from '../outline/outline.ts';
 import { VariableStore } from '../scope/variables.ts';
 import { factNames } from './defined.ts';
 import { originOf } from './origin.ts';
@@ -35,10 +36,10 @@ function refuse(): never {
 
 /** The names whose values may be other at run time than they are now. */
 function unsettledNames(outline: Outline, definitions: Definitions, { byName }: WrittenVariables): string[] {
-  const learned = allSites(outline).flatMap((site) => {
-    const { step } = site;
+  const learned = allSteps(outline).flatMap((framed) => {
+    const { step } = framed;
     if (step.kind !== 'task') return [];
-    const facts = factNames(site, definitions) ?? [];
+    const facts = factNames(framed, definitions) ?? [];
     return step.register === undefined ? facts : [...facts, step.register];
   });
   const exposed = outline.plays.flatMap((play) => play.exposed.flatMap((role) => [role.defaults, role.vars]));
@@ -61,7 +62,7 @@ export class Preview {
     const overrides = Object.fromEntries(
       unsettledNames(outline, definitions, variables).map((name) => [name, UNKNOWN]),
     );
-    const surroundings: Surroundings = {
+    const lookups: LookupEnvironment = {
       searchPath: [],
       env: {},
       readText: refuse,
@@ -70,7 +71,7 @@ export class Preview {
       onResolve() {},
     };
     const options = { ...subject, overrides, check: false, diff: false, verbosity: 0, forks: 1 };
-    this.#store = new VariableStore(options, () => surroundings);
+    this.#store = new VariableStore(options, () => lookups);
   }
 
   scope(host: string, frame: Frame): Scope | undefined {

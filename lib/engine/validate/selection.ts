@@ -3,8 +3,9 @@ import { didYouMean } from '../../common/suggest.ts';
 import { asList } from '../../common/values.ts';
 import { isTemplate } from '../../playbook/entry.ts';
 import { positionIn } from '../../playbook/positions.ts';
-import { moduleOf, playSites } from '../model/frame.ts';
-import { allSites, type Outline } from '../outline/outline.ts';
+import { moduleOf, playSteps } from '../model/frame.ts';
+import type { Outline } from '../model/outline.ts';
+import { allSteps } from '../outline/outline.ts';
 import { isStartTask, limitedHosts, strangersIn, tagsSelect } from '../outline/selection.ts';
 import { addsHosts } from './defined.ts';
 import type { Preview } from './preview.ts';
@@ -23,13 +24,13 @@ export function hostsWithinLimit({ inventory, selection }: Subject, hosts: strin
 }
 
 function tagProblems({ selection }: Subject, outline: Outline): Problem[] {
-  const sites = allSites(outline);
-  if (sites.some((site) => site.opaque && tagsSelect(selection, site))) return [];
+  const tasks = allSteps(outline);
+  if (tasks.some((framed) => framed.opaque && tagsSelect(selection, framed))) return [];
   const written = new Set([
-    ...sites.flatMap(({ frame }) => frame.tags),
-    ...sites.flatMap(({ step }) => (step.kind === 'include' ? (step.apply.tags ?? []) : [])),
+    ...tasks.flatMap(({ frame }) => frame.tags),
+    ...tasks.flatMap(({ step }) => (step.kind === 'include' ? (step.apply.tags ?? []) : [])),
   ]);
-  const offered = new Set([...written, ...sites.map(({ step }) => moduleOf(step))]);
+  const offered = new Set([...written, ...tasks.map(({ step }) => moduleOf(step))]);
   const known = new Set([...offered, ...SPECIAL_TAGS]);
   const listed = offered.size > 0 ? `The tags are: ${[...offered].sort().join(', ')}.` : 'The playbook has no tasks.';
   const unknown = (flag: string, tags: string[]): Problem[] =>
@@ -41,9 +42,9 @@ function tagProblems({ selection }: Subject, outline: Outline): Problem[] {
 
 function startProblems({ selection: { startAtTask } }: Subject, { plays }: Outline): Problem[] {
   // The run passes over includes until it has started, so a task inside one cannot be the start.
-  const sites = plays.flatMap(({ play }) => playSites(play, false));
-  if (startAtTask === undefined || sites.some((site) => isStartTask(startAtTask, site))) return [];
-  const names = sites.flatMap(({ step }) => step.name ?? []);
+  const tasks = plays.flatMap(({ play }) => playSteps(play, false));
+  if (startAtTask === undefined || tasks.some((framed) => isStartTask(startAtTask, framed))) return [];
+  const names = tasks.flatMap(({ step }) => step.name ?? []);
   const hint = didYouMean(startAtTask, names) ?? '--list-tasks shows the names.';
   return [{ message: `--start-at-task "${startAtTask}" matches no task`, hint }];
 }
@@ -52,7 +53,7 @@ function limitProblems(subject: Subject, outline: Outline, definitions: Definiti
   const { inventory, selection } = subject;
   const { limit } = selection;
   const chosen = limitedHosts(inventory, limit);
-  const grows = allSites(outline).some((site) => addsHosts(site, definitions));
+  const grows = allSteps(outline).some((framed) => addsHosts(framed, definitions));
   if (limit === undefined || !chosen || grows) return [];
   const otherwise = '"ichor inventory --graph" shows the hosts and groups.';
   const strangers = strangersIn(inventory, limit.startsWith('@') ? '' : limit).map(({ term, hint = otherwise }) => ({

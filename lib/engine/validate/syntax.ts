@@ -4,7 +4,7 @@ import { isTemplate } from '../../playbook/entry.ts';
 import { positionIn } from '../../playbook/positions.ts';
 import type { Step } from '../../playbook/types.ts';
 import { expressionProblems, templateProblems } from '../../template/index.ts';
-import type { Outline } from '../outline/outline.ts';
+import type { Outline } from '../model/outline.ts';
 import type { Definitions } from './subject.ts';
 import { namesIn, type WrittenVariables } from './written-variables.ts';
 

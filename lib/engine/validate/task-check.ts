@@ -4,7 +4,7 @@ import { isTemplate } from '../../playbook/entry.ts';
 import type { TaskStep } from '../../playbook/types.ts';
 import type { Definition } from '../../sdk/task.ts';
 import { Computed, type Scope } from '../../template/types.ts';
-import { type Frame, type Site, withParams } from '../model/frame.ts';
+import { type Frame, type FramedStep, withParams } from '../model/frame.ts';
 import type { ParamProblem } from '../scope/param-errors.ts';
 import { withRealNames } from '../scope/params.ts';
 import { asProblem, certainProblems } from './params.ts';
@@ -22,7 +22,7 @@ export class TaskCheck {
 
   constructor(
     private readonly preview: Preview,
-    private readonly site: Site<TaskStep>,
+    private readonly framed: FramedStep<TaskStep>,
     private readonly definition: Definition,
   ) {}
 
@@ -32,12 +32,12 @@ export class TaskCheck {
   }
 
   check(host: string): void {
-    const { preview, site, definition } = this;
+    const { preview, framed, definition } = this;
     for (const frame of this.#frames(host)) {
       const scope = preview.scope(host, frame);
       if (!scope || !preview.certainlyHolds(scope, frame.when)) continue;
       for (const found of this.#problems(scope)) {
-        const problem = asProblem(site, definition, found);
+        const problem = asProblem(framed, definition, found);
         const hint = [found.hint, ...this.#origin(host, found)].filter(Boolean).join(' ') || problem.hint;
         const entry = this.#found.get(problem.message) ?? { problem: { ...problem, hint }, hosts: new Set() };
         this.#found.set(problem.message, entry);
@@ -57,7 +57,7 @@ export class TaskCheck {
   }
 
   #frames(host: string): Frame[] {
-    const { frame, step } = this.site;
+    const { frame, step } = this.framed;
     if (!step.loop) return [frame];
     const { items, lookup, variable, indexVariable } = step.loop;
     const scope = lookup === undefined || lookup === 'items' ? this.preview.scope(host, frame) : undefined;
@@ -73,7 +73,7 @@ export class TaskCheck {
   }
 
   #written(): unknown[] {
-    const { step, frame } = this.site;
+    const { step, frame } = this.framed;
     return [frame.moduleDefaults[step.module] ?? {}, step.args];
   }
 
@@ -105,7 +105,7 @@ export class TaskCheck {
   }
 
   #origin(host: string, { path, value }: ParamProblem): string[] {
-    const { step, frame } = this.site;
+    const { step, frame } = this.framed;
     const variable = this.definition.defaultsFrom?.[String(path[0])];
     const written = [this.#written(), step.loop?.items, variable && `{{ ${variable} }}`];
     return this.preview.originOf(value, written, host, frame.play);

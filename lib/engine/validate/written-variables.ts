@@ -4,7 +4,8 @@ import { isTemplate } from '../../playbook/entry.ts';
 import { positionIn } from '../../playbook/positions.ts';
 import type { Play } from '../../playbook/types.ts';
 import { findVarsFile } from '../../playbook/vars-folder.ts';
-import { mentions, type Outline } from '../outline/outline.ts';
+import type { Outline } from '../model/outline.ts';
+import { mentions } from '../outline/outline.ts';
 import type { Subject } from './subject.ts';
 
 export interface WrittenVariables {
@@ -18,7 +19,7 @@ function mentionedBefore({ plays }: Outline, play: Play, file: string): boolean 
     0,
     plays.findIndex((each) => each.play === play),
   );
-  return earlier.some(({ sites }) => mentions(sites, file));
+  return earlier.some(({ tasks }) => mentions(tasks, file));
 }
 
 function readVarsFile({ files }: Subject, outline: Outline, play: Play, names: string[]): Vars | Problem[] {
@@ -39,7 +40,7 @@ function readVarsFile({ files }: Subject, outline: Outline, play: Play, names: s
 }
 
 /** Gathers the variables of the inventory, the command line and the playbook. */
-export function variablesOf(subject: Subject, outline: Outline): WrittenVariables {
+export function writtenVariables(subject: Subject, outline: Outline): WrittenVariables {
   const { inventory, extraVars } = subject;
   const found: WrittenVariables = { byName: new Map(), problems: [] };
   const add = (vars: Vars | undefined): void => {

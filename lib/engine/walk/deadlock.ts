@@ -1,8 +1,8 @@
 import { IchorError } from '../../common/errors.ts';
-import type { Run } from '../run-state.ts';
+import type { Run } from '../model/run.ts';
 
 /** Node leaves with exit code 0 once nothing is left that could wake it. This makes a failure of that. */
-export function unlessStalled<T>(run: Run, work: Promise<T>): Promise<T> {
+export function unlessDeadlocked<T>(run: Run, work: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     const fail = (): void => {
       const [stuck] = run.inFlight;

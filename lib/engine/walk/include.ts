@@ -1,23 +1,22 @@
 import { IchorError } from '../../common/errors.ts';
 import type { Included, IncludeStep, Target } from '../../playbook/types.ts';
-import { type Frame, withKeywords, withParams } from '../model/frame.ts';
+import { type Frame, type HostFrame, withKeywords, withParams } from '../model/frame.ts';
+import { outcomeOfError, writtenIdentity } from '../model/invocation.ts';
+import type { Invocation, Run } from '../model/run.ts';
 import { planDeferred } from '../reconcile/saved-plan.ts';
-import type { Run } from '../run-state.ts';
-import { type Call, flagSetting, holds, setting, writtenIdentity } from '../scope/evaluate.ts';
-import { expandLoop, type ItemCall } from '../scope/loop.ts';
-import { outcomeOfError } from '../task/invoke.ts';
+import { flagSetting, holds, setting } from '../scope/evaluate.ts';
+import { expandLoop, type ItemInvocation } from '../scope/loop.ts';
 import { reportOutcome } from '../task/report.ts';
-import type { Lane } from './step.ts';
 
 const MAX_DEPTH = 64;
 
 export interface Inclusion {
   included: Included;
-  lanes: Lane[];
+  hostFrames: HostFrame[];
 }
 
 /** What the included steps inherit: the include's variables and `no_log`, but none of its other keywords. */
-function innerFrame(item: ItemCall<IncludeStep>): Frame {
+function innerFrame(item: ItemInvocation<IncludeStep>): Frame {
   const { run, step, frame } = item;
   const { plan } = run.options;
   const own = step.keywords;
@@ -38,7 +37,7 @@ function innerFrame(item: ItemCall<IncludeStep>): Frame {
   return withKeywords(withParams(outer, own.vars ?? {}, true), step.apply);
 }
 
-async function targetOf(item: ItemCall<IncludeStep>): Promise<Target> {
+async function targetOf(item: ItemInvocation<IncludeStep>): Promise<Target> {
   const rendered: Record<string, string> = {};
   for (const [key, written] of Object.entries(item.step.target)) {
     const value = await setting(item, 'the name to include', written);
@@ -51,34 +50,35 @@ async function targetOf(item: ItemCall<IncludeStep>): Promise<Target> {
 export async function resolveIncludes(
   run: Run,
   step: IncludeStep,
-  lanes: readonly Lane[],
-): Promise<{ inclusions: Inclusion[]; failed: Lane[] }> {
+  hostFrames: readonly HostFrame[],
+): Promise<{ inclusions: Inclusion[]; failed: HostFrame[] }> {
   const byItem: Map<Included, Inclusion>[] = [];
-  const failed: Lane[] = [];
-  const [first] = lanes;
-  const once = first && (await flagSetting({ run, step, ...first }, 'run_once', step.keywords.runOnce));
-  for (const lane of once ? [first] : lanes) {
-    const call: Call<IncludeStep> = { run, step, ...lane };
+  const failed: HostFrame[] = [];
+  const [first] = hostFrames;
+  const once =
+    first && (await flagSetting({ run, step, ...first, purpose: 'apply' }, 'run_once', step.keywords.runOnce));
+  for (const hostFrame of once ? [first] : hostFrames) {
+    const invocation: Invocation<IncludeStep> = { run, step, ...hostFrame, purpose: 'apply' };
     try {
-      const items = await expandLoop(call).catch(async (error: unknown) => {
-        if (await holds(call, call.frame.when).catch(() => true)) throw error;
+      const items = await expandLoop(invocation).catch(async (error: unknown) => {
+        if (await holds(invocation, invocation.frame.when).catch(() => true)) throw error;
         return [];
       });
       for (const [index, item] of items.entries()) {
         if (!(await holds(item, item.frame.when))) continue;
         const included = step.load(await targetOf(item));
         const groups = byItem[index] ?? new Map<Included, Inclusion>();
-        const inclusion = groups.get(included) ?? { included, lanes: [] };
-        inclusion.lanes.push({ host: lane.host, frame: innerFrame(item) });
+        const inclusion = groups.get(included) ?? { included, hostFrames: [] };
+        inclusion.hostFrames.push({ host: hostFrame.host, frame: innerFrame(item) });
         byItem[index] = groups.set(included, inclusion);
       }
     } catch (error) {
-      const outcome = outcomeOfError(call, error);
-      await reportOutcome(call, outcome);
+      const outcome = outcomeOfError(invocation, error);
+      await reportOutcome(invocation, outcome);
       run.passedOver.add(step);
-      if (outcome.status === 'failed') failed.push(lane);
+      if (outcome.status === 'failed') failed.push(hostFrame);
     }
   }
-  if (byItem.length === 0 && lanes.some(({ frame }) => frame.when.length > 0)) run.passedOver.add(step);
+  if (byItem.length === 0 && hostFrames.some(({ frame }) => frame.when.length > 0)) run.passedOver.add(step);
   return { inclusions: byItem.flatMap((groups) => [...groups.values()]), failed };
 }

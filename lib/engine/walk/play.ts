@@ -2,11 +2,12 @@ import { IchorError } from '../../common/errors.ts';
 import { asList } from '../../common/values.ts';
 import { isTemplate } from '../../playbook/entry.ts';
 import type { Play } from '../../playbook/types.ts';
-import { playFrame, playName, playSites } from '../model/frame.ts';
-import { leaveOut } from '../outline/lazy-results.ts';
-import { isStartTask, strangersIn } from '../outline/selection.ts';
-import type { Run } from '../run-state.ts';
+import { playFrame, playName, playSteps } from '../model/frame.ts';
+import type { Run } from '../model/run.ts';
+import { hostsOf, isStartTask, strangersIn } from '../outline/selection.ts';
 import { Batch } from './batch.ts';
+import { leaveOut } from './leave-out.ts';
+import type { StepHandler } from './step-handler.ts';
 
 /** Splits hosts as `serial` says. The last size repeats. */
 function batchesOf(hosts: readonly string[], serial: unknown, play: Play): string[][] {
@@ -29,11 +30,17 @@ function batchesOf(hosts: readonly string[], serial: unknown, play: Play): strin
 }
 
 /** Passes over the play for the hosts that `--limit` leaves out, so that their results can still be read. */
-async function passOver(run: Run, play: Play, hosts: readonly string[], nobodyRuns: boolean): Promise<void> {
+async function passOver(
+  run: Run,
+  handler: StepHandler,
+  play: Play,
+  hosts: readonly string[],
+  nobodyRuns: boolean,
+): Promise<void> {
   const { startAtTask } = run.options.selection;
-  for (const site of playSites(play, false)) {
-    if (nobodyRuns && startAtTask !== undefined) run.started ||= isStartTask(startAtTask, site);
-    await leaveOut(run, site, hosts, nobodyRuns);
+  for (const framed of playSteps(play, false)) {
+    if (nobodyRuns && startAtTask !== undefined) run.started ||= isStartTask(startAtTask, framed);
+    await leaveOut(run, framed, hosts, { unrunResult: handler.unrunResult, provides: nobodyRuns });
   }
 }
 
@@ -46,13 +53,13 @@ function warnOfStrangers(run: Run, play: Play): void {
 }
 
 /** Runs one play, and says whether the playbook goes on. */
-export async function runPlay(run: Run, play: Play): Promise<boolean> {
-  const { all, limited, asListed } = run.hostsOf(play);
+export async function runPlay(run: Run, handler: StepHandler, play: Play): Promise<boolean> {
+  const { all, limited, asListed } = hostsOf(run, play);
   warnOfStrangers(run, play);
   const chosen = new Set(limited);
   const hosts = limited.filter((host) => !run.failedHosts.has(host));
   const leftOut = all.filter((host) => !chosen.has(host));
-  if (leftOut.length > 0 || hosts.length === 0) await passOver(run, play, leftOut, hosts.length === 0);
+  if (leftOut.length > 0 || hosts.length === 0) await passOver(run, handler, play, leftOut, hosts.length === 0);
 
   const scope = run.variables.scope(undefined, playFrame(play));
   let name = playName(play);
@@ -68,7 +75,7 @@ export async function runPlay(run: Run, play: Play): Promise<boolean> {
     // As in Ansible, a host that failed in an earlier play keeps its place in a batch.
     const members = listed.filter((host) => !run.failedHosts.has(host));
     if (members.length === 0) continue;
-    const batch = new Batch(run, play, members, (members.length * percentage) / 100);
+    const batch = new Batch(run, handler, play, members, (members.length * percentage) / 100);
     const inBatch = new Set(members);
     // As in Ansible, of these only the batch follows the play's `order`.
     run.variables.progress = {
@@ -80,7 +87,7 @@ export async function runPlay(run: Run, play: Play): Promise<boolean> {
       batch: () => batch.active,
     };
     await batch.runPlay();
-    if (batch.fatal || run.options.signal.aborted || members.every((host) => run.failedHosts.has(host))) return false;
+    if (batch.fatal || run.signal.aborted || members.every((host) => run.failedHosts.has(host))) return false;
     if (batch.playEnded) break;
   }
   return true;

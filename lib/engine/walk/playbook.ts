@@ -2,12 +2,12 @@ import { basename } from 'node:path';
 import { IchorError, problemsOf } from '../../common/errors.ts';
 import { holdClusters } from '../context/cluster.ts';
 import { type Counts, noCounts, STATUSES } from '../model/events.ts';
-import type { RunOptions } from '../model/options.ts';
-import { planOf, type SavedPlan } from '../reconcile/saved-plan.ts';
-import { removeManaged } from '../remove/destroy.ts';
-import { Run } from '../run-state.ts';
-import { unlessStalled } from './deadlock.ts';
+import type { SavedPlan } from '../model/plan.ts';
+import type { Run } from '../model/run.ts';
+import { planOf } from '../reconcile/saved-plan.ts';
+import { unlessDeadlocked } from './deadlock.ts';
 import { runPlay } from './play.ts';
+import { destroying, running, type StepHandler } from './step-handler.ts';
 
 export interface RunResult {
   verdict: 'done' | 'failed' | 'drift' | 'interrupted';
@@ -15,16 +15,29 @@ export interface RunResult {
   findings: SavedPlan;
 }
 
-async function runPlays(run: Run): Promise<boolean> {
-  const { playbook, destroy, signal } = run.options;
-  for (const play of playbook.plays) if (!(await runPlay(run, play))) break;
-  if (run.failedHosts.size > 0) return false;
-  return destroy && !signal.aborted ? removeManaged(run) : true;
+/** A whole run, from a playbook that is loaded, validated and outlined. Throws only if it could not start. */
+export async function walkPlaybook(run: Run): Promise<RunResult> {
+  const { destroy, playbook } = run.options;
+  const clusters = await holdClusters(run);
+  const succeeded = await reportingErrors(run, () => walkPlays(run, destroy ? destroying : running));
+  const totals = recap(run);
+  const subject = { command: destroy ? 'destroy' : 'run', playbook: basename(playbook.file), clusters } as const;
+  return { verdict: verdictOf(run, succeeded, totals), findings: planOf(subject, run.findings) };
 }
 
-async function succeeds(run: Run): Promise<boolean> {
+/** Each task is reconciled as the walk reaches it. Destroy only notes it, and removes everything at the end. */
+async function walkPlays(run: Run, handler: StepHandler): Promise<boolean> {
+  handler.start(run);
+  for (const play of run.options.playbook.plays) if (!(await runPlay(run, handler, play))) break;
+  const succeeded = run.failedHosts.size === 0 && (run.signal.aborted || (await handler.finish(run)));
+  // An interruption has a verdict of its own. A lost lock is a failure, even if no task met it.
+  if (!run.options.signal.aborted) run.requireGoing();
+  return succeeded;
+}
+
+async function reportingErrors(run: Run, walk: () => Promise<boolean>): Promise<boolean> {
   try {
-    return await unlessStalled(run, runPlays(run));
+    return await unlessDeadlocked(run, walk());
   } catch (error) {
     if (!(error instanceof IchorError) || run.counts.size + run.inFlight.size === 0) throw error;
     // Something may have been changed by now, so this is a failed run and not one that could not start.
@@ -41,24 +54,10 @@ function recap(run: Run): Counts {
   return totals;
 }
 
-/** Runs a playbook that has been validated. Throws only if it could not start. */
-export async function runPlaybook(options: RunOptions): Promise<RunResult> {
-  const run = new Run(options);
-  const announce = (): void => options.emit({ event: 'interrupt', inFlight: [...run.inFlight] });
-  options.signal.addEventListener('abort', announce);
-  try {
-    const clusters = await holdClusters(run);
-    const succeeded = await succeeds(run);
-    const totals = recap(run);
-    const command = options.destroy ? 'destroy' : 'run';
-    const findings = planOf({ command, playbook: basename(options.playbook.file), clusters }, run.findings);
-    if (options.signal.aborted) return { verdict: 'interrupted', findings };
-    if (!succeeded) return { verdict: 'failed', findings };
-    // A task that had to be deferred was not shown to be free of drift.
-    const drifted = options.check && options.failOnDrift && totals.changed + totals.deferred > 0;
-    return { verdict: totals.held > 0 || drifted ? 'drift' : 'done', findings };
-  } finally {
-    options.signal.removeEventListener('abort', announce);
-    await run.close();
-  }
+function verdictOf({ options }: Run, succeeded: boolean, totals: Counts): RunResult['verdict'] {
+  if (options.signal.aborted) return 'interrupted';
+  if (!succeeded) return 'failed';
+  // A task that had to be deferred was not shown to be free of drift.
+  const drifted = options.check && options.failOnDrift && totals.changed + totals.deferred > 0;
+  return totals.held > 0 || drifted ? 'drift' : 'done';
 }

@@ -1,17 +1,9 @@
 import { asList, isUnknown, type Unknown, type Vars } from '../../common/values.ts';
 import type { TaskStep } from '../../playbook/types.ts';
-import type { Frame } from '../model/frame.ts';
-import { leaveOut } from '../outline/lazy-results.ts';
-import { noteManaged } from '../remove/destroy.ts';
-import type { Run } from '../run-state.ts';
-import { type Call, flagSetting, numberSetting, type Peers, setting } from '../scope/evaluate.ts';
+import type { HostFrame } from '../model/frame.ts';
+import type { Invocation, Peers, Run } from '../model/run.ts';
+import { flagSetting, numberSetting, setting } from '../scope/evaluate.ts';
 import { runTask } from '../task/run-task.ts';
-
-/** A host on its way through the steps. Includes give hosts frames of their own. */
-export interface Lane {
-  host: string;
-  frame: Frame;
-}
 
 export interface StepResult {
   /** The failed hosts, each with its result. */
@@ -22,71 +14,66 @@ export interface StepResult {
   skipped: Set<string>;
 }
 
+export function noResult(): StepResult {
+  return { failures: new Map(), notified: new Map(), skipped: new Set() };
+}
+
 /** Plans the step for every host without writing, and gives the first for which that fails. */
-async function survey(calls: readonly Call[]): Promise<string | undefined> {
+async function planAllHosts(invocations: readonly Invocation[]): Promise<string | undefined> {
   const failed = await Promise.all(
-    calls.map(async (call) => {
-      const { error } = await runTask({ ...call, silent: true });
-      return error === undefined ? undefined : call.host;
+    invocations.map(async (invocation) => {
+      const { error } = await invocation.run.observe(invocation);
+      return error === undefined ? undefined : invocation.host;
     }),
   );
   return failed.find((host) => host !== undefined);
 }
 
-async function notifications(items: readonly Call[]): Promise<string[]> {
+async function notifications(items: readonly Invocation[]): Promise<string[]> {
   const names = await Promise.all(items.map((item) => setting(item, 'notify', item.frame.keywords.notify)));
   return names.flatMap(asList).flat().map(String);
 }
 
-/** Runs one task on all the lanes at once, within the limits of `--forks` and `throttle`. */
-export async function runTaskStep(run: Run, step: TaskStep, lanes: readonly Lane[]): Promise<StepResult> {
-  const result: StepResult = { failures: new Map(), notified: new Map(), skipped: new Set() };
-  const all = lanes.map(({ host, frame }): Call => ({ run, host, step, frame }));
+/** Runs one task on all the hosts at once, within the limits of `--forks` and `throttle`. */
+export async function runTaskStep(run: Run, step: TaskStep, hostFrames: readonly HostFrame[]): Promise<StepResult> {
+  const result = noResult();
+  const all = hostFrames.map(({ host, frame }): Invocation => ({ run, host, step, frame, purpose: 'apply' }));
   const [first] = all;
   if (!first) return result;
   const definition = await run.options.catalog.load(step.module);
-  const hosts = lanes.map(({ host }) => host);
-
-  if (run.options.destroy && definition.kind === 'task') {
-    for (const call of all) if (!(await noteManaged(call, definition))) result.failures.set(call.host, {});
-    return result;
-  }
-  if (run.options.destroy && definition.kind === 'action' && definition.affects !== 'variables') {
-    await leaveOut(run, first, hosts);
-    return result;
-  }
+  const hosts = hostFrames.map(({ host }) => host);
 
   const { runOnce, throttle } = first.frame.keywords;
   const once = (definition.kind === 'action' && definition.once) || (await flagSetting(first, 'run_once', runOnce));
-  const calls = once ? [{ ...first, sharedWith: hosts }] : all;
+  const invocations = once ? [{ ...first, sharedWith: hosts }] : all;
   const width = await numberSetting(first, 'throttle', throttle);
 
-  let surveyed: Promise<string | undefined> | undefined;
+  let planned: Promise<string | undefined> | undefined;
   const running: Promise<void>[] = [];
-  const runOne = async (call: Call, index: number): Promise<void> => {
-    if (run.options.signal.aborted) return;
+  const runOne = async (invocation: Invocation, index: number): Promise<void> => {
+    if (run.signal.aborted) return;
     const peers: Peers = {
       earlier: () => Promise.allSettled(running.slice(0, index)),
-      async survey() {
-        surveyed ??= survey(calls);
-        const blocker = await surveyed;
+      async planAllHosts() {
+        planned ??= planAllHosts(invocations);
+        const blocker = await planned;
         // A host whose own loop is at fault goes on, to report the fault.
-        return blocker === call.host ? undefined : blocker;
+        return blocker === invocation.host ? undefined : blocker;
       },
     };
-    const { registered, changed, skipped, ran, error } = await runTask({ ...call, peers });
-    for (const host of call.sharedWith ?? [call.host]) {
+    const { registered, changed, skipped, ran, error } = await runTask({ ...invocation, peers });
+    for (const host of invocation.sharedWith ?? [invocation.host]) {
       if (step.register) run.variables.facts(host)[step.register] = registered;
       if (skipped) result.skipped.add(host);
       if (error !== undefined) result.failures.set(host, isUnknown(registered) ? {} : registered);
     }
-    if (changed && call.frame.keywords.notify) {
+    if (changed && invocation.frame.keywords.notify) {
       const names = await notifications(ran);
-      for (const host of call.sharedWith ?? [call.host]) result.notified.set(host, names);
+      for (const host of invocation.sharedWith ?? [invocation.host]) result.notified.set(host, names);
     }
   };
-  for (const [index, call] of calls.entries()) {
-    const forked = (): Promise<void> => run.forks(() => runOne(call, index));
+  for (const [index, invocation] of invocations.entries()) {
+    const forked = (): Promise<void> => run.forks(() => runOne(invocation, index));
     running.push(width ? run.inTurn(step, forked, width) : forked());
   }
   await Promise.all(running);

@@ -4,7 +4,7 @@ import { expandHome } from '../files.ts';
 import { type Builtin, type Builtins, builtin } from '../python/builtin.ts';
 import { fail } from '../python/errors.ts';
 import { asArray, asString, listOf, tuple, type Value } from '../python/values.ts';
-import type { Surroundings } from '../types.ts';
+import type { LookupEnvironment } from '../types.ts';
 
 const onPath = (body: (path: string) => Value): Builtin => builtin('path', (path) => body(asString(path)));
 
@@ -37,7 +37,7 @@ function commonPath(value: Value): string {
   return (paths.some(posix.isAbsolute) ? '/' : '') + first.slice(0, parting < 0 ? undefined : parting).join('/');
 }
 
-export function pathFilters(env: Surroundings['env']): Builtins {
+export function pathFilters(env: LookupEnvironment['env']): Builtins {
   return {
     basename: onPath((path) => path.slice(path.lastIndexOf('/') + 1)),
     dirname: onPath(dirname),

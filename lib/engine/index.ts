@@ -1,0 +1,36 @@
+// All that the rest of ichor knows of the engine.
+import type { RunOptions, SessionOptions } from './model/options.ts';
+import type { UpwardCalls } from './model/run.ts';
+import { prune } from './remove/prune.ts';
+import { openRun } from './run-state.ts';
+import { type Session, sessionOf } from './session.ts';
+import { runTask } from './task/run-task.ts';
+import { type RunResult, walkPlaybook } from './walk/playbook.ts';
+
+export { type Counts, type RunEvent, STATUSES, type Status, type TaskEvent } from './model/events.ts';
+export type { Catalog, RunOptions, Selection, Terminal } from './model/options.ts';
+export type { SavedPlan } from './model/plan.ts';
+export { parseAllowances } from './reconcile/consent.ts';
+export { parsePlan, planDifferences } from './reconcile/saved-plan.ts';
+export type { PlayListing, Session, TaskUse } from './session.ts';
+export { validatePlaybook } from './validate/index.ts';
+
+const upward: UpwardCalls = {
+  observe: (invocation) => runTask({ ...invocation, purpose: 'observe' }),
+  prune,
+};
+
+/** Runs a playbook that has been validated. Throws only if it could not start. */
+export async function runPlaybook(options: RunOptions): Promise<RunResult> {
+  const run = openRun(options, upward);
+  try {
+    return await walkPlaybook(run);
+  } finally {
+    await run.close();
+  }
+}
+
+export function openSession(options: SessionOptions): Session {
+  const flags = { destroy: false, diff: false, failOnDrift: false, forks: 1, verbosity: 0, allow: [], replace: [] };
+  return sessionOf(openRun({ ...options, ...flags }, upward));
+}

@@ -1,0 +1,50 @@
+import { isMapping } from '../../common/values.ts';
+import { type Change, createsResource } from '../../sdk/change.ts';
+import type { ReadContext } from '../../sdk/context.ts';
+import { type Contexts, contextsFor } from '../context/context.ts';
+import type { Resource } from '../model/run.ts';
+
+/** What is there, and how it differs from what is wanted. */
+export interface Observation {
+  actual: unknown;
+  changes: Change[];
+}
+
+export function isRemoval({ invocation: { purpose }, definition, params }: Resource): boolean {
+  if (purpose === 'remove' || purpose === 'prune') return true;
+  return definition.remove !== undefined && isMapping(params) && params.state === 'absent';
+}
+
+/** `leaving` holds the ids of what will have been removed by this resource's turn. */
+export function contextsOf(resource: Resource, leaving?: ReadonlySet<string>): Promise<Contexts> {
+  return contextsFor(resource.invocation, { id: resource.id, removing: isRemoval(resource), leaving });
+}
+
+export async function observeAndPlan(resource: Resource, ctx: ReadContext, applied?: unknown): Promise<Observation> {
+  const { definition, params, id } = resource;
+  const actual = await definition.observe(params, ctx, applied);
+  if (!ctx.removing) return { actual, changes: definition.plan(params, actual) };
+  if (definition.planRemoval) return { actual, changes: definition.planRemoval(params, actual) };
+  if (actual === undefined || actual === null) return { actual, changes: [] };
+  const machine = definition.machine?.(params);
+  return { actual, changes: [{ action: 'delete', resource: id, risk: 'destroy', ...(machine && { machine }) }] };
+}
+
+/** Keeps `ctx.planned` in step with what is still to be made of this resource. */
+export function notePlanned(resource: Resource, { actual, changes }: Observation): void {
+  const { invocation, definition, params, id } = resource;
+  if (invocation.purpose !== 'apply' || isRemoval(resource)) return;
+  if (changes.length === 0) return void invocation.run.planned.delete(id);
+  const coming = changes.filter((change) => createsResource(change) || change.risk === 'adopt');
+  const names = coming.flatMap((change) => [id, change.resource]);
+  invocation.run.planned.set(id, [...names, ...(definition.plannedAs?.(params, actual) ?? [])]);
+}
+
+/** Those of the changes that were tried which are no longer needed, at whatever risk. */
+export function madeOf(tried: readonly Change[], now: Observation): Change[] {
+  const isMissing = (change: Change): boolean =>
+    now.changes.some((still) => createsResource(still) && still.resource === change.resource);
+  const remains = ({ action, resource, field }: Change): boolean =>
+    now.changes.some((still) => still.action === action && still.resource === resource && still.field === field);
+  return tried.filter((change) => !remains(change) && (change.action === 'delete' || !isMissing(change)));
+}
