@@ -59,6 +59,14 @@ export function builtBoxes() {
   return project;
 }
 
+/** A project with these crates, by name, whose playbook has these tasks on localhost. */
+export function crates(world, ...tasks) {
+  const project = boxes({ a: {} });
+  for (const [name, crate] of Object.entries(world)) project.put(`crate-${name}`, { ours: true, ...crate });
+  writeFiles(project.cwd, { 'play.yaml': [{ hosts: 'localhost', tasks }] });
+  return project;
+}
+
 export function statuses(run, module) {
   const events = run.tasks.filter((task) => task.module === module);
   return events.sort((x, y) => x.host.localeCompare(y.host)).map(({ status }) => status);

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { test } from 'node:test';
+import { writeFiles } from '../support/ichor.ts';
 import { eventually } from '../support/sandbox.ts';
 import { boxes } from './boxes.ts';
 
@@ -49,4 +50,32 @@ test('a second run is refused while the first lives, and not once it is dead', a
   process.kill(pid);
   await done;
   await project.run(0);
+});
+
+const LOCK = 'inventory/.ichor/lab/lock';
+const THEIRS = JSON.stringify({ pid: 7, machine: 'elsewhere', since: '2026-01-01T00:00:00Z' });
+
+for (const [what, command, left] of [
+  ['replaced', `printf %s '${THEIRS}' > new && mv new ${LOCK}`, THEIRS],
+  ['deleted', `rm ${LOCK}`, false],
+]) {
+  test(`a run whose lock is ${what} writes nothing more, and leaves the lock as it is`, async () => {
+    const project = boxes({ a: {} });
+    writeFiles(project.cwd, {
+      'play.yaml': [{ hosts: 'all', tasks: [{ shell: command, connection: 'local' }, { box: {} }] }],
+    });
+    assert.match((await project.run(2)).stdout, /this run lost its lock on the cluster lab/);
+    assert.deepEqual(project.world(), []);
+    assert.equal(existsSync(project.path(LOCK)) && readFileSync(project.path(LOCK), 'utf8'), left);
+  });
+}
+
+test('a run that loses its lock in the middle of a task ends that task', async () => {
+  const project = boxes({ a: {} });
+  const { done, pid } = await hanging(project);
+  writeFiles(project.cwd, { [LOCK]: THEIRS });
+  const run = await done;
+  assert.equal(run.code, 2);
+  assert.match(run.errors[0], /another run holds it \(process 7 on elsewhere/);
+  await eventually(() => !isRunning(pid));
 });

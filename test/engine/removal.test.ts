@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readdirSync } from 'node:fs';
 import { test } from 'node:test';
 import { writeFiles } from '../support/ichor.ts';
-import { boxes, builtBoxes, statuses } from './boxes.ts';
+import { boxes, builtBoxes, crates, statuses } from './boxes.ts';
 
 test('a host taken out of the inventory is pruned only by name, under the guard of one that remains', async () => {
   const project = builtBoxes();
@@ -127,3 +127,51 @@ test('what is made once for a play stays while a limit spares one of its hosts',
   await project.destroy(0, '--limit', 'a,b,c', '--allow', 'destroy');
   assert.deepEqual(project.world(), ['pass']);
 });
+
+test('nothing is removed without consent to the whole plan', async () => {
+  const project = crates({ x: { ours: false } }, { crate: { name: 'x', state: 'absent' } });
+  for (const allowed of ['adopt', 'destroy=x']) {
+    const { changes } = await project.run(3, '--allow', allowed);
+    assert.deepEqual([changes.map(({ held }) => held), project.log()], [[true, true], []]);
+  }
+  await project.run(0, '--allow', 'adopt,destroy=x');
+  assert.deepEqual(project.log(), ['remove crate x']);
+});
+
+const SERVICE = { service: { address: 'at-{{ inventory_hostname }}', peers: [] } };
+const INSIDE = {
+  'on a host whose machine stays': [{ hosts: 'a', tasks: [{ box: {} }] }, { hosts: 'b', tasks: [SERVICE] }, ['b']],
+  'on the one of two hosts whose machine stays': [
+    { hosts: 'a', tasks: [{ box: {} }] },
+    { hosts: 'a:b', tasks: [SERVICE] },
+    ['b'],
+  ],
+  'in a machine that the controller made': [onLocalhost({ box: { name: 'a' } }), { hosts: 'a', tasks: [SERVICE] }, []],
+  'in a machine of another name': [
+    { hosts: 'a', tasks: [{ box: { name: 'vm-a' } }] },
+    { hosts: 'a', tasks: [SERVICE] },
+    [],
+  ],
+  "on a host that makes another's machine": [
+    { hosts: 'b', tasks: [{ box: { name: 'a' } }] },
+    { hosts: 'b', tasks: [SERVICE] },
+    ['b'],
+  ],
+  'delegated to a host that stays': [
+    { hosts: 'a', tasks: [{ box: {} }] },
+    { hosts: 'a', tasks: [{ ...SERVICE, delegate_to: 'b' }] },
+    ['a'],
+  ],
+};
+
+for (const [name, [first, second, removed]] of Object.entries(INSIDE)) {
+  test(`destroy ${removed.length > 0 ? 'removes' : 'skips'} what was installed ${name}`, async () => {
+    const project = builtBoxes();
+    writeFiles(project.cwd, { 'play.yaml': [first, second] });
+    const { changes } = await project.destroy(0, '--check');
+    assert.deepEqual(
+      changes.map(({ resource }) => resource).filter((resource) => resource.startsWith('service')),
+      removed.map((host) => `service at-${host}`),
+    );
+  });
+}

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { expectExit, ichor, scratch, writeFiles } from '../support/ichor.ts';
-import { boxes, builtBoxes } from './boxes.ts';
+import { boxes, builtBoxes, crates } from './boxes.ts';
 
 test('a saved plan shows what was deferred, and those tasks then make their safe changes', async () => {
   const project = boxes({ a: {} });
@@ -73,3 +73,22 @@ test('a version 1 plan file is read, and a later or broken one is refused', asyn
   assert.match((await project.run(1, '--plan', 'v2')).stderr, /version 2 plan/);
   assert.match((await project.run(1, '--plan', 'cut')).stderr, /not a whole ichor plan/);
 });
+
+for (const [kind, id] of [
+  ['new', 'depot crate old'],
+  ['older', 'crate old'],
+]) {
+  test(`what is pruned under an id other than its name is applied from the ${kind} kind of plan`, async () => {
+    const project = crates({ kept: {}, old: {} }, { crate: { name: 'kept' } }, { prune: {} });
+    await project.run(0, '--save-plan', 'plan.json');
+    const plan = JSON.parse(readFileSync(project.path('plan.json'), 'utf8'));
+    if (kind === 'older') plan.resources[0].id = id;
+    assert.deepEqual(
+      plan.resources.map((resource) => resource.id),
+      [id],
+    );
+    writeFiles(project.cwd, { 'plan.json': JSON.stringify(plan) });
+    await project.run(0, '--plan', 'plan.json');
+    assert.deepEqual(project.world(), ['crate-kept']);
+  });
+}

@@ -15,7 +15,7 @@ function onDemand(key: string, load: (observing: readonly string[]) => Promise<u
   let pending: Promise<void> | undefined;
   let loaded: { value: unknown } | undefined;
   return new Computed(() => {
-    if (loaded) return loaded.value instanceof Computed ? loaded.value.read() : loaded.value;
+    if (loaded) return loaded.value;
     throw new ObservationNeeded(key, (observing) => {
       pending ??= load(observing).then((value) => {
         loaded = { value };
@@ -40,14 +40,19 @@ async function observedResult(invocation: Invocation, observing: readonly string
 
 /** Lets later tasks read the result of a task that does not run. `within` is the innermost include around it. */
 export function registerOnDemand(invocation: Invocation, within?: FramedStep<IncludeStep>): void {
-  const { run, host, step } = invocation;
-  if (!step.register) return;
+  const { run, host } = invocation;
+  const { register } = invocation.step;
+  if (!register) return;
   const facts = run.variables.facts(host);
-  const former = facts[step.register];
-  facts[step.register] = onDemand(`${step.register} of ${host}`, async (observing) => {
+  const former = facts[register];
+  facts[register] = onDemand(`${register} of ${host}`, async (observing) => {
+    if (!within || (await mayHold({ ...invocation, ...within, observing }, within.frame.when))) {
+      return observedResult(invocation, observing);
+    }
     // Unlike a task that is skipped, an include that is not entered registers nothing.
-    const entered = !within || (await mayHold({ ...invocation, ...within, observing }, within.frame.when));
-    return entered ? observedResult(invocation, observing) : former;
+    if (former === undefined) delete facts[register];
+    else facts[register] = former;
+    return undefined;
   });
 }
 
