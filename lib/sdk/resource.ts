@@ -121,8 +121,8 @@ export function defineResource<Params extends Named, Item extends { name: string
   spec: ResourceSpec<Params, Item, Related>,
 ): TaskDefinition<Params, Found<Item, Related>> {
   requireParts(spec);
-  const { name, summary, description, example, returns, params, defaultsFrom, aliases, secretParams } = spec;
-  const { all, label, machine, plannedAs } = spec;
+  const { name, summary, description, example, returns, params, defaultsFrom, aliases } = spec;
+  const { secretParams, unrenderedParams, all, label, machine, plannedAs } = spec;
   const adoption = (wanted: Params, item: Item, mark: string): Change[] =>
     planAdoption(label(wanted), { mark: spec.mark.read(item, mark) }, mark);
 
@@ -134,8 +134,8 @@ export function defineResource<Params extends Named, Item extends { name: string
   }
 
   return defineTask<Params, Found<Item, Related>>({
-    ...{ name, summary, description, example, returns, params, defaultsFrom, aliases, secretParams },
-    ...{ machine, plannedAs },
+    ...{ name, summary, description, example, returns, params, defaultsFrom, aliases },
+    ...{ secretParams, unrenderedParams, machine, plannedAs },
     id: spec.id ?? label,
 
     async observe(wanted, ctx) {

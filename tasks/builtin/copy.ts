@@ -92,7 +92,7 @@ async function observeTree(host: HostReader, wanted: Params, root: string, ctx: 
   return { host: host.name, dest, entries };
 }
 
-export default defineTask<Params, Placement>({
+export default defineTask<Params, Placement, string | undefined>({
   name: 'copy',
   summary: 'A file on the host with the content of a local file, or with a given text.',
   description: 'The file is replaced in one step, so no reader sees half of it. `ichor destroy` leaves it in place.',

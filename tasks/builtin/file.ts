@@ -17,9 +17,6 @@ import { type Node, type NodeParams, nodeParams, observeNode } from './files/nod
 
 const LONG = { timeoutMs: 3_600_000 };
 
-/** A touch leaves nothing to compare, so the check that follows a change has to be told that it was made. */
-const touched = new WeakSet<NodeParams>();
-
 function touchFlags({ access_time, modification_time }: NodeParams): string[] {
   return [...(access_time === 'preserve' ? [] : ['-a']), ...(modification_time === 'preserve' ? [] : ['-m'])];
 }
@@ -108,8 +105,9 @@ export default defineTask({
   params: nodeParams,
   aliases: { dest: 'path', name: 'path' },
   id: (params, ctx) => fileId(params.path, ctx),
-  async observe(params, ctx) {
-    return { ...(await observeNode(await readHost(ctx), params)), touched: touched.has(params) };
+  // A touch leaves nothing to compare, so the check that follows a change has to be told that it was made.
+  async observe(params, ctx, touched?: boolean) {
+    return { ...(await observeNode(await readHost(ctx), params)), touched: touched === true };
   },
   plan,
   async apply(params, { actual }, ctx) {
@@ -117,7 +115,7 @@ export default defineTask({
     if (contentChanges(params, actual).length > 0) await changeContents(host, params, actual);
     const verb = actual.state === 'absent' ? 'remove' : actual.found.stat ? 'change' : 'make';
     await host.output(`${verb} ${actual.found.path}`, scriptFor(params, actual), LONG);
-    touched.add(params);
+    return true;
   },
   result(_params, { state, found, subject, link }, unapplied) {
     const place = {

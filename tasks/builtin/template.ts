@@ -28,7 +28,7 @@ const params = z.strictObject({
     .describe('What ends a line: `\\n`, the default, `\\r` or `\\r\\n`.'),
 });
 
-export default defineTask<z.output<typeof params>, Placement>({
+export default defineTask<z.output<typeof params>, Placement, string | undefined>({
   name: 'template',
   summary: 'A file on the host with the content that a Jinja template gives.',
   description:

@@ -19,7 +19,6 @@ import {
   UNKNOWN,
   type Unknown,
 } from '../../lib/sdk/index.ts';
-import { foresee } from '../shared/foreseen.ts';
 import { isLeaving, keypairId, plainName } from './ownership.ts';
 
 const PUBLIC_KEY = /^((?:ssh-(?:rsa|dss|ed25519)|ecdsa-sha2-nistp\d+))\s+(AAAA[A-Za-z\d+/]+=*)(?:[ \t].*)?$/;
@@ -89,7 +88,6 @@ export default defineTask<Params, Keypair | undefined>({
         hint: `Use the name ${holder.name}, or another key.`,
       });
     }
-    if (!found && !ctx.resultOnly) await foresee(ctx, keypairId(name), keypairId(name));
     return found;
   },
 

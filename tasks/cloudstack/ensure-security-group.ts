@@ -12,15 +12,13 @@ import {
 } from '../../lib/clients/cloudstack/index.ts';
 import {
   type Change,
-  defineTask,
+  defineResource,
   formatComment,
   IchorError,
-  mustStay,
-  planAdoption,
   presence,
   UNKNOWN,
+  type WriteContext,
 } from '../../lib/sdk/index.ts';
-import { foresee } from '../shared/foreseen.ts';
 import { compareRules, type Rule, ruleChanges, ruleField, ruleList } from '../shared/security-rules.ts';
 import { authorize, revoke, type StoredRule, storedRules } from './group-rules.ts';
 import { addMark, groupId, isLeaving, lingering, markOfGroup, plainName } from './ownership.ts';
@@ -41,20 +39,14 @@ const params = z.strictObject({
 });
 type Params = z.output<typeof params>;
 
-interface Actual {
-  mark: string;
-  /** Unset if there is no such group, or none to remove. */
-  group?: SecurityGroup;
-  stored: StoredRule[];
-}
-
 function namesAsPeer(cloud: CloudStackReader, other: SecurityGroup, { id, name }: SecurityGroup): boolean {
   return other.id !== id && storedRules(cloud, other).some(({ group }) => group === name.toLowerCase());
 }
 
-async function usersOf(cloud: CloudStackReader, group: SecurityGroup, mark: string): Promise<string[]> {
+async function usersOf(cloud: CloudStackReader, group: SecurityGroup): Promise<string[]> {
   const { ctx } = cloud;
-  const [instances, groups, kept] = await Promise.all([
+  const [{ mark }, instances, groups, kept] = await Promise.all([
+    ctx.cluster(),
     listInstances(cloud),
     listSecurityGroups(cloud),
     lingering(ctx),
@@ -69,20 +61,6 @@ async function usersOf(cloud: CloudStackReader, group: SecurityGroup, mark: stri
   return [...members, ...peers.filter((peer) => !ctx.leaving.has(peer))];
 }
 
-async function mayRemove(
-  cloud: CloudStackReader,
-  group: SecurityGroup,
-  { state }: Params,
-  mark: string,
-): Promise<boolean> {
-  if (state === 'present' && markOfGroup(group) !== mark) return false;
-  if (!sameName(group.name, 'default')) {
-    return !mustStay(cloud.ctx, groupId(group.name), state, await usersOf(cloud, group, mark));
-  }
-  if (state === 'absent') throw new IchorError('CloudStack does not let the group "default" be removed');
-  return false;
-}
-
 async function requireSupport(cloud: CloudStackReader): Promise<void> {
   if ((await getCapabilities(cloud)).securitygroupsenabled) return;
   throw new IchorError('this CloudStack has no zone with security groups', {
@@ -90,11 +68,24 @@ async function requireSupport(cloud: CloudStackReader): Promise<void> {
   });
 }
 
-function adoption({ mark, group }: Actual): Change[] {
-  return group ? planAdoption(groupId(group.name), { mark: markOfGroup(group) }, mark) : [];
+/** Adds and removes those rules whose changes have consent. */
+async function writeRules(
+  { rules = [] }: Params,
+  { item, related: stored, changes }: { item: SecurityGroup; related: StoredRule[]; changes: readonly Change[] },
+  ctx: WriteContext,
+): Promise<void> {
+  const cloud = await cloudstackWriter(ctx);
+  const { missing, extra } = compareRules(rules, stored);
+  const isApproved = (rule: Rule): boolean => changes.some(({ field }) => field === ruleField(rule));
+  await authorize(cloud, item, missing.filter(isApproved));
+  await revoke(cloud, extra.filter(isApproved));
 }
 
-export default defineTask<Params, Actual>({
+function ruleDifferences({ name, rules }: Params, stored: StoredRule[]): Change[] {
+  return rules ? ruleChanges(groupId(name), compareRules(rules, stored)) : [];
+}
+
+export default defineResource<Params, SecurityGroup, StoredRule[]>({
   name: 'cloudstack.ensure-security-group',
   summary: 'A CloudStack security group with exactly these rules.',
   description:
@@ -112,66 +103,64 @@ export default defineTask<Params, Actual>({
     id: 'Its id.',
   },
   params,
-  id: ({ name }) => groupId(name),
+  label: ({ name }) => groupId(name),
 
-  async observe(wanted, ctx) {
-    const { name, rules = [] } = wanted;
+  async find({ name, state }, ctx) {
+    const group = (await listSecurityGroups(await cloudstackReader(ctx))).find((each) => sameName(each.name, name));
+    if (!group || !ctx.removing || !sameName(name, 'default')) return group;
+    if (state === 'absent') throw new IchorError('CloudStack does not let the group "default" be removed');
+    return undefined;
+  },
+
+  async all(ctx) {
     const [{ mark }, cloud] = await Promise.all([ctx.cluster(), cloudstackReader(ctx)]);
     const all = await listSecurityGroups(cloud);
-    const group = all.find((each) => sameName(each.name, name));
-    const actual = { mark, group, stored: group ? storedRules(cloud, group) : [] };
-    if (ctx.removing) return group && (await mayRemove(cloud, group, wanted, mark)) ? actual : { mark, stored: [] };
-    if (ctx.resultOnly) return actual;
+    const ours = all.filter((group) => markOfGroup(group) === mark);
+    // The last is removed first, and a peer must outlast the rules that name it.
+    const mentions = (group: SecurityGroup): number => ours.filter((other) => namesAsPeer(cloud, other, group)).length;
+    return all.toSorted((one, other) => mentions(other) - mentions(one));
+  },
 
-    if (!group) await Promise.all([requireSupport(cloud), foresee(ctx, groupId(name), groupId(name))]);
-    for (const { group: peer } of rules) {
-      if (peer !== undefined && !sameName(peer, name)) await requireNamed(ctx, 'security group', peer, all);
+  async related({ name, rules = [] }, group, ctx) {
+    const cloud = await cloudstackReader(ctx);
+    if (!ctx.resultOnly) {
+      if (!group) await requireSupport(cloud);
+      const all = await listSecurityGroups(cloud);
+      for (const { group: peer } of rules) {
+        if (peer !== undefined && !sameName(peer, name)) await requireNamed(ctx, 'security group', peer, all);
+      }
     }
-    return actual;
+    return group ? storedRules(cloud, group) : [];
   },
 
-  plan({ name, rules }, actual) {
-    const resource = groupId(name);
-    const first: Change[] = actual.group ? adoption(actual) : [{ action: 'create', resource, risk: 'safe' }];
-    return [...first, ...(rules ? ruleChanges(resource, compareRules(rules, actual.stored)) : [])];
+  mark: {
+    read: markOfGroup,
+    write: async (_wanted, { item, mark }, ctx) => addMark(await cloudstackWriter(ctx), 'SecurityGroup', item, mark),
   },
 
-  async apply({ name, description, rules = [] }, { actual, changes }, ctx) {
-    const { mark, stored } = actual;
+  differences: (wanted, _group, stored) => ruleDifferences(wanted, stored),
+  planCreation: (wanted) => [{ action: 'create', risk: 'safe' }, ...ruleDifferences(wanted, [])],
+
+  async create(wanted, work, ctx) {
+    const description = formatComment({ text: wanted.description, mark: work.mark });
+    const item = await createSecurityGroup(await cloudstackWriter(ctx), wanted.name, description);
+    await writeRules(wanted, { ...work, item }, ctx);
+  },
+
+  update: writeRules,
+  usedBy: async (_wanted, group, ctx) => usersOf(await cloudstackReader(ctx), group),
+
+  async delete({ name }, { item: group }, ctx) {
     const cloud = await cloudstackWriter(ctx);
-    const group = actual.group ?? (await createSecurityGroup(cloud, name, formatComment({ text: description, mark })));
-    if (markOfGroup(group) !== mark) await addMark(cloud, 'SecurityGroup', group, mark);
-    const { missing, extra } = compareRules(rules, stored);
-    const isApproved = (rule: Rule): boolean => changes.some(({ field }) => field === ruleField(rule));
-    await authorize(cloud, group, missing.filter(isApproved));
-    await revoke(cloud, extra.filter(isApproved));
-  },
-
-  planRemoval: ({ name }, actual) =>
-    actual.group ? [...adoption(actual), { action: 'delete', resource: groupId(name), risk: 'destroy' }] : [],
-
-  async remove({ name }, { actual: { mark, group, stored }, changes }, ctx) {
-    if (!group) return;
-    const cloud = await cloudstackWriter(ctx);
-    // Consent to adopt is not consent to delete.
-    if (!changes.some(({ action }) => action === 'delete')) return addMark(cloud, 'SecurityGroup', group, mark);
     // CloudStack keeps a group that any rule names, even its own.
-    const betweenMembers = stored.filter((rule) => rule.group === name.toLowerCase());
+    const betweenMembers = storedRules(cloud, group).filter((rule) => rule.group === name.toLowerCase());
     await revoke(cloud, betweenMembers);
     await cloud.write('deleteSecurityGroup', { id: group.id });
   },
 
-  async list(ctx) {
-    const [{ mark }, cloud] = await Promise.all([ctx.cluster(), cloudstackReader(ctx)]);
-    const ours = (await listSecurityGroups(cloud)).filter((group) => markOfGroup(group) === mark);
-    // The last is removed first, and a peer must outlast the rules that name it.
-    const mentions = (group: SecurityGroup): number => ours.filter((other) => namesAsPeer(cloud, other, group)).length;
-    return ours.sort((one, other) => mentions(other) - mentions(one)).map(({ name }) => ({ name }));
-  },
-
-  result(wanted, { group }, unapplied) {
+  result(_wanted, { item: group }, unapplied) {
     const isForeign = unapplied.some(({ risk }) => risk === 'adopt');
     const id = group?.id ?? (unapplied.length > 0 ? UNKNOWN : null);
-    return isForeign ? { name: UNKNOWN, id: UNKNOWN } : { name: wanted.name, id };
+    return isForeign ? { name: UNKNOWN, id: UNKNOWN } : { id };
   },
 });

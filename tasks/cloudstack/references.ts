@@ -1,6 +1,6 @@
 import { goesBy, missing } from '../../lib/clients/cloudstack/index.ts';
 import type { ReadContext } from '../../lib/sdk/index.ts';
-import { isForeseen } from '../shared/foreseen.ts';
+import { mayBeMissing } from '../shared/may-be-missing.ts';
 import { groupId, keypairId } from './ownership.ts';
 
 const IDS = { keypair: keypairId, 'security group': groupId };
@@ -13,6 +13,6 @@ export async function requireNamed<Item extends { id?: string; name: string }>(
   items: readonly Item[],
 ): Promise<Item | undefined> {
   const found = items.find((item) => goesBy(item, reference));
-  if (found || (await isForeseen(ctx, IDS[kind](reference)))) return found;
+  if (found || mayBeMissing(ctx, IDS[kind](reference))) return found;
   throw missing(kind, reference, items);
 }

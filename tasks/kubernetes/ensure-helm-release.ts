@@ -83,10 +83,7 @@ export default defineTask({
     return [...(ours ? [] : [adoption(given)]), { action: 'delete', resource: resourceOf(given), risk: 'destroy' }];
   },
 
-  async remove({ name, namespace, wait, timeout }, { actual, changes }, ctx) {
-    if (!changes.some(({ action }) => action === 'delete')) {
-      throw new IchorError(`the release ${name} is not ichor's`, { hint: 'Removing it needs --allow adopt,destroy.' });
-    }
+  async remove({ name, namespace, wait, timeout }, { actual }, ctx) {
     await uninstall(ctx, { name, namespace, wait, timeoutSeconds: timeout, access: actual.cluster.access });
   },
 

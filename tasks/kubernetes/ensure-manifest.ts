@@ -123,10 +123,9 @@ export default defineTask({
 
   async remove({ timeout }, { actual, changes }, ctx) {
     const api = await kubernetesWriter(ctx, actual.access);
-    const isDue = (label: string): boolean =>
-      changes.some(({ action, resource }) => action === 'delete' && resource === label);
+    const planned = new Set(changes.map(({ resource }) => resource));
     const going = actual.items.flatMap(({ label, place, live }) =>
-      isDue(label) && place && live ? [{ place, live }] : [],
+      planned.has(label) && place && live ? [{ place, live }] : [],
     );
     for (const { place, live } of going.reverse()) await deleteObject(api, place, live);
     await patiently(ctx, 'the objects to go', timeout, async () => {

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { floatingIps, networks, ports } from '../../lib/clients/openstack/index.ts';
-import { IchorError, isUnknown, presence, UNKNOWN } from '../../lib/sdk/index.ts';
-import { defineResource } from './support/define.ts';
-import { compare, compareReference } from './support/fields.ts';
+import { compare, IchorError, isUnknown, presence, UNKNOWN } from '../../lib/sdk/index.ts';
+import { compareReference } from './support/fields.ts';
 import { markOn, nameOf, writeMark } from './support/ownership.ts';
 import { address, reference, requiring, resourceName } from './support/params.ts';
-import { externalNetwork, floatingIpOf, noteAwaited, referencesTo, resolve } from './support/references.ts';
+import { externalNetwork, floatingIpOf, referencesTo, resolve } from './support/references.ts';
+import { openstackResource } from './support/resource.ts';
 
 const params = z
   .strictObject({
@@ -17,7 +17,7 @@ const params = z
   })
   .superRefine(requiring('network'));
 
-export default defineResource({
+export default openstackResource({
   name: 'openstack.ensure-floating-ip',
   summary: 'A public address for the port of a server or of a load balancer.',
   description:
@@ -41,14 +41,13 @@ export default defineResource({
     return all.filter((item) => (address ? item.floating_ip_address === address : !!port && item.port_id === port));
   },
 
-  async read(os, { network = UNKNOWN, port: given, address }, item) {
+  async related(os, { network = UNKNOWN, port: given, address }, item) {
     if (address && !item && !os.ctx.resultOnly) {
       throw new IchorError(`the project does not have the floating IP ${address}`, {
         hint: 'Only the operator can choose an address. Leave it out, and the cloud gives one.',
       });
     }
     const port = given === null || given === undefined ? given : await resolve(os, ports, given);
-    if (port && !isUnknown(port.id)) await noteAwaited(os, floatingIpOf(port.id), item?.port_id !== port.id);
     return {
       network: await externalNetwork(os, network),
       presentNetwork: (await referencesTo(os, networks, item ? [item.floating_network_id] : []))[0],
@@ -59,18 +58,22 @@ export default defineResource({
 
   outline: (_params, { network, port }) => ({ network: network.name, port: port?.name }),
 
-  differences: ({ name, address }, { network, presentNetwork, port, presentPort }, item) => [
+  differences: ({ name, address }, item, { network, presentNetwork, port, presentPort }) => [
     ...compareReference('network', presentNetwork, network, 'fixed'),
     ...compare('address', item.floating_ip_address, address, 'fixed'),
     ...compare('name', nameOf(floatingIps, item), name),
     ...compareReference('port', presentPort, port, presentPort ? 'restart' : 'safe'),
   ],
 
+  plannedAs: ({ port, presentPort }) =>
+    port && !isUnknown(port.id) && port.id !== presentPort?.id ? [floatingIpOf(port.id)] : [],
+
   demand: (_params, _setting, item) => (item ? undefined : { floatingip: 1 }),
   request: (_params, { network, port }) => ({ floating_network_id: network.id, port_id: port?.id }),
 
   async update(os, { name }, { port }, item, isDue) {
-    if (isDue('name') && !isDue('owner')) await writeMark(os, floatingIps, name, item);
+    // The name is written with the mark.
+    if (nameOf(floatingIps, item) !== name && !isDue('owner')) await writeMark(os, floatingIps, name, item);
     if (isDue('port')) await os.update(floatingIps, item.id, { port_id: port?.id ?? null });
   },
 
@@ -79,6 +82,5 @@ export default defineResource({
     address: !item || unapplied.some(({ field }) => field === 'port') ? UNKNOWN : item.floating_ip_address,
   }),
 
-  usedBy: async () => [],
-  listed: ({ floating_network_id }) => ({ network: floating_network_id }),
+  paramsOf: ({ floating_network_id }) => ({ network: floating_network_id }),
 });

@@ -7,11 +7,11 @@ import {
   openstackWriter,
   servers,
 } from '../../lib/clients/openstack/index.ts';
-import { type Change, defineTask, IchorError, mustStay, UNKNOWN } from '../../lib/sdk/index.ts';
+import { type Change, defineTask, IchorError, mustStay, planAdoption, UNKNOWN } from '../../lib/sdk/index.ts';
 import { formatOf, hasSource, type ImageParams, imageName, imageParams } from './image/params.ts';
 import { type Source, shownSource, sourceOf, UNFINISHED, uploadImage } from './image/upload.ts';
-import { ambiguity, labelOf, markChanges, markOn, taskIdOf, writeMark } from './support/ownership.ts';
-import { listOwn, noteAwaited, resolve } from './support/references.ts';
+import { ambiguity, labelOf, markOn, taskIdOf } from './support/ownership.ts';
+import { listOwn, resolve } from './support/references.ts';
 import { staying } from './support/users.ts';
 
 type Image = ItemOf<typeof images>;
@@ -79,7 +79,6 @@ export default defineTask<ImageParams, Actual>({
     const name = imageName(params);
     const image = hasSource(params) ? await ownImage(os, name, mark) : (await resolve(os, images, name)).item;
     const isMissing = !image || !isUsable(image);
-    if (hasSource(params)) await noteAwaited(os, resourceOf(params), isMissing);
     if (!isMissing || ctx.resultOnly) return { mark, talos, image };
     if (image && (markOn(images, image, mark) !== mark || !hasSource(params) || image.status === 'deactivated')) {
       throw new IchorError(
@@ -109,15 +108,12 @@ export default defineTask<ImageParams, Actual>({
   planRemoval(params, { mark, image }) {
     if (!image) return [];
     const deletion: Change = { action: 'delete', resource: resourceOf(params), risk: 'destroy' };
-    return params.state === 'absent' ? [...markChanges(images, image.name, image, mark), deletion] : [deletion];
+    if (params.state !== 'absent') return [deletion];
+    return [...planAdoption(resourceOf(params), { mark: markOn(images, image, mark) }, mark), deletion];
   },
 
-  async remove(_params, { actual: { image }, changes }, ctx) {
-    if (!image) return;
-    const os = await openstackWriter(ctx);
-    // Consent to adopt is not consent to delete.
-    if (changes.some(({ action }) => action === 'delete')) await os.delete(images, image.id);
-    else await writeMark(os, images, image.name, image);
+  async remove(_params, { actual: { image } }, ctx) {
+    if (image) await (await openstackWriter(ctx)).delete(images, image.id);
   },
 
   async list(ctx) {

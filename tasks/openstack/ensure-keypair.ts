@@ -3,7 +3,7 @@ import { keypairs, openstackReader, openstackWriter, servers } from '../../lib/c
 import { defineTask, isUnknown, mustStay, orUnknown, presence } from '../../lib/sdk/index.ts';
 import { labelOf, taskIdOf } from './support/ownership.ts';
 import { requiring } from './support/params.ts';
-import { noteAwaited, requireKnown } from './support/references.ts';
+import { requireKnown } from './support/references.ts';
 import { stayingWhere } from './support/users.ts';
 
 const publicKey = z
@@ -42,7 +42,6 @@ export default defineTask({
     const stored = (await os.show(keypairs, name))?.public_key;
     const isSame = stored !== undefined && typeof wanted === 'string' && essenceOf(stored) === essenceOf(wanted);
     if (!ctx.removing) {
-      await noteAwaited(os, labelOf(keypairs, name), !isSame);
       requireKnown(os, 'public_key', wanted);
       return { exists: stored !== undefined, isSame };
     }
@@ -59,6 +58,9 @@ export default defineTask({
     const note = 'it has another key now';
     return actual.isSame ? [] : [{ action: 'update', resource, field: 'public_key', risk: 'destroy', note }];
   },
+
+  // No server may be given it while it holds another key.
+  plannedAs: ({ name }) => [taskIdOf(keypairs, name)],
 
   async apply({ name, public_key }, { actual }, ctx) {
     const os = await openstackWriter(ctx);

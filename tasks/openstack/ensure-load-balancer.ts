@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import { ignoring, loadBalancers, type OpenStackReader, subnets } from '../../lib/clients/openstack/index.ts';
-import { IchorError, UNKNOWN } from '../../lib/sdk/index.ts';
+import { compare, IchorError, UNKNOWN } from '../../lib/sdk/index.ts';
 import { loadBalancerParams } from './load-balancer/params.ts';
 import { isBroken, outlineOf, readBranches, treeDifferences, wantedField } from './load-balancer/tree.ts';
 import { BalancerWriter, failureOf, settled } from './load-balancer/writer.ts';
-import { defineResource } from './support/define.ts';
-import { compare, compareReference } from './support/fields.ts';
+import { compareReference } from './support/fields.ts';
 import { referencesTo, requireKnown, resolve } from './support/references.ts';
+import { openstackResource } from './support/resource.ts';
 
 async function checkProvider(os: OpenStackReader, provider: string): Promise<void> {
   const schema = z.object({ providers: z.array(z.object({ name: z.string() })) });
@@ -16,7 +16,7 @@ async function checkProvider(os: OpenStackReader, provider: string): Promise<voi
   throw new IchorError(`the cloud has no load balancer provider ${provider}`, { hint: `It has ${names.join(', ')}.` });
 }
 
-export default defineResource({
+export default openstackResource({
   name: 'openstack.ensure-load-balancer',
   summary: 'An Octavia load balancer with its listeners, and for each a pool, a monitor and members.',
   description:
@@ -43,7 +43,7 @@ export default defineResource({
   settle: async (os, params, balancer) =>
     balancer.provisioning_status.startsWith('PENDING') ? settled(os, params, balancer.id) : balancer,
 
-  async read(os, { name, subnet = UNKNOWN, provider, listeners = [] }, balancer) {
+  async related(os, { name, subnet = UNKNOWN, provider, listeners = [] }, balancer) {
     for (const { members, allowed_cidrs } of listeners) {
       requireKnown(os, 'a member', members);
       requireKnown(os, 'allowed_cidrs', allowed_cidrs);
@@ -65,7 +65,7 @@ export default defineResource({
     ...Object.fromEntries(listeners.map((listener) => [wantedField(listener), outlineOf(listener)])),
   }),
 
-  differences: ({ provider, listeners }, { subnet, presentSubnet, branches }, balancer) => [
+  differences: ({ provider, listeners }, balancer, { subnet, presentSubnet, branches }) => [
     ...compareReference('subnet', presentSubnet, subnet, 'fixed'),
     ...compare('provider', balancer.provider, provider ?? undefined, 'fixed'),
     ...treeDifferences(listeners, branches),
@@ -75,7 +75,7 @@ export default defineResource({
   request: ({ provider }, { subnet }) => ({ vip_subnet_id: subnet.id, provider: provider ?? undefined }),
   finish: (os, params, _setting, id) => new BalancerWriter(os, params, id).converge([], () => true),
   update: (os, params, { branches }, { id }, isDue) => new BalancerWriter(os, params, id).converge(branches, isDue),
-  remove: (os, params, { id }) => new BalancerWriter(os, params, id).remove(),
+  delete: (os, params, { id }) => new BalancerWriter(os, params, id).remove(),
 
   result: (_params, _setting, balancer) => ({
     id: balancer?.id ?? UNKNOWN,
@@ -83,6 +83,5 @@ export default defineResource({
     port_id: balancer?.vip_port_id ?? UNKNOWN,
   }),
 
-  usedBy: async () => [],
-  listed: ({ vip_subnet_id, id }) => ({ subnet: vip_subnet_id ?? id }),
+  paramsOf: ({ vip_subnet_id, id }) => ({ subnet: vip_subnet_id ?? id }),
 });

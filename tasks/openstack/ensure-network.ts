@@ -1,12 +1,11 @@
 import * as z from 'zod';
 import { networks, ports, subnets } from '../../lib/clients/openstack/index.ts';
-import { numeric, presence, UNKNOWN } from '../../lib/sdk/index.ts';
-import { defineResource } from './support/define.ts';
-import { compare } from './support/fields.ts';
+import { compare, numeric, presence, UNKNOWN } from '../../lib/sdk/index.ts';
 import { resourceName } from './support/params.ts';
+import { openstackResource } from './support/resource.ts';
 import { stayingHolders, stayingWhere } from './support/users.ts';
 
-export default defineResource({
+export default openstackResource({
   name: 'openstack.ensure-network',
   summary: 'A network of the project.',
   description: 'It is removed only when nothing else is on it.',
@@ -20,9 +19,9 @@ export default defineResource({
   }),
   kind: networks,
 
-  read: async () => undefined,
+  related: async () => undefined,
   outline: ({ mtu }) => ({ mtu }),
-  differences: ({ mtu }, _setting, item) => compare('mtu', item.mtu, mtu),
+  differences: ({ mtu }, item) => compare('mtu', item.mtu, mtu),
   demand: (_params, _setting, item) => (item ? undefined : { network: 1 }),
   request: ({ mtu }) => ({ mtu }),
 

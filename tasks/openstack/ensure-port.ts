@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { floatingIps, ports, securityGroups, servers, subnets } from '../../lib/clients/openstack/index.ts';
-import { oneOrMany, presence, UNKNOWN } from '../../lib/sdk/index.ts';
+import { compare, compareSets, oneOrMany, presence, UNKNOWN } from '../../lib/sdk/index.ts';
 import { cidr } from '../shared/security-rules.ts';
-import { defineResource } from './support/define.ts';
-import { compare, compareAttached, compareReference, compareSets, idsOf, namesOf } from './support/fields.ts';
+import { compareAttached, compareReference, idsOf, namesOf } from './support/fields.ts';
 import { address, reference, requiring, resourceName } from './support/params.ts';
 import { listOwn, referencesTo, resolve, resolveAll } from './support/references.ts';
+import { openstackResource } from './support/resource.ts';
 import { staying, stayingWhere } from './support/users.ts';
 
 /** Neutron keeps a lone address with or without its prefix length, as it was given. */
@@ -27,7 +27,7 @@ const params = z
   })
   .superRefine(requiring('subnet'));
 
-export default defineResource({
+export default openstackResource({
   name: 'openstack.ensure-port',
   summary: "A server's place on a subnet: its address and its security groups.",
   description:
@@ -49,7 +49,7 @@ export default defineResource({
   defaultsFrom: { name: 'inventory_hostname' },
   kind: ports,
 
-  async read(os, { subnet: given = UNKNOWN, security_groups: groups }, item) {
+  async related(os, { subnet: given = UNKNOWN, security_groups: groups }, item) {
     const subnet = await resolve(os, subnets, given);
     const present = await referencesTo(os, subnets, item?.fixed_ips.map(({ subnet_id }) => subnet_id) ?? []);
     return {
@@ -69,7 +69,7 @@ export default defineResource({
     allowed_addresses,
   }),
 
-  differences: ({ address, allowed_addresses }, { subnet, presentSubnet, groups, presentGroups, own }, item) => [
+  differences: ({ address, allowed_addresses }, item, { subnet, presentSubnet, groups, presentGroups, own }) => [
     ...compareReference('subnet', presentSubnet, subnet, 'fixed'),
     ...compare('address', own?.ip_address, address, 'fixed'),
     ...compareAttached('security_groups', presentGroups, groups, { risk: 'safe' }),
@@ -108,5 +108,5 @@ export default defineResource({
   },
 
   removalRisk: 'safe',
-  listed: ({ fixed_ips, id }) => ({ subnet: fixed_ips[0]?.subnet_id ?? id }),
+  paramsOf: ({ fixed_ips, id }) => ({ subnet: fixed_ips[0]?.subnet_id ?? id }),
 });

@@ -10,10 +10,10 @@ import {
   subnets,
 } from '../../lib/clients/openstack/index.ts';
 import { oneOrMany, presence, UNKNOWN } from '../../lib/sdk/index.ts';
-import { defineResource } from './support/define.ts';
 import { compareAttached, compareReference, idsOf, namesOf, without } from './support/fields.ts';
 import { reference, resourceName } from './support/params.ts';
 import { externalNetwork, listOwn, referencesTo, resolveAll } from './support/references.ts';
+import { openstackResource } from './support/resource.ts';
 import { portsOnSubnet, stayingHolders } from './support/users.ts';
 
 const INTERFACE = /^network:(router_interface(_distributed)?|ha_router_replicated_interface)$/;
@@ -34,7 +34,7 @@ async function detach(os: OpenStackWriter, routerId: string, subnetIds: readonly
   for (const subnet_id of subnetIds) await os.send('network', 'PUT', path, { subnet_id }).catch(ignoring(404));
 }
 
-export default defineResource({
+export default openstackResource({
   name: 'openstack.ensure-router',
   summary: 'A router between exactly these subnets and an external network.',
   description:
@@ -58,7 +58,7 @@ export default defineResource({
   }),
   kind: routers,
 
-  async read(os, { external_network: external, subnets: wanted }, item) {
+  async related(os, { external_network: external, subnets: wanted }, item) {
     const gateway = item?.external_gateway_info?.network_id;
     return {
       external: external === null || external === undefined ? external : await externalNetwork(os, external),
@@ -70,7 +70,7 @@ export default defineResource({
 
   outline: (_params, { external, wanted }) => ({ external_network: external?.name, subnets: namesOf(wanted) }),
 
-  differences: (_params, { external, presentExternal, wanted, present }) => [
+  differences: (_params, _item, { external, presentExternal, wanted, present }) => [
     ...compareReference('external_network', presentExternal, external, presentExternal ? 'restart' : 'safe'),
     ...compareAttached('subnets', present, wanted, { risk: 'restart' }),
   ],
@@ -100,7 +100,7 @@ export default defineResource({
     return stayingHolders(os, served);
   },
 
-  async remove(os, _params, { id }) {
+  async delete(os, _params, { id }) {
     await detach(os, id, await attachedSubnets(os, id));
     await os.delete(routers, id);
   },

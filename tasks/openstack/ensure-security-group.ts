@@ -6,7 +6,7 @@ import {
   securityGroupRules,
   securityGroups,
 } from '../../lib/clients/openstack/index.ts';
-import { isUnknown, orPartlyUnknown, presence, UNKNOWN, type Unknown } from '../../lib/sdk/index.ts';
+import { compare, isUnknown, orPartlyUnknown, presence, UNKNOWN, type Unknown } from '../../lib/sdk/index.ts';
 import {
   compareRules,
   type Rule,
@@ -15,11 +15,10 @@ import {
   ruleLabel,
   ruleList,
 } from '../shared/security-rules.ts';
-import { defineResource } from './support/define.ts';
-import { compare } from './support/fields.ts';
 import { requestFor, ruleFrom, type StoredRule, withDefaultEgress } from './support/neutron-rules.ts';
 import { resourceName } from './support/params.ts';
 import { listOwn, requireKnown, resolve } from './support/references.ts';
+import { openstackResource } from './support/resource.ts';
 import { stayingHolders, stayingWhere } from './support/users.ts';
 
 type Group = ItemOf<typeof securityGroups>;
@@ -60,7 +59,7 @@ async function writeRules(os: OpenStackWriter, wanted: Params, peers: Peers, gro
   for (const { id } of extra) await os.delete(securityGroupRules, id);
 }
 
-export default defineResource({
+export default openstackResource({
   name: 'openstack.ensure-security-group',
   summary: 'A security group with exactly these rules.',
   description:
@@ -76,7 +75,7 @@ export default defineResource({
   params,
   kind: securityGroups,
 
-  async read(os, wanted): Promise<Peers> {
+  async related(os, wanted): Promise<Peers> {
     requireKnown(os, 'a rule', wanted.rules);
     const names = new Set(knownRules(wanted).flatMap(({ group }) => (group && group !== wanted.name ? group : [])));
     const found = [...names].map(async (name) => [name, (await resolve(os, securityGroups, name)).id] as const);
@@ -85,7 +84,7 @@ export default defineResource({
 
   outline: ({ rules }) => ({ rules: Array.isArray(rules) ? rules.map(ruleLabel) : rules }),
 
-  differences: (wanted, peers, group) =>
+  differences: (wanted, group, peers) =>
     isUnknown(wanted.rules)
       ? compare('rules', undefined, UNKNOWN)
       : ruleChanges('', differenceOf(wanted, peers, group)),

@@ -4,15 +4,15 @@ import { differences, remove, update } from './server/change.ts';
 import { type ServerParams, serverParams } from './server/params.ts';
 import { readSetting, type Setting } from './server/read.ts';
 import { act, powerOf, type Server, survived, whenIdle } from './server/status.ts';
-import { defineResource } from './support/define.ts';
 import { namesOf } from './support/fields.ts';
+import { openstackResource } from './support/resource.ts';
 
 function metadataOf({ metadata }: ServerParams): Record<string, unknown> | undefined {
   const given = Object.entries(metadata).filter(([, value]) => value !== null);
   return given.length > 0 ? Object.fromEntries(given) : undefined;
 }
 
-export default defineResource<ServerParams, Server, Setting>({
+export default openstackResource<ServerParams, Server, Setting>({
   name: 'openstack.ensure-server',
   summary: 'A server of this flavor on these ports, changed in place and never replaced.',
   description:
@@ -38,13 +38,13 @@ export default defineResource<ServerParams, Server, Setting>({
   defaultsFrom: { name: 'inventory_hostname' },
   secretParams: ['user_data'],
   kind: servers,
-  isMachine: true,
+  machine: ({ name }) => name,
 
   settle: whenIdle,
-  read: readSetting,
+  related: readSetting,
   differences,
   update,
-  remove,
+  delete: remove,
 
   outline: (params, { flavor, image, wanted }) => ({
     flavor: flavor?.name,
@@ -102,5 +102,5 @@ export default defineResource<ServerParams, Server, Setting>({
     return [];
   },
 
-  listed: ({ id, flavor }) => ({ flavor: flavor.original_name, image: id, ports: id }),
+  paramsOf: ({ id, flavor }) => ({ flavor: flavor.original_name, image: id, ports: id }),
 });

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { networks, subnets } from '../../lib/clients/openstack/index.ts';
-import { flag, presence, UNKNOWN } from '../../lib/sdk/index.ts';
+import { compare, flag, presence, UNKNOWN } from '../../lib/sdk/index.ts';
 import { cidr } from '../shared/security-rules.ts';
-import { defineResource } from './support/define.ts';
-import { compare, compareReference } from './support/fields.ts';
+import { compareReference } from './support/fields.ts';
 import { address, reference, requiring, resourceName } from './support/params.ts';
 import { referencesTo, resolve } from './support/references.ts';
+import { openstackResource } from './support/resource.ts';
 import { portsOnSubnet, stayingHolders } from './support/users.ts';
 
 const params = z
@@ -20,7 +20,7 @@ const params = z
   })
   .superRefine(requiring('network', 'cidr'));
 
-export default defineResource({
+export default openstackResource({
   name: 'openstack.ensure-subnet',
   summary: 'A range of addresses on a network.',
   description: 'It is removed only when nothing else has an address in it.',
@@ -34,7 +34,7 @@ export default defineResource({
   params,
   kind: subnets,
 
-  read: async (os, { network = UNKNOWN }, item) => ({
+  related: async (os, { network = UNKNOWN }, item) => ({
     network: await resolve(os, networks, network),
     present: (await referencesTo(os, networks, item ? [item.network_id] : []))[0],
   }),
@@ -44,7 +44,7 @@ export default defineResource({
     ...{ cidr, nameservers, gateway, dhcp },
   }),
 
-  differences: ({ cidr, nameservers, gateway, dhcp }, { network, present }, item) => [
+  differences: ({ cidr, nameservers, gateway, dhcp }, item, { network, present }) => [
     ...compareReference('network', present, network, 'fixed'),
     ...compare('cidr', item.cidr, cidr, 'fixed'),
     ...compare('nameservers', item.dns_nameservers, nameservers),
@@ -72,5 +72,5 @@ export default defineResource({
 
   result: (_params, _setting, item) => ({ id: item?.id ?? UNKNOWN }),
   usedBy: async (os, _params, { id }) => stayingHolders(os, await portsOnSubnet(os, id)),
-  listed: ({ network_id, cidr }) => ({ network: network_id, cidr }),
+  paramsOf: ({ network_id, cidr }) => ({ network: network_id, cidr }),
 });

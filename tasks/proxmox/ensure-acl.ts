@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { ProxmoxReader } from '../../lib/clients/proxmox/index.ts';
 import { flag, IchorError, mustStay, oneOrMany, parseComment, presence } from '../../lib/sdk/index.ts';
-import { isForeseen } from '../shared/foreseen.ts';
+import { mayBeMissing } from '../shared/may-be-missing.ts';
 import { defineAccessTask } from './access/define.ts';
 import { auditor } from './access/logins.ts';
 import {
@@ -63,7 +63,7 @@ function idOf(wanted: Params): string {
 async function requireHolder(pve: ProxmoxReader, { type, ugid }: Holder): Promise<void> {
   if (type === 'group') return requireGroups(pve, [ugid]);
   const existing = (await listUsers(pve)).flatMap((user) => [user.userid, ...idsOf(user)]);
-  if (existing.includes(ugid) || (await isForeseen(pve.ctx, `${type} ${ugid}`))) return;
+  if (existing.includes(ugid) || mayBeMissing(pve.ctx, `${type} ${ugid}`)) return;
   throw new IchorError(`${type} ${ugid} does not exist`, { hint: `Make it first, with ensure-${type}.` });
 }
 

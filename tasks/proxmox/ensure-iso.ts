@@ -12,7 +12,6 @@ import {
   requireStorage,
 } from '../../lib/clients/proxmox/index.ts';
 import { type Change, defineTask, IchorError, NotYet, type ReadContext } from '../../lib/sdk/index.ts';
-import { foresee } from '../shared/foreseen.ts';
 import { type IsoParams, isoParams, storedName, volumeId } from './iso/params.ts';
 import { isRemovable, removeIso } from './iso/removal.ts';
 import { inTurn, isAnothers, type Turn, turnFor } from './iso/turn.ts';
@@ -66,7 +65,6 @@ async function observe(iso: IsoParams, turn: Turn, ctx: ReadContext): Promise<Ac
     return { ...actual, leftAlone: !(await isRemovable(pve, iso, (guest) => shared || guest.node === node)) };
   }
   if (isCurrent(actual)) return actual;
-  await foresee(ctx, resourceOf(iso), `file ${volumeId(iso)}`);
   const { shared } = await checkDestination(pve, { node, storage, content: 'iso' });
   if (iso.talos) await checkImage(ctx, iso.talos);
   return { ...actual, leftAlone: shared && anotherActs };
@@ -115,6 +113,7 @@ export default defineTask<IsoParams, Actual>({
   },
 
   plan,
+  plannedAs: (iso) => [`file ${volumeId(iso)}`],
 
   async apply(iso, { actual: { node, image, file, turn } }, ctx) {
     await inTurn(turn, iso.node, async () => {

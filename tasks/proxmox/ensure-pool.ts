@@ -9,18 +9,15 @@ import {
   version,
 } from '../../lib/clients/proxmox/index.ts';
 import {
-  defineTask,
+  defineResource,
   formatComment,
   IchorError,
   type MarkedComment,
-  mustStay,
   parseComment,
-  planAdoption,
   presence,
   type WriteContext,
 } from '../../lib/sdk/index.ts';
-import { foresee, isForeseen } from '../shared/foreseen.ts';
-import { deletion, planFields } from './access/objects.ts';
+import { mayBeMissing } from '../shared/may-be-missing.ts';
 import { line } from './access/params.ts';
 import { stayingGuests } from './shared/in-use.ts';
 
@@ -34,11 +31,7 @@ const params = z.strictObject({
 });
 type Params = z.output<typeof params>;
 
-interface Actual {
-  mark: string;
-  /** Unset if there is no such pool, or none to remove. */
-  pool?: MarkedComment;
-}
+type Pool = MarkedComment & { name: string };
 
 const poolList = z.array(
   z.object({
@@ -50,11 +43,17 @@ const poolList = z.array(
 
 const poolResource = (name: string): string => `pool ${name}`;
 
-async function stayingMembers(pve: ProxmoxReader, name: string, allPools: readonly string[]): Promise<string[]> {
+async function listPools(pve: ProxmoxReader): Promise<Pool[]> {
+  return (await pve.get('/pools', poolList)).map(({ poolid, comment }) => ({ name: poolid, ...parseComment(comment) }));
+}
+
+async function stayingMembers(pve: ProxmoxReader, name: string): Promise<string[]> {
   const members = (await pve.get('/pools', poolList, { poolid: name }))[0]?.members ?? [];
   const vmids = members.flatMap(({ vmid }) => vmid ?? []);
   const guests = vmids.length > 0 ? await stayingGuests(pve, ({ vmid }) => vmids.includes(vmid)) : [];
-  const children = allPools.filter((other) => other.startsWith(`${name}/`)).map(poolResource);
+  const children = (await listPools(pve)).flatMap((other) =>
+    other.name.startsWith(`${name}/`) ? poolResource(other.name) : [],
+  );
   return [
     ...guests.map(({ label }) => label),
     ...members.flatMap(({ storage }) => (storage === undefined ? [] : `storage ${storage}`)),
@@ -62,9 +61,10 @@ async function stayingMembers(pve: ProxmoxReader, name: string, allPools: readon
   ];
 }
 
-async function requireParent(pve: ProxmoxReader, name: string, allPools: readonly string[]): Promise<void> {
+async function requireParent(pve: ProxmoxReader, name: string): Promise<void> {
   const parent = name.split('/').slice(0, -1).join('/');
-  if (!parent || allPools.includes(parent) || (await isForeseen(pve.ctx, poolResource(parent)))) return;
+  if (!parent || mayBeMissing(pve.ctx, poolResource(parent))) return;
+  if ((await listPools(pve)).some((pool) => pool.name === parent)) return;
   await requirePrivileges(pve, `/pool/${parent}`, ['Pool.Audit'], 'see the parent pool');
   throw new IchorError(`pool ${parent}, the parent of ${name}, does not exist`, { hint: 'Make it first.' });
 }
@@ -77,12 +77,15 @@ async function requireNewName(pve: ProxmoxReader, name: string): Promise<void> {
   });
 }
 
-async function writePool({ name, comment }: Params, { mark, pool }: Actual, ctx: WriteContext): Promise<void> {
-  const marked = formatComment({ text: comment ?? pool?.text ?? '', mark });
-  await (await proxmoxWriter(ctx)).write(pool ? 'PUT' : 'POST', '/pools', { poolid: name, comment: marked });
+function requireAllocate(pve: ProxmoxReader, name: string): Promise<void> {
+  return requirePrivileges(pve, `/pool/${name}`, ['Pool.Allocate'], 'change the pool');
 }
 
-export default defineTask<Params, Actual>({
+async function writePool(method: 'POST' | 'PUT', { name, ...comment }: Pool, ctx: WriteContext): Promise<void> {
+  await (await proxmoxWriter(ctx)).write(method, '/pools', { poolid: name, comment: formatComment(comment) });
+}
+
+export default defineResource<Params, Pool, void>({
   name: 'ensure-pool',
   summary: 'A Proxmox resource pool.',
   description:
@@ -94,48 +97,40 @@ export default defineTask<Params, Actual>({
   returns: { name: 'The name of the pool.' },
   params,
   aliases: { poolid: 'name' },
-  id: ({ name }) => poolResource(name),
+  label: ({ name }) => poolResource(name),
 
-  async observe({ name, comment, state }, ctx) {
-    const { mark } = await ctx.cluster();
+  // With no `all`, prune leaves pools alone.
+  async find({ name }, ctx) {
     const pve = await proxmoxReader(ctx);
-    const resource = poolResource(name);
     await requirePrivileges(pve, `/pool/${name}`, ['Pool.Audit'], 'see the pool');
-    const pools = await pve.get('/pools', poolList);
-    const names = pools.map(({ poolid }) => poolid);
-    const found = pools.find(({ poolid }) => poolid === name);
-    const pool = found && parseComment(found.comment);
+    return (await listPools(pve)).find((pool) => pool.name === name);
+  },
 
-    if (ctx.removing) {
-      if (!pool || (pool.mark !== mark && state === 'present')) return { mark };
-      if (mustStay(ctx, resource, state, await stayingMembers(pve, name, names))) return { mark };
-    } else if (!pool) {
+  async related({ name, comment }, pool, ctx) {
+    const pve = await proxmoxReader(ctx);
+    if (!pool) {
       await requireNewName(pve, name);
-      await requireParent(pve, name, names);
-      await foresee(ctx, resource, resource);
-    } else if (pool.mark === mark && (comment ?? pool.text) === pool.text) {
-      return { mark, pool };
+      await requireParent(pve, name);
     }
-    await requirePrivileges(pve, `/pool/${name}`, ['Pool.Allocate'], 'change the pool');
-    return { mark, pool };
+    const isSettled = pool?.mark !== undefined && (comment ?? pool.text) === pool.text;
+    if (!isSettled) await requireAllocate(pve, name);
   },
 
-  plan({ name, comment }, { mark, pool }) {
-    const resource = poolResource(name);
-    const adoption = pool ? planAdoption(resource, pool, mark) : [];
-    return [...adoption, ...planFields(resource, { comment }, pool && { comment: pool.text })];
+  mark: {
+    read: ({ mark }) => mark,
+    write: (_wanted, { item, mark }, ctx) => writePool('PUT', { ...item, mark }, ctx),
   },
 
-  apply: (wanted, { actual }, ctx) => writePool(wanted, actual, ctx),
+  differences: ({ comment }, { text }) => [{ field: 'comment', from: text, to: comment }],
+  create: ({ name, comment: text = '' }, { mark }, ctx) => writePool('POST', { name, text, mark }, ctx),
+  update: ({ name, comment: text = '' }, { mark }, ctx) => writePool('PUT', { name, text, mark }, ctx),
 
-  planRemoval: ({ name }, { mark, pool }) =>
-    pool ? [...planAdoption(poolResource(name), pool, mark), deletion(poolResource(name))] : [],
-
-  async remove(wanted, { actual, changes }, ctx) {
-    // Consent to adopt is not consent to delete.
-    if (!changes.some(({ action }) => action === 'delete')) return writePool(wanted, actual, ctx);
-    await (await proxmoxWriter(ctx)).write('DELETE', '/pools', { poolid: wanted.name });
+  async usedBy({ name }, _pool, ctx) {
+    const pve = await proxmoxReader(ctx);
+    const members = await stayingMembers(pve, name);
+    if (members.length === 0) await requireAllocate(pve, name);
+    return members;
   },
 
-  result: ({ name }) => ({ name }),
+  delete: async ({ name }, _work, ctx) => (await proxmoxWriter(ctx)).write('DELETE', '/pools', { poolid: name }),
 });

@@ -3,6 +3,7 @@ import { type Change, defineTask, UNKNOWN } from '../../lib/sdk/index.ts';
 import { removalChange, removeVm } from './vm/apply/remove.ts';
 import { Update } from './vm/apply/update.ts';
 import { listOurs } from './vm/observe/find.ts';
+import { unmadeTemplate } from './vm/observe/source.ts';
 import { adoption, updateChanges } from './vm/plan/changes.ts';
 import { asVm, type TemplateParams, templateParams } from './vm/template/params.ts';
 import { convert, createTemplate, type ObservedTemplate, observeTemplate } from './vm/template/template.ts';
@@ -45,6 +46,9 @@ export default defineTask<TemplateParams, ObservedTemplate>({
     if (found.vm.config.template === '1') return changes;
     return [...changes, { action: 'update', resource, field: 'template', from: false, to: true, risk: 'safe' }];
   },
+
+  plannedAs: ({ name, vmid }, { found }) =>
+    found?.vm.config.template === '1' ? [] : [name, vmid ?? found?.vm.vmid ?? name].map(unmadeTemplate),
 
   async apply(params, { actual, changes }, ctx) {
     const pve = await proxmoxWriter(ctx);

@@ -46,13 +46,9 @@ export default defineTask<VmParams, Observed>({
   },
   params: vmParams,
   defaultsFrom: { name: 'inventory_hostname', node: 'proxmox_node' },
+  secretParams: ['cloud_init.password'],
   machine: ({ name }) => name,
-
-  id(params, ctx) {
-    if (params.cloud_init?.password) ctx.redact(params.cloud_init.password);
-    return idOf(params);
-  },
-
+  id: idOf,
   observe: observeVm,
 
   plan(params, { owner, found, node, edits = [] }) {

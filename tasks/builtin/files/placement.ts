@@ -90,9 +90,6 @@ export interface Placement {
   missingFolder?: string;
 }
 
-/** The result comes from a new observation, which cannot tell which backup was this task's. */
-const backups = new WeakMap<Params, string>();
-
 export function sourceOf(bytes: Buffer, mode?: number): Source {
   return { bytes, checksum: sha1(bytes), size: bytes.length, mode };
 }
@@ -171,7 +168,8 @@ export function planPlacement(params: Params, { host, entries }: Placement): Cha
   return entries.flatMap((entry) => planEntry(params, host, entry));
 }
 
-async function write(host: HostWriter, params: Params, entry: Entry, source: Source): Promise<void> {
+/** Gives the path of the backup, if it made one. */
+async function write(host: HostWriter, params: Params, entry: Entry, source: Source): Promise<string | undefined> {
   const wanted = attributesFor(params, source);
   const words = splitWords(params.validate ?? '').map((word) => word.split('%s').map(quote).join('"$1"'));
   const stamp = new Date().toISOString().slice(0, 19).replace('T', '@');
@@ -181,20 +179,26 @@ async function write(host: HostWriter, params: Params, entry: Entry, source: Sou
   if (source.bytes) await host.writeFile(entry.path, source.bytes, options);
   else if (source.localPath) await host.upload(source.localPath, entry.path, options);
   else await host.copy(source.remotePath ?? '', entry.path, options);
-  if (backup) backups.set(params, backup);
+  return backup;
 }
 
-export async function applyPlacement(params: Params, work: Work<Placement>, ctx: WriteContext): Promise<void> {
+/** Gives the path of the last backup, which no later observation could tell from an older one. */
+export async function applyPlacement(
+  params: Params,
+  work: Work<Placement>,
+  ctx: WriteContext,
+): Promise<string | undefined> {
   const host = await writeHost(ctx);
   const { entries, missingFolder } = work.actual;
   const makeFolder = (folder: string, umask: number): Promise<string> =>
     host.output(`make ${folder}`, folderScript(folder, attributesFor(params, undefined), umask));
+  let backup: string | undefined;
   for (const entry of entries) {
     const { stat, source, umask } = entry;
     const resource = `file ${entry.path} on ${work.actual.host}`;
     if (!work.changes.some((change) => change.resource === resource)) continue;
     if (missingFolder !== undefined) await makeFolder(missingFolder, umask);
-    if (source && entry.checksum !== source.checksum) await write(host, params, entry, source);
+    if (source && entry.checksum !== source.checksum) backup = (await write(host, params, entry, source)) ?? backup;
     else if (!stat) await makeFolder(entry.path, umask);
     else {
       const wanted = attributesFor(params, source);
@@ -202,15 +206,21 @@ export async function applyPlacement(params: Params, work: Work<Placement>, ctx:
       await host.output(`change ${entry.path}`, script);
     }
   }
+  return backup;
 }
 
-export function placementResult(params: Params, { dest, entries }: Placement, unapplied: readonly Change[]): Vars {
+export function placementResult(
+  params: Params,
+  { dest, entries }: Placement,
+  unapplied: readonly Change[],
+  madeBackup?: string,
+): Vars {
   const [first] = entries;
   if (!first?.source) return { dest };
   const { source, stat } = first;
   const untouched = stat !== undefined && !params.force;
   const replacing = params.backup && unapplied.some(({ field }) => field === 'content');
-  const backup = replacing ? UNKNOWN : backups.get(params);
+  const backup = replacing ? UNKNOWN : madeBackup;
   return {
     dest,
     state: 'file',

@@ -106,11 +106,9 @@ export async function applyInstance(params: Params, work: Work<Observed>, ctx: W
 }
 
 export async function removeInstance(_params: Params, work: Work<Observed>, ctx: WriteContext): Promise<void> {
-  const { mark, instance, expunge } = work.actual;
+  const { instance, expunge } = work.actual;
   if (!instance) return;
   const cloud = await cloudstackWriter(ctx);
-  // Consent to adopt is not consent to delete.
-  if (!work.changes.some(({ action }) => action === 'delete')) return addMark(cloud, 'UserVm', instance, mark);
   if (instance.state === 'Destroyed') return cloud.write('expungeVirtualMachine', { id: instance.id });
   await cloud.write('destroyVirtualMachine', { id: instance.id, expunge: expunge || undefined });
 }

@@ -10,8 +10,7 @@ import {
   type OpenStackReader,
   pools,
 } from '../../../lib/clients/openstack/index.ts';
-import { isUnknown, type Unknown, type Vars } from '../../../lib/sdk/index.ts';
-import { compare, compareSets, type Difference } from '../support/fields.ts';
+import { compare, compareSets, type Difference, isUnknown, type Unknown, type Vars } from '../../../lib/sdk/index.ts';
 import { keyOf, type WantedListener } from './params.ts';
 
 export type LoadBalancer = ItemOf<typeof loadBalancers>;

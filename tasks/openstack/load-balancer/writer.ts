@@ -9,7 +9,7 @@ import {
   pools,
 } from '../../../lib/clients/openstack/index.ts';
 import { IchorError, NotYet, type Vars } from '../../../lib/sdk/index.ts';
-import type { IsDue } from '../support/define.ts';
+import type { IsDue } from '../support/fields.ts';
 import type { LoadBalancerParams, WantedListener } from './params.ts';
 import { type Branch, branchField, isBroken, type LoadBalancer, readBranch, wantedField } from './tree.ts';
 

@@ -1,12 +1,12 @@
 import { itemPath, type OpenStackWriter, ports, servers } from '../../../lib/clients/openstack/index.ts';
-import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
-import type { IsDue } from '../support/define.ts';
-import { compare, compareAttached, type Difference, idsOf, without } from '../support/fields.ts';
+import { compare, type Difference, IchorError, NotYet } from '../../../lib/sdk/index.ts';
+import type { IsDue } from '../support/fields.ts';
+import { compareAttached, idsOf, without } from '../support/fields.ts';
 import type { ServerParams } from './params.ts';
 import type { Setting } from './read.ts';
 import { act, powerOf, type Server, settled, survived, WAKING } from './status.ts';
 
-export function differences(params: ServerParams, { flavor, wanted, present }: Setting, server: Server): Difference[] {
+export function differences(params: ServerParams, server: Server, { flavor, wanted, present }: Setting): Difference[] {
   const { name, state, metadata } = params;
   const power = powerOf(server);
   const outage: Pick<Difference, 'risk' | 'machine' | 'staysDown'> =

@@ -11,16 +11,8 @@ import {
   servers,
 } from '../../../lib/clients/openstack/index.ts';
 import { IchorError, isUnknown, UNKNOWN, type Unknown } from '../../../lib/sdk/index.ts';
-import { labelOf } from '../support/ownership.ts';
-import {
-  awaited,
-  floatingIpOf,
-  listOwn,
-  type Reference,
-  requireKnown,
-  resolve,
-  resolveAll,
-} from '../support/references.ts';
+import { taskIdOf } from '../support/ownership.ts';
+import { floatingIpOf, listOwn, type Reference, requireKnown, resolve, resolveAll } from '../support/references.ts';
 import type { ServerParams } from './params.ts';
 import { failureOf, type Server } from './status.ts';
 
@@ -50,8 +42,7 @@ async function checkZone(os: OpenStackReader, zone: string): Promise<void> {
 }
 
 async function checkKeypair(os: OpenStackReader, name: string | Unknown): Promise<void> {
-  if (isUnknown(name) || (await awaited(os)).has(labelOf(keypairs, name)))
-    return requireKnown(os, 'the keypair', UNKNOWN);
+  if (isUnknown(name) || os.ctx.planned.has(taskIdOf(keypairs, name))) return requireKnown(os, 'the keypair', UNKNOWN);
   if (await os.show(keypairs, name)) return;
   throw new IchorError(`the user has no keypair ${name}`, { hint: 'Make it with openstack.ensure-keypair.' });
 }
@@ -100,7 +91,7 @@ async function attachedPorts(os: OpenStackReader, { id }: Server, wanted: readon
 
 /** Asks Neutron, since Nova learns of a floating IP only later. */
 async function publicAddress(os: OpenStackReader, port: Port): Promise<string | Unknown | undefined> {
-  if ((await awaited(os)).has(floatingIpOf(port.id))) return UNKNOWN;
+  if (os.ctx.planned.has(floatingIpOf(port.id))) return UNKNOWN;
   return (await listOwn(os, floatingIps)).find(({ port_id }) => port_id === port.id)?.floating_ip_address;
 }
 

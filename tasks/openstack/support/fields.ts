@@ -1,19 +1,12 @@
-import { isDeepStrictEqual } from 'node:util';
-import { type Change, isUnknown, type Risk } from '../../../lib/sdk/index.ts';
+import { type Change, type Difference, isUnknown } from '../../../lib/sdk/index.ts';
 import type { Reference } from './references.ts';
 
-/** A change, or with the risk `fixed` a difference that OpenStack cannot change in place. */
-export type Difference = Omit<Change, 'resource' | 'risk'> & { risk: Risk | 'fixed' };
+/** Whether the change to this field has consent. */
+export type IsDue = (field: string, action?: Change['action']) => boolean;
 
-/** A field that is not declared is not compared. */
-export function compare(field: string, from: unknown, to: unknown, risk: Difference['risk'] = 'safe'): Difference[] {
-  if (to === undefined || isDeepStrictEqual(from, to) || (risk === 'fixed' && isUnknown(to))) return [];
-  return [{ action: 'update', field, from, to, risk }];
-}
-
-/** For a list whose order means nothing. */
-export function compareSets(field: string, from: readonly unknown[], to: unknown): Difference[] {
-  return Array.isArray(to) && isDeepStrictEqual(new Set(from), new Set(to)) ? [] : compare(field, from, to);
+export function dueAmong(changes: readonly Change[]): IsDue {
+  return (field, action) =>
+    changes.some((change) => change.field === field && (action ?? change.action) === change.action);
 }
 
 export const namesOf = (references: readonly Reference[] | undefined): Reference['name'][] | undefined =>

@@ -8,11 +8,11 @@ import {
   type Resource,
 } from '../../../lib/clients/openstack/index.ts';
 import {
-  type Change,
+  compare,
+  type Difference,
   formatComment,
   IchorError,
   parseComment,
-  planAdoption,
   type Vars,
 } from '../../../lib/sdk/index.ts';
 
@@ -53,13 +53,10 @@ export function markedFields(kind: Kind, name: string, mark: string): Vars {
   return isDescribed(kind) ? { name, description: formatComment({ text: '', mark }) } : { name, tags: [mark] };
 }
 
-/** Adoption, or the repair of half a mark. Another cluster's resource is refused. */
-export function markChanges(kind: Kind, name: string, item: Resource, ours: string): Change[] {
-  const resource = labelOf(kind, name);
-  const adoption = planAdoption(resource, { mark: markOn(kind, item, ours) }, ours);
+/** The repair of half a mark. */
+export function markRepair(kind: Kind, item: Resource, ours: string): Difference[] {
   const isWhole = item.tags.includes(ours) && (!isDescribed(kind) || parseComment(item.description).mark === ours);
-  if (adoption.length > 0 || isWhole) return adoption;
-  return [{ action: 'update', resource, field: 'owner', from: 'partly marked', to: ours, risk: 'safe' }];
+  return isWhole || markOn(kind, item, ours) !== ours ? [] : compare('owner', 'partly marked', ours);
 }
 
 export async function addTag(os: OpenStackWriter, kind: Kind, id: string, tag: string): Promise<void> {

@@ -8,7 +8,7 @@ import {
 } from '../../../lib/clients/openstack/index.ts';
 import { didYouMean } from '../../../lib/common/suggest.ts';
 import { IchorError, isUnknown, NotYet, UNKNOWN, type Unknown } from '../../../lib/sdk/index.ts';
-import { ambiguity, type Kind, labelOf, markOn } from './ownership.ts';
+import { ambiguity, type Kind, labelOf, markOn, taskIdOf } from './ownership.ts';
 
 /** Its id is unknown while an earlier task has yet to make or adopt it. */
 export interface Reference<Item = Resource> {
@@ -27,15 +27,6 @@ function listUsable<Item>(os: OpenStackReader, kind: Kind<Item>): Promise<Item[]
 
 export async function listOwn<Item extends Resource>(os: OpenStackReader, kind: Kind<Item>): Promise<Item[]> {
   return (await listUsable(os, kind)).filter(({ project_id }) => ['', os.projectId].includes(project_id));
-}
-
-/** The labels of what this run has planned to make or adopt, and has not. */
-export function awaited(os: OpenStackReader): Promise<Set<string>> {
-  return os.ctx.shared(`openstack awaited ${os.key}`, () => new Set());
-}
-
-export async function noteAwaited(os: OpenStackReader, label: string, isAwaited: boolean): Promise<void> {
-  (await awaited(os))[isAwaited ? 'add' : 'delete'](label);
 }
 
 /** A dry run plans around what is not known. A real run has to leave the task for later. */
@@ -59,7 +50,7 @@ export async function resolve<Item extends Resource>(
   given: string | Unknown,
 ): Promise<Reference<Item>> {
   const unknown: Reference<Item> = { id: UNKNOWN, name: given };
-  if (isUnknown(given) || (await awaited(os)).has(labelOf(kind, given))) {
+  if (isUnknown(given) || os.ctx.planned.has(taskIdOf(kind, given))) {
     requireKnown(os, `the ${kind.noun}`, UNKNOWN);
     return unknown;
   }
@@ -101,5 +92,5 @@ export async function externalNetwork(os: OpenStackReader, given: string | Unkno
   });
 }
 
-/** The label under which a port's floating IP is awaited. */
+/** How `ctx.planned` knows that a port is yet to get its floating IP. */
 export const floatingIpOf = (portId: string): string => `the floating IP of port ${portId}`;

@@ -13,7 +13,6 @@ import {
   type Work,
   type WriteContext,
 } from '../../../lib/sdk/index.ts';
-import { foresee } from '../../shared/foreseen.ts';
 import { adminNeeded, type Needs, runToken, shortfall } from './logins.ts';
 
 type TaskSpec<Params, Actual> = Parameters<typeof defineTask<Params, Actual>>[0];
@@ -34,13 +33,9 @@ interface Seen<Actual> {
 }
 
 /** Notes a dry run's changes, and leaves out the creations that another task has listed. */
-async function listOnce(ctx: ReadContext, id: string, changes: Change[]): Promise<Change[]> {
+async function listOnce(ctx: ReadContext, changes: Change[]): Promise<Change[]> {
   await noteUnappliedAccess(ctx);
-  const listed: Change[] = [];
-  for (const change of changes) {
-    if (change.action !== 'create' || (await foresee(ctx, id, change.resource))) listed.push(change);
-  }
-  return listed;
+  return changes.filter(({ action, resource }) => action !== 'create' || !ctx.planned.has(resource));
 }
 
 /** Why the admin login cannot do the work, if it cannot. */
@@ -80,7 +75,7 @@ export function defineAccessTask<Params, Actual>(spec: AccessSpec<Params, Actual
         }
         ctx.warn(error.message);
       }
-      return { actual, changes: ctx.check && !ctx.removing ? await listOnce(ctx, id, changes) : changes };
+      return { actual, changes: ctx.check && !ctx.removing ? await listOnce(ctx, changes) : changes };
     },
     plan: (_params, { changes }) => changes,
     planRemoval: (_params, { changes }) => changes,

@@ -1,6 +1,6 @@
 import { choices, type ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
 import { IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
-import { isForeseen } from '../../shared/foreseen.ts';
+import { mayBeMissing } from '../../shared/may-be-missing.ts';
 import { listRoles, roleResource } from './objects.ts';
 
 /** For each removal that was observed, the grants that go with it. */
@@ -19,7 +19,7 @@ export async function departingGrants(ctx: ReadContext): Promise<Set<string>> {
 
 export async function requireRole(pve: ProxmoxReader, name: string): Promise<void> {
   const names = (await listRoles(pve)).map(({ roleid }) => roleid);
-  if (names.includes(name) || (await isForeseen(pve.ctx, roleResource(name)))) return;
+  if (names.includes(name) || mayBeMissing(pve.ctx, roleResource(name))) return;
   throw new IchorError(`role ${name} does not exist`, {
     hint: `Make it first, with ensure-role. ${choices(name, names)}`,
   });

@@ -73,8 +73,6 @@ export async function applyToken(wanted: WantedToken, work: Work<TokenState>, ad
 export async function removeToken(wanted: WantedToken, work: Work<TokenState>, admin: ProxmoxWriter): Promise<void> {
   const { actual: state, changes } = work;
   const deletions = changes.filter(({ action }) => action === 'delete');
-  // Consent to adopt is not consent to delete.
-  if (deletions.length === 0) return void (await admin.write('PUT', tokenPath(wanted), tokenParams(wanted, state)));
   await admin.ctx.secrets();
   if (touches(deletions, resourceOf(wanted))) await admin.write('DELETE', tokenPath(wanted));
   if (state.stored?.server === state.server) await forgetToken(admin.ctx, tokenId(wanted.user, wanted.name));

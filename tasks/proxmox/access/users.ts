@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { choices, looseText, type ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
 import { IchorError } from '../../../lib/sdk/index.ts';
+import { mayBeMissing } from '../../shared/may-be-missing.ts';
 import type { Needs } from './logins.ts';
 import type { Grant, Token, User } from './objects.ts';
 
@@ -28,6 +29,6 @@ const groupList = z.array(z.object({ groupid: looseText }));
 export async function requireGroups(pve: ProxmoxReader, groups: readonly string[]): Promise<void> {
   if (groups.length === 0) return;
   const existing = (await pve.get('/access/groups', groupList)).map(({ groupid }) => groupid);
-  const missing = groups.find((group) => !existing.includes(group));
+  const missing = groups.find((group) => !existing.includes(group) && !mayBeMissing(pve.ctx, `group ${group}`));
   if (missing) throw new IchorError(`group ${missing} does not exist`, { hint: choices(missing, existing) });
 }

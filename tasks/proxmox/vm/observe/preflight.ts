@@ -11,7 +11,7 @@ import {
   requireStorage,
 } from '../../../../lib/clients/proxmox/index.ts';
 import { IchorError } from '../../../../lib/sdk/index.ts';
-import { isForeseen } from '../../../shared/foreseen.ts';
+import { mayBeMissing } from '../../../shared/may-be-missing.ts';
 import { isRootOnly, privilegesFor } from '../keys.ts';
 import { type Config, DRIVE_SLOT, NIC_SLOT, parseDrive, parseNic, storageOf } from '../model.ts';
 import type { Values } from '../plan/edit.ts';
@@ -51,7 +51,7 @@ async function requireFile(pve: ProxmoxReader, node: string, volume: string, con
   const { ctx } = pve;
   const storage = storageOf(volume) ?? '';
   await requireStorage(pve, node, storage, content);
-  if (await isForeseen(ctx, `file ${volume}`)) return;
+  if (mayBeMissing(ctx, `file ${volume}`)) return;
   const present = (await listVolumes(pve, node, storage, content)).map(({ volid }) => volid);
   // A disk inside an OVA is not listed by itself.
   if (present.some((volid) => volume === volid || volume.startsWith(`${volid}/`))) return;
@@ -85,7 +85,7 @@ const poolList = z.array(z.object({ poolid: looseText }));
 export async function requirePool(pve: ProxmoxReader, pool: string): Promise<void> {
   // Without Pool.Audit no VM shows its pool, and the VM would seem to be outside it for ever.
   await requirePrivileges(pve, `/pool/${pool}`, ['Pool.Audit'], 'see what is in that pool');
-  if (await isForeseen(pve.ctx, `pool ${pool}`)) return;
+  if (mayBeMissing(pve.ctx, `pool ${pool}`)) return;
   const pools = (await pve.get('/pools', poolList)).map(({ poolid }) => poolid);
   if (pools.includes(pool)) return;
   throw new IchorError(`pool ${pool} does not exist`, { hint: `${choices(pool, pools)} ensure-pool makes one.` });

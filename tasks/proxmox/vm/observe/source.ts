@@ -1,20 +1,23 @@
 import { choices, listStorages, type ProxmoxReader, requireStorage } from '../../../../lib/clients/proxmox/index.ts';
 import { IchorError, isUnknown } from '../../../../lib/sdk/index.ts';
-import { isForeseen } from '../../../shared/foreseen.ts';
 import { DRIVE_SLOT, labelOf, parseDrive, slotsOf, storageOf, type Vm } from '../model.ts';
 import type { VmParams } from '../params/vm.ts';
 import { listVms, readVm } from './find.ts';
 
+/** How `ctx.planned` knows a template that cannot be cloned yet. Its id will not do, as that covers adoption too. */
+export const unmadeTemplate = (nameOrId: string | number): string => `unmade template ${nameOrId}`;
+
 /** The VM that `clone` names. Undefined if it names none, or one that a dry run has not made. */
 export async function findSource(pve: ProxmoxReader, { clone }: VmParams, node: string): Promise<Vm | undefined> {
   if (clone === undefined || clone === null || isUnknown(clone)) return undefined;
-  if (await isForeseen(pve.ctx, `template ${clone}`)) return undefined;
+  if (pve.ctx.check && pve.ctx.planned.has(unmadeTemplate(clone))) return undefined;
   const all = await listVms(pve);
   const named = all.filter(({ vmid, name }) => clone === vmid || clone === name);
   const templates = named.filter(({ template }) => template);
   const local = templates.filter((template) => template.node === node);
   const [source, ...others] = [local, templates, named].find((some) => some.length > 0) ?? [];
   if (!source) {
+    if (pve.ctx.resultOnly) return undefined;
     const names = all.flatMap(({ template, name }) => (template && name ? [name] : []));
     throw new IchorError(`there is no template ${clone} that ${pve.identity} can see`, {
       hint: `${choices(String(clone), names)} ensure-template makes one.`,

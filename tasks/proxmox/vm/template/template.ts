@@ -10,7 +10,6 @@ import {
   version,
 } from '../../../../lib/clients/proxmox/index.ts';
 import { IchorError, type ReadContext } from '../../../../lib/sdk/index.ts';
-import { foresee } from '../../../shared/foreseen.ts';
 import { postVm, withId } from '../apply/create.ts';
 import { DRIVE_SLOT, labelOf, type Owner, parseDrive, slotsOf, type Vm } from '../model.ts';
 import { type Found, findVm, listVms } from '../observe/find.ts';
@@ -78,9 +77,6 @@ export async function observeTemplate(params: TemplateParams, ctx: ReadContext):
   }
 
   const image = await imageOf(params, ctx);
-  if (found?.vm.config.template !== '1') {
-    for (const key of [name, vmid ?? found?.vm.vmid ?? name]) await foresee(ctx, `template ${name}`, `template ${key}`);
-  }
   if (!found) {
     const node = await chooseNode(pve, params.node ?? (await ctx.vars.get('proxmox_node'))?.toString());
     await checkCreation(pve, params, owner, node);
