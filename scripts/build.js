@@ -57,6 +57,16 @@ await build({
   plugins: [viaLauncher],
 });
 await build({ ...common, entryPoints: { index: 'lib/index.ts' }, format: 'esm', packages: 'external' });
+// In parts, so that loading a task loads no HTTP client, and connecting loads SSH only for proxmox_ssh.
+rmSync(join(root, 'dist/proxmox'), { recursive: true, force: true });
+await build({
+  ...common,
+  entryPoints: { index: 'lib/proxmox.ts' },
+  outdir: 'dist/proxmox',
+  format: 'esm',
+  packages: 'external',
+  splitting: true,
+});
 warmUp('scripts/save-bytecode.js', 'validate', 'site.yaml');
 
 if (process.argv.includes('--release')) {

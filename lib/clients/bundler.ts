@@ -20,7 +20,7 @@ export interface BundleOptions {
 }
 
 /** What users may import without installing it. */
-const OURS = /^(ichor$|(zod|zx)(\/|$))/;
+const OURS = /^(ichor(\/proxmox)?$|(zod|zx)(\/|$))/;
 /** Without this, a command that fails in a script prints zx's source and a page of Node's stack. */
 const BRIEF_FAILURE =
   "process.on('uncaughtException', (error) => { console.error(error instanceof ProcessOutput ? " +

@@ -94,6 +94,12 @@ export class ProxmoxWriter extends ProxmoxReader {
 
   constructor(ctx: WriteContext, transport: Transport, server: string) {
     super(ctx, transport, server);
+    // Nothing has checked the types of a user's task.
+    if (ctx.writable !== true) {
+      throw new IchorError('a task asked to write to Proxmox while it was observing', {
+        hint: 'Use proxmoxReader there, and proxmoxWriter only where changes are made.',
+      });
+    }
     this.#transport = transport;
   }
 

@@ -1,3 +1,4 @@
+import { recogniseAcrossCopies } from '../../common/errors.ts';
 import { IchorError } from '../../sdk/index.ts';
 import { type ApiCall, describeCall } from './wire.ts';
 
@@ -90,3 +91,6 @@ export class ProxmoxTaskError extends IchorError {
     });
   }
 }
+
+// A connection that a user's task opened, with its own copy of this code, serves the shipped tasks too.
+recogniseAcrossCopies(ProxmoxError, 'proxmox-error');

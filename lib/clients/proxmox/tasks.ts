@@ -1,8 +1,7 @@
 import * as z from 'zod';
-import { IchorError, NotYet } from '../../sdk/index.ts';
-import type { ProxmoxReader, ProxmoxWriter } from './client.ts';
+import { IchorError, NotYet, type ReadContext } from '../../sdk/index.ts';
 import { ProxmoxError, ProxmoxTaskError } from './errors.ts';
-import { apiPath, looseText } from './wire.ts';
+import { apiPath, looseText, type Params } from './wire.ts';
 
 export interface TaskOptions {
   /** Such as "starting VM 100". */
@@ -13,6 +12,13 @@ export interface TaskOptions {
   followLog?: boolean;
   /** With `followLog`: the task is stopped, and fails, once the last lines of its log match. Group 1 says why. */
   hopeless?: RegExp;
+}
+
+/** What it takes to follow a task, and to stop it. */
+interface TaskApi {
+  readonly ctx: ReadContext;
+  get<T>(path: string, schema: z.ZodType<T>, query?: Params): Promise<T>;
+  write(method: 'DELETE', path: string): Promise<unknown>;
 }
 
 /** How long a node may be out of reach while one of its tasks is awaited. */
@@ -35,7 +41,7 @@ class LogTail {
   #read = 0;
 
   constructor(
-    private readonly pve: ProxmoxReader,
+    private readonly pve: TaskApi,
     private readonly path: string,
   ) {}
 
@@ -53,7 +59,7 @@ class LogTail {
 }
 
 /** Waits for a task to end, and throws unless it ended well. */
-export async function awaitTask(pve: ProxmoxWriter, upid: string, options: TaskOptions): Promise<void> {
+export async function awaitTask(pve: TaskApi, upid: string, options: TaskOptions): Promise<void> {
   const { what, timeoutMs = 600_000, followLog, hopeless } = options;
   // The task may run on another node than the one that was asked.
   const node = upid.split(':')[1] ?? '';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { ReadContext } from '../../sdk/index.ts';
+import { IchorError, type ReadContext } from '../../sdk/index.ts';
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'DELETE';
 
@@ -31,6 +31,9 @@ export interface Transport {
 
 /** A tag for API paths that keeps each value within its own segment. */
 export function apiPath(parts: TemplateStringsArray, ...values: (string | number)[]): string {
+  // No encoding keeps a URL from reading these as steps along the path.
+  const dots = values.find((value) => value === '.' || value === '..');
+  if (dots) throw new IchorError(`"${dots}" cannot be part of a Proxmox path`, { hint: 'Choose another name.' });
   return String.raw({ raw: parts }, ...values.map((value) => encodeURIComponent(value)));
 }
 

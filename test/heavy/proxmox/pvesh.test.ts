@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { GUIDE_PRIVILEGES, listed, NO_LOGIN, project } from '../../proxmox/access/support.ts';
+import { group, withExample } from '../../proxmox/own-task.ts';
 import { atEnd, thisFile } from '../../support/cleanup.ts';
 import { scratch } from '../../support/ichor.ts';
 import { startSandbox } from '../../support/sandbox.ts';
@@ -53,6 +54,16 @@ test('access is made and destroyed over SSH, and in between the token needs no S
     ['iso', 'token', 'user', 'role'],
   );
   assert.ok(!existsSync(lab.tokenFile));
+});
+
+test("a user's task opens the connection, and a shipped one still knows the errors that come over it", async () => {
+  await sandbox.control('/proxmox/jam-lock', { lock: 'access', times: 1 });
+  const tasks = [group('gone', { state: 'absent' }), { 'ensure-pool': { name: 'shared' } }, group('shared')];
+  const logins = sshd.logins();
+  const { changes } = await withExample(sandbox, 'lab', tasks).run(0, [], overSsh());
+  assert.deepEqual(listed(changes), ['create pool shared', 'create group shared']);
+  assert.equal(commands().match(/create.*\/pools/g).length, 2);
+  assert.equal(sshd.logins(), logins + 1);
 });
 
 test('refusals and failed tasks are reported, and no password reaches a command line', async () => {
