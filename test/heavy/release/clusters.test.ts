@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { before, describe, test } from 'node:test';
 import { thisFile } from '../../support/cleanup.ts';
-import { expectExit } from '../../support/ichor.ts';
+import { expectExit, writeFiles } from '../../support/ichor.ts';
 import { talosctlPath } from '../../support/programs.ts';
 import { assertSameEvents } from './compare.ts';
 import { OldProject } from './project.ts';
@@ -90,6 +90,18 @@ await forEachRelease((old) => {
 
       test('applies the plan that the release saved', async (t) => {
         await project.reopen(t);
+        await assertPlanApplies(project, cluster);
+      });
+
+      test(`swapped for ichor.${cluster.playbook}, changes nothing, and the plan still applies`, async (t) => {
+        await project.reopen(t);
+        writeFiles(project.cwd, {
+          [`playbooks/${cluster.playbook}.yaml`]: `- import_playbook: ichor.${cluster.playbook}\n`,
+        });
+        const { events } = await project.assertUnchanged();
+        // The steps that only check or derive variables are the shipped playbook's own affair.
+        const ofResources = ({ id }) => id !== undefined;
+        assertSameEvents(events.filter(ofResources), project.events.filter(ofResources));
         await assertPlanApplies(project, cluster);
       });
     });
