@@ -82,6 +82,19 @@ await forEachRelease((old) => {
     assert.deepEqual(now.notes(), ['first']);
     assert.equal(readFileSync(join(now.cwd, 'ichor-lab/first'), 'utf8'), 'HELLOHELLO');
   });
+
+  test("its plan to prune something whose id is not the change's resource is applied, and allows no more", async () => {
+    const project = usersProject();
+    await project.run(old.ichor, 0, '-e', '{"others": ["third", "fourth"]}');
+    const keepingFourth = ['-e', '{"others": ["fourth"]}'];
+    await project.run(old.ichor, 0, '--save-plan', 'plan.json', ...keepingFourth);
+
+    assert.match((await project.run(ichor, 1, '--plan', 'plan.json')).stderr, /not in the plan: delete note fourth/);
+    assert.deepEqual(project.notes(), ['first', 'fourth', 'second', 'third']);
+    await project.run(ichor, 0, '--plan', 'plan.json', ...keepingFourth);
+    assert.deepEqual(project.notes(), ['first', 'fourth', 'second']);
+    assert.deepEqual((await project.run(ichor, 0, ...keepingFourth)).changes, []);
+  });
 });
 
 test("a user's task and action, which use all that was released, type-check against today's declarations", () => {
