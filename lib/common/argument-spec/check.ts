@@ -40,7 +40,8 @@ function isChoice(value: unknown, choices: readonly unknown[]): boolean {
   return choices.some((choice) => forms.some((form) => JSON.stringify(form) === JSON.stringify(choice)));
 }
 
-function checkValue(option: Option, value: unknown, path: Path, misfits: Misfit[]): void {
+/** Gives the value as its type. */
+function checkValue(option: Option, value: unknown, path: Path, misfits: Misfit[]): unknown {
   const { type, elements, choices, options } = option;
   const mayBeNull = !option.required && (option.default ?? null) === null;
   const whole = value === null && mayBeNull ? null : converted(type ?? 'str', value, path, misfits);
@@ -57,6 +58,7 @@ function checkValue(option: Option, value: unknown, path: Path, misfits: Misfit[
     }
     if (options && isMapping(item) && (type === 'dict' || elements === 'dict')) checkMapping(option, item, at, misfits);
   }
+  return whole;
 }
 
 /** What an option says of its keys' relations that does not hold. */
@@ -103,7 +105,7 @@ function checkMapping(owner: Option, written: Vars, path: Path, misfits: Misfit[
     if (value === undefined && option.required)
       misfits.push({ path: at, message: `${nameOf(at)} is required`, missing: true });
     else if (option.apply_defaults && (value ?? null) === null) checkMapping(option, {}, at, misfits);
-    else if (value !== undefined) checkValue(option, value, at, misfits);
+    else if (value !== undefined) values[name] = checkValue(option, value, at, misfits);
   }
   misfits.push(...brokenRules(owner, given, values).map((rule) => ({ path, message: `${nameOf(path)} ${rule}` })));
 }
