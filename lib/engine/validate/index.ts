@@ -6,6 +6,7 @@ import { handlerProblems } from './handlers.ts';
 import { writtenParamProblems } from './params.ts';
 import { perHostProblems } from './per-host.ts';
 import { Preview } from './preview.ts';
+import { roleArgumentProblems } from './role-arguments.ts';
 import { selectionProblems } from './selection.ts';
 import { problemKey, type Subject } from './subject.ts';
 import { syntaxProblems } from './syntax.ts';
@@ -48,6 +49,7 @@ export async function validatePlaybook(subject: Subject): Promise<Problem[]> {
   const variables = writtenVariables(subject, outline);
   const preview = new Preview(subject, outline, definitions, variables);
   const written = writtenParamProblems(outline, definitions);
+  const misfits = roleArgumentProblems(subject, outline, definitions, preview, variables);
   const problems = [
     ...outline.problems,
     ...unloaded,
@@ -55,7 +57,8 @@ export async function validatePlaybook(subject: Subject): Promise<Problem[]> {
     ...syntaxProblems(outline, definitions, variables),
     ...handlerProblems(outline),
     ...written,
-    ...perHostProblems(subject, outline, definitions, preview, written),
+    // A wrong variable would be reported again by each task that it reaches.
+    ...(misfits.length > 0 ? misfits : perHostProblems(subject, outline, definitions, preview, written)),
     ...selectionProblems(subject, outline, definitions, preview),
   ];
   return inReadingOrder(problems, subject.playbook.file);
