@@ -1,4 +1,5 @@
 import { dirname } from 'node:path';
+import { checkCopiedPlaybooks } from '../../doctor/copied-playbook.ts';
 import { type Finding, Findings } from '../../doctor/findings.ts';
 import { examine } from '../../doctor/index.ts';
 import { openSession } from '../../engine/index.ts';
@@ -38,6 +39,7 @@ export async function doctorCommand(
     },
   });
   try {
+    checkCopiedPlaybooks(project, findings);
     await examine(session, findings);
   } finally {
     await session.close();
