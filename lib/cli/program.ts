@@ -67,22 +67,30 @@ export function buildProgram(): Command {
 
   program
     .command('doc')
-    .description('list the tasks, or describe one')
-    .argument('[task]')
-    .option('--markdown', 'write the whole reference as Markdown')
-    .action(async (task, flags) => (await load('doc')).docCommand(task, flags));
+    .description("list the tasks, or describe one, or a playbook's or role's variables")
+    .argument('[name]', 'a task, a shipped playbook such as site, a role, or a playbook of yours')
+    .option('--variables', "describe the shipped playbooks' variables in place of the tasks")
+    .option('--markdown', 'write Markdown; without a name, the whole reference')
+    .action(async (name, flags) => (await load('doc')).docCommand(name, flags));
 
   program
     .command('schema')
-    .description('write the JSON Schema of playbooks, for editors')
-    .action(async () => (await load('schema')).schemaCommand());
+    .description('write a JSON Schema for editors')
+    .addArgument(
+      new Argument('[kind]', 'of playbooks, of YAML inventories, or of group_vars and host_vars')
+        .choices(['playbook', 'inventory', 'vars'])
+        .default('playbook'),
+    )
+    .argument('[name]', 'the playbook or role whose variables are meant (default: site)')
+    .action(async (kind, name) => (await load('schema')).schemaCommand(kind, name));
 
   program
     .command('init')
     .description('start a project from a shipped playbook')
     .argument('[dir]', 'where to put it', '.')
     .option('--playbook <name>', 'which one', 'site')
-    .action(async (directory, flags) => (await load('init')).initCommand(directory, flags.playbook));
+    .option('--copy', 'write the playbook itself, to edit, in place of a line that imports it')
+    .action(async (directory, flags) => (await load('init')).initCommand(directory, flags));
 
   program
     .command('sandbox')

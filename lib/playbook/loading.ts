@@ -30,6 +30,28 @@ export interface Loading {
   extraVars: Vars;
 }
 
+export interface PlaybookOptions {
+  files: ProjectFiles;
+  tasks: TaskNames;
+  /** The `-e` variables, which the names of imports may use. */
+  extraVars?: Vars;
+}
+
+export function startLoading(directory: string, { files, tasks, extraVars = {} }: PlaybookOptions): Loading {
+  return {
+    files,
+    tasks,
+    extraVars,
+    problems: [],
+    directory,
+    chain: [],
+    imports: { count: 0 },
+    found: { roles: [], handlers: [] },
+    vars: { defaults: [], play: {}, inner: [] },
+    varsFiles: [],
+  };
+}
+
 /** The state inside an imported file or role, or undefined if the import must not be followed. */
 export function descend(loading: Loading, path: string, position: Position): Loading | undefined {
   const { chain, imports, problems } = loading;

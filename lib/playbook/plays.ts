@@ -1,17 +1,16 @@
 import { dirname, resolve } from 'node:path';
 import type { Position } from '../common/errors.ts';
 import { closest } from '../common/suggest.ts';
-import { asList, type Vars } from '../common/values.ts';
+import { asList } from '../common/values.ts';
 import { type Entry, entriesOf, isTemplate } from './entry.ts';
 import { fixedName } from './fixed-name.ts';
 import { COMMON_KEYWORDS, readKeywords } from './keywords.ts';
-import { descend, findFile, type Loading, readDocument } from './loading.ts';
+import { descend, findFile, type Loading, type PlaybookOptions, readDocument, startLoading } from './loading.ts';
 import { mergeVars } from './positions.ts';
 import { readRoleList } from './roles.ts';
 import { SHIPPED_PREFIX, shippedPlaybooks } from './shipped.ts';
-import type { ProjectFiles } from './source-files.ts';
 import { readSteps } from './steps.ts';
-import type { Keywords, Play, Playbook, Step, TaskNames } from './types.ts';
+import type { Keywords, Play, Playbook, Step } from './types.ts';
 import { GATHER_FACTS } from './unsupported.ts';
 import { kindOf, varsCandidates } from './vars-folder.ts';
 
@@ -145,27 +144,9 @@ function readPlays(path: string, around: Keywords, loading: Loading, from?: Posi
   });
 }
 
-export interface PlaybookOptions {
-  files: ProjectFiles;
-  tasks: TaskNames;
-  /** The `-e` variables, which the names of imports may use. */
-  extraVars?: Vars;
-}
-
 /** Loads a playbook with all that it imports. Mistakes are collected in `problems`, not thrown. */
-export function loadPlaybook(file: string, { files, tasks, extraVars = {} }: PlaybookOptions): Playbook {
+export function loadPlaybook(file: string, options: PlaybookOptions): Playbook {
   const path = resolve(file);
-  const loading: Loading = {
-    files,
-    tasks,
-    extraVars,
-    problems: [],
-    directory: dirname(path),
-    chain: [path],
-    imports: { count: 0 },
-    found: { roles: [], handlers: [] },
-    vars: { defaults: [], play: {}, inner: [] },
-    varsFiles: [],
-  };
+  const loading = { ...startLoading(dirname(path), options), chain: [path] };
   return { file: path, plays: readPlays(path, {}, loading), problems: loading.problems };
 }

@@ -14,19 +14,19 @@ const entryPointSchema = z.object({
   options: optionsSchema.nullish(),
 });
 
-/** What holds `argument_specs`: the file of that name, or else the role's meta file. The two are never merged. */
-function holderOf(path: string, meta: Entry, loading: Loading): Entry {
+/** A role's `argument_specs`, from the file of that name or else from its meta file. The two are never merged. */
+export function readSpecs(path: string, meta: Entry, loading: Loading): Entry | undefined {
   const file = varsCandidates(join(path, 'meta'), 'argument_specs').find((each) => extname(each) !== '');
-  if (file === undefined) return meta;
+  if (file === undefined) return meta.mapping('argument_specs');
   const value = readDocument(loading, file, meta.position);
   const holder = new Entry(isMapping(value) ? value : {}, { file, line: 1 }, loading.problems);
   holder.allowOnly(['argument_specs'], 'in argument specs', 'Entry points such as main go under argument_specs.');
-  return holder;
+  return holder.mapping('argument_specs');
 }
 
 /** What a role declares for one entry point, which is `main` or what `tasks_from` names. */
 export function readRoleSpec(path: string, entryPoint: string, meta: Entry, loading: Loading): RoleSpec | undefined {
-  const written = holderOf(path, meta, loading).mapping('argument_specs')?.mapping(entryPoint);
+  const written = readSpecs(path, meta, loading)?.mapping(entryPoint);
   if (!written || written.keys.length === 0) return undefined;
   const { values, position } = written;
   const { data, error } = entryPointSchema.safeParse(values);

@@ -8,7 +8,7 @@ import { fixedName } from './fixed-name.ts';
 import { BLOCK_KEYWORDS } from './keywords.ts';
 import { attempt, descend, type Loading, readDocument } from './loading.ts';
 import { mergeVars, setEntry } from './positions.ts';
-import { readRoleSpec, validationTask } from './role-spec.ts';
+import { readRoleSpec, readSpecs, validationTask } from './role-spec.ts';
 import { SHIPPED_PREFIX, shippedRolesFolder } from './shipped.ts';
 import { baseOf, blockOf, readStepsFile } from './steps.ts';
 import type { BlockStep, Role, Step, StepBase } from './types.ts';
@@ -90,6 +90,12 @@ function readMeta(path: string, use: RoleUse, loading: Loading): Entry {
   const meta = new Entry(isMapping(value) ? value : {}, position, loading.problems);
   meta.allowOnly(['dependencies', 'allow_duplicates', 'galaxy_info', 'argument_specs'], "in a role's meta file");
   return meta;
+}
+
+/** The entry points for which the role in this folder has a spec, each read for its mistakes. */
+export function entryPointsOf(path: string, use: RoleUse, loading: Loading): string[] {
+  const meta = readMeta(path, use, loading);
+  return (readSpecs(path, meta, loading)?.keys ?? []).filter((name) => readRoleSpec(path, name, meta, loading));
 }
 
 /** Uses with a value that is not read until the run, such as Vault's, count as the same only if written in one place. */

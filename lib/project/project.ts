@@ -31,9 +31,13 @@ const UNREAD_CONFIG =
 
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 
-export function findPlaybook(file: string): string {
+export function seekPlaybook(file: string): string | undefined {
   const names = [file, `${file}.yaml`, `${file}.yml`];
-  const found = names.flatMap((name) => [resolve(name), resolve('playbooks', name)]).find(isFile);
+  return names.flatMap((name) => [resolve(name), resolve('playbooks', name)]).find(isFile);
+}
+
+export function findPlaybook(file: string): string {
+  const found = seekPlaybook(file);
   if (found !== undefined) return found;
   throw new IchorError(`there is no playbook ${file}, here or under playbooks/`, {
     hint: 'Check the name and the folder that you are in. "ichor init" starts a project.',

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { shippedPlaybooks } from '../../playbook/shipped.ts';
 
 const flagsOf = (command: Command): string[] => command.options.flatMap((option) => option.long ?? []);
 
@@ -6,13 +7,16 @@ function bash(program: Command): string {
   const cases = program.commands.map((command) => `    ${command.name()}) flags='${flagsOf(command).join(' ')}' ;;`);
   return `_ichor() {
   local word="\${COMP_WORDS[COMP_CWORD]}" before="\${COMP_WORDS[COMP_CWORD-1]}" command="\${COMP_WORDS[1]}" flags= words=
+  local playbooks='${[...shippedPlaybooks().keys()].join(' ')}'
   case "$command" in
 ${cases.join('\n')}
   esac
   if [ "$COMP_CWORD" -eq 1 ]; then words='${program.commands.map((command) => command.name()).join(' ')}'
   elif [ "\${word#-}" != "$word" ]; then words="$flags --help"
   elif [ "$before" = --allow ]; then words='restart adopt destroy'
-  elif [ "$before" = doc ]; then words="$(ichor doc 2>/dev/null | awk '/^  [a-z]/ { print $1 }')"
+  elif [ "$before" = doc ]; then words="$playbooks $(ichor doc 2>/dev/null | awk '/^  [a-z]/ { print $1 }')"
+  elif [ "$before" = schema ]; then words='playbook inventory vars'
+  elif [ "$before" = --playbook ] || [ "$command" = schema ]; then words="$playbooks"
   elif [ "$before" = completion ]; then words='bash zsh fish'
   elif [ "$before" = "$command" ]; then words="$(ls . playbooks 2>/dev/null | grep -E '^[A-Za-z0-9._-]+\\.ya?ml$')"
   fi

@@ -1,15 +1,12 @@
+import { IchorError } from '../../common/errors.ts';
+import { didYouMean } from '../../common/suggest.ts';
+import { declaredBy, declaredByShipped, declaringNames } from '../../project/declared.ts';
 import { openCatalog } from '../../project/project.ts';
 import { indent } from '../../report/style.ts';
 import type { Definition } from '../../sdk/task.ts';
+import { plainRow, type Row, rowTable, table, wrapped } from '../doc-layout.ts';
 import { isSchema, type JsonSchema, paramsSchema } from '../task-schema.ts';
-
-interface Row {
-  name: string;
-  type: string;
-  /** Whether it is required, or what it defaults to. */
-  absent: string;
-  description: string;
-}
+import { markdownVariables, plainVariables, variableOverview, variableReference } from '../variable-pages.ts';
 
 const TYPE_WORDS: Record<string, string> = { string: 'text', object: 'mapping', array: 'list' };
 const branchesOf = (schema: JsonSchema): JsonSchema[] =>
@@ -53,18 +50,9 @@ function parameters(definition: Definition): Row[] {
   });
 }
 
-function wrapped(text: string, spaces: number): string {
-  const width = 79 - spaces;
-  return indent(text.replace(new RegExp(`(?=.{${width + 1}})(.{1,${width}}) +`, 'g'), '$1\n'), spaces);
-}
-
 function plainPage(definition: Definition): string {
   const { name, summary, description, example, returns } = definition;
-  const rows = parameters(definition).map((row) =>
-    [wrapped(`${row.name}  (${[row.type, row.absent].filter(Boolean).join('; ')})`, 2), wrapped(row.description, 6)]
-      .join('\n')
-      .trimEnd(),
-  );
+  const rows = parameters(definition).map(plainRow);
   const results = Object.entries(returns ?? {}).map(([field, meaning]) => wrapped(`${field}: ${meaning}`, 2));
   return [
     wrapped(`${name}: ${summary}`, 0),
@@ -79,22 +67,12 @@ function plainPage(definition: Definition): string {
 
 function markdownSection(definition: Definition): string {
   const { name, summary, description, example, returns } = definition;
-  const line = (cells: string[]): string =>
-    `| ${cells.map((cell) => cell.replaceAll('|', '\\|').replaceAll('\n', ' ')).join(' | ')} |`;
-  const table = (head: string[], rows: string[][]): string | undefined =>
-    rows.length > 0 ? [head, head.map(() => '---'), ...rows].map(line).join('\n') : undefined;
-  const rows = parameters(definition).map((row) => [
-    `\`${row.name}\``,
-    row.type,
-    row.absent.replace(/^default: (.*)/, '`$1`'),
-    row.description,
-  ]);
   return [
     `### ${name}`,
     summary,
     description?.trim(),
     example && `\`\`\`yaml\n${example.trim()}\n\`\`\``,
-    table(['Parameter', 'Type', 'Default', 'Meaning'], rows),
+    rowTable('Parameter', parameters(definition)),
     table(
       ['Result', 'Meaning'],
       Object.entries(returns ?? {}).map(([field, meaning]) => [`\`${field}\``, meaning]),
@@ -125,11 +103,27 @@ function overview(groups: Map<string, Definition[]>): string {
   return sections.join('\n\n');
 }
 
-export async function docCommand(task: string | undefined, { markdown }: { markdown?: boolean }): Promise<void> {
+interface DocFlags {
+  markdown?: boolean;
+  variables?: boolean;
+}
+
+async function pageFor(name: string | undefined, { markdown, variables }: DocFlags): Promise<string> {
   const catalog = await openCatalog();
-  const text =
-    task === undefined
-      ? (markdown ? reference : overview)(await catalog.grouped())
-      : (markdown ? markdownSection : plainPage)(await catalog.load(catalog.resolve(task) ?? task));
-  process.stdout.write(`${text}\n`);
+  if (name === undefined && variables)
+    return (markdown ? variableReference : variableOverview)(declaredByShipped(catalog));
+  if (name === undefined) return (markdown ? reference : overview)(await catalog.grouped());
+  const task = variables ? undefined : catalog.resolve(name);
+  if (task !== undefined) return (markdown ? markdownSection : plainPage)(await catalog.load(task));
+  const declarations = declaredBy(name, catalog);
+  if (declarations) return (markdown ? markdownVariables : plainVariables)(name, declarations);
+  throw new IchorError(`there is no task, playbook or role "${name}"`, {
+    hint:
+      didYouMean(name, [...catalog.names(), ...declaringNames()]) ??
+      '"ichor doc" lists the tasks, and "ichor doc --variables" the shipped playbooks.',
+  });
+}
+
+export async function docCommand(name: string | undefined, flags: DocFlags): Promise<void> {
+  process.stdout.write(`${await pageFor(name, flags)}\n`);
 }

@@ -1,6 +1,12 @@
+import { IchorError } from '../../common/errors.ts';
+import { didYouMean } from '../../common/suggest.ts';
 import { TASK_KEYWORDS } from '../../playbook/action.ts';
+import type { Declaration } from '../../playbook/declarations.ts';
+import type { TaskCatalog } from '../../project/catalog.ts';
+import { declaredBy, declaringNames } from '../../project/declared.ts';
 import { openCatalog } from '../../project/project.ts';
 import type { Definition } from '../../sdk/task.ts';
+import { inventorySchema, varsSchema } from '../inventory-schema.ts';
 import { type JsonSchema, mapSchema, paramsSchema } from '../task-schema.ts';
 
 const ref = (name: string): JsonSchema => ({ $ref: `#/definitions/${name}` });
@@ -43,11 +49,11 @@ function taskSchema(definition: Definition): JsonSchema {
   return { description: definition.summary, anyOf: [...anyOf, { type: 'string' }, { type: 'null' }] };
 }
 
-export async function schemaCommand(): Promise<void> {
-  const groups = await (await openCatalog()).grouped();
+async function playbookSchema(catalog: TaskCatalog): Promise<JsonSchema> {
+  const groups = await catalog.grouped();
   const tasks = [...groups.values()].flat();
   const builtins = (groups.get('Built in') ?? []).map(({ name }) => [`ansible.builtin.${name}`, ref(`task-${name}`)]);
-  const schema: JsonSchema = {
+  return {
     $schema: 'http://json-schema.org/draft-07/schema#',
     title: 'ichor playbook',
     type: 'array',
@@ -72,5 +78,20 @@ export async function schemaCommand(): Promise<void> {
       ...Object.fromEntries(tasks.map((definition) => [`task-${definition.name}`, taskSchema(definition)])),
     },
   };
+}
+
+function declarationsFor(name: string, catalog: TaskCatalog): Declaration[] {
+  const declarations = declaredBy(name, catalog);
+  if (declarations) return declarations;
+  const hint = didYouMean(name, declaringNames()) ?? '"ichor doc --variables" lists the shipped playbooks.';
+  throw new IchorError(`there is no playbook or role "${name}"`, { hint });
+}
+
+export async function schemaCommand(kind: 'playbook' | 'inventory' | 'vars', name = 'site'): Promise<void> {
+  const catalog = await openCatalog();
+  const schema =
+    kind === 'playbook'
+      ? await playbookSchema(catalog)
+      : (kind === 'inventory' ? inventorySchema : varsSchema)(declarationsFor(name, catalog));
   process.stdout.write(`${JSON.stringify(schema, null, 2)}\n`);
 }
