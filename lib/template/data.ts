@@ -1,10 +1,9 @@
 import { isKey, type Key, keysOf, mappingOf } from '../common/keys.ts';
 import { isMapping, mapLeaves, UNKNOWN } from '../common/values.ts';
-import { Dict, once } from './python/dict.ts';
 import { fail } from './python/errors.ts';
 import { deeper, spend } from './python/limits.ts';
 import { instanceText } from './python/text.ts';
-import { float, Instance, integer, keyText, need, type Value, WholeFloat } from './python/values.ts';
+import { Dict, float, Instance, integer, keyText, need, once, type Value, WholeFloat } from './python/values.ts';
 import { isTemplate } from './syntax/parse.ts';
 import { Computed, LazyMapping, OMIT } from './types.ts';
 

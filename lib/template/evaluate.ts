@@ -3,20 +3,18 @@ import type { Frame } from './frame.ts';
 import { changesInPlace, itemOf, methodOf, sliceOf } from './python/access.ts';
 import { calculate, negate } from './python/arithmetic.ts';
 import { namedOf } from './python/builtin.ts';
+import { asDict, itemsOf, truthy } from './python/coerce.ts';
 import { COMPARISONS } from './python/compare.ts';
-import { Dict } from './python/dict.ts';
 import { fail, UNKNOWN_NEEDED } from './python/errors.ts';
 import { spend } from './python/limits.ts';
 import { joined, repr, str } from './python/text.ts';
 import {
-  asDict,
   Callable,
+  Dict,
   isPending,
-  itemsOf,
   type Named,
   need,
   orUnknown,
-  truthy,
   tuple,
   typeName,
   Undefined,

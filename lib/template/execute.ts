@@ -4,24 +4,12 @@ import { forOutput } from './data.ts';
 import { apply, call, evaluate, orBlank } from './evaluate.ts';
 import { locate } from './files.ts';
 import type { Frame } from './frame.ts';
+import { asString, itemsOf, listOf, truthy } from './python/coerce.ts';
 import { equals } from './python/compare.ts';
-import { Dict } from './python/dict.ts';
 import { fail } from './python/errors.ts';
 import { deeper, spend } from './python/limits.ts';
 import { joined, str } from './python/text.ts';
-import {
-  asString,
-  Callable,
-  Instance,
-  isPending,
-  itemsOf,
-  listOf,
-  need,
-  truthy,
-  tuple,
-  Undefined,
-  type Value,
-} from './python/values.ts';
+import { Callable, Dict, Instance, isPending, need, tuple, Undefined, type Value } from './python/values.ts';
 import { type Loop, type Macro, nodesIn, type Statement, type Target } from './syntax/ast.ts';
 import { TemplateSyntaxError } from './syntax/lexer.ts';
 import { parseFile } from './syntax/parse.ts';

@@ -1,7 +1,6 @@
 import { didYouMean } from '../common/suggest.ts';
 import type { Builtin } from './python/builtin.ts';
-import { Dict } from './python/dict.ts';
-import { Undefined, type Value } from './python/values.ts';
+import { Dict, Undefined, type Value } from './python/values.ts';
 import type { Syntax } from './syntax/lexer.ts';
 import type { LookupEnvironment } from './types.ts';
 
@@ -19,7 +18,7 @@ export interface Runtime {
   test(name: string): Builtin;
 }
 
-export interface Origin {
+interface Origin {
   file?: string;
   /** Templates inside quoted strings are rendered, as Ansible does in conditions. */
   rendersConstants?: boolean;

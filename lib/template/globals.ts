@@ -2,11 +2,11 @@ import { range } from './filters/lists.ts';
 import type { Runtime } from './frame.ts';
 import { lookupFunction } from './lookups.ts';
 import { type Builtins, builtin, find } from './python/builtin.ts';
+import { asDict, asInteger, asString, truthy } from './python/coerce.ts';
 import { dictFrom } from './python/collection-methods.ts';
-import { Dict } from './python/dict.ts';
 import { str } from './python/text.ts';
 import { Moment } from './python/time.ts';
-import { asDict, asInteger, asString, Callable, Instance, truthy, Undefined, type Value } from './python/values.ts';
+import { Callable, Dict, Instance, Undefined, type Value } from './python/values.ts';
 import { OMIT } from './types.ts';
 
 const FUNCTIONS: Builtins = {

@@ -1,12 +1,12 @@
 import { flatten, product, range, zip } from './filters/lists.ts';
 import { dictToItems, subelements } from './filters/mappings.ts';
-import type { Lookup } from './lookups.ts';
-import { Dict } from './python/dict.ts';
+import type { Lookup } from './lookup.ts';
+import { asDict, listOf } from './python/coerce.ts';
 import { fail } from './python/errors.ts';
 import { percentFormat } from './python/format.ts';
 import { Random } from './python/random.ts';
 import { str } from './python/text.ts';
-import { asDict, listOf, tuple, type Value } from './python/values.ts';
+import { Dict, tuple, type Value } from './python/values.ts';
 
 const SEQUENCE_OPTIONS = ['start', 'end', 'count', 'stride', 'format'];
 

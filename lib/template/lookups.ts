@@ -5,21 +5,15 @@ import { didYouMean } from '../common/suggest.ts';
 import { candidates, locate } from './files.ts';
 import { type Runtime, undefinedVariable } from './frame.ts';
 import { LIST_LOOKUPS } from './list-lookups.ts';
+import type { Lookup } from './lookup.ts';
 import { missingPlugin, shortName } from './plugin-names.ts';
 import { type Builtin, builtin } from './python/builtin.ts';
-import { Dict } from './python/dict.ts';
+import { asDict, asString, truthy } from './python/coerce.ts';
 import { fail, TemplateError } from './python/errors.ts';
 import { compileRegex } from './python/regex.ts';
 import { splitLines, str } from './python/text.ts';
-import { asDict, asString, need, truthy, Undefined, UndefinedError, type Value } from './python/values.ts';
+import { Dict, need, Undefined, UndefinedError, type Value } from './python/values.ts';
 import { DEFAULT_SYNTAX, escapeRegExp, type Syntax } from './syntax/lexer.ts';
-
-export interface Lookup {
-  options?: readonly string[];
-  /** The shell's failures count as the lookup's own, which `errors='ignore'` may pass over. */
-  runsShell?: true;
-  run(terms: Value[], options: Dict, runtime: Runtime): Value[];
-}
 
 function requiredFile(name: Value, subfolder: string, { environment }: Runtime): string {
   const path = locate(asString(name), subfolder, environment);

@@ -6,10 +6,9 @@ import { outputText, parsedAt, run } from './execute.ts';
 import { Frame, type Runtime } from './frame.ts';
 import { globalValue } from './globals.ts';
 import type { Builtin } from './python/builtin.ts';
-import { Dict } from './python/dict.ts';
 import { abbreviate, fail } from './python/errors.ts';
 import { deeper } from './python/limits.ts';
-import { keyText, need, orPending, orUnknown, typeName, type Value } from './python/values.ts';
+import { Dict, keyText, need, orPending, orUnknown, typeName, type Value } from './python/values.ts';
 import { filterNamed, testNamed } from './registry.ts';
 import type { Syntax } from './syntax/lexer.ts';
 import {

@@ -1,9 +1,10 @@
 import { didYouMean } from '../../common/suggest.ts';
 import { UNKNOWN } from '../../common/values.ts';
 import { type Builtin, type Builtins, builtin } from '../python/builtin.ts';
+import { listOf, truthy } from '../python/coerce.ts';
 import { fail } from '../python/errors.ts';
 import { repr, str } from '../python/text.ts';
-import { listOf, truthy, type Value } from '../python/values.ts';
+import type { Value } from '../python/values.ts';
 import { isWhole, QUERIES, type Query, usableAt } from './address-queries.ts';
 import { Network } from './network.ts';
 

@@ -1,10 +1,10 @@
 import { createHash, getHashes } from 'node:crypto';
 import { type Builtins, builtin } from '../python/builtin.ts';
-import { Dict } from '../python/dict.ts';
+import { asString, itemsOf, truthy } from '../python/coerce.ts';
 import { fail } from '../python/errors.ts';
 import { checkCharacters } from '../python/limits.ts';
 import { joined, repr, str } from '../python/text.ts';
-import { asString, itemsOf, truthy, type Value } from '../python/values.ts';
+import { Dict, type Value } from '../python/values.ts';
 import { onText } from './strings.ts';
 
 const ENCODINGS = new Map<string, BufferEncoding>([

@@ -1,21 +1,10 @@
 import { messageOf } from '../../common/errors.ts';
+import { asArray, asInteger, asString, truthy } from '../python/coerce.ts';
 import { sortedBy } from '../python/compare.ts';
-import { Dict } from '../python/dict.ts';
 import { fail } from '../python/errors.ts';
 import { deeper } from '../python/limits.ts';
 import { joined, repeated, str } from '../python/text.ts';
-import {
-  asArray,
-  asInteger,
-  asString,
-  float,
-  integer,
-  isNumeric,
-  keyText,
-  need,
-  truthy,
-  type Value,
-} from '../python/values.ts';
+import { Dict, float, integer, isNumeric, keyText, need, type Value } from '../python/values.ts';
 import { OMIT } from '../types.ts';
 
 export function entriesOf(dict: Dict, sorted: boolean): [Value, Value][] {

@@ -1,14 +1,14 @@
 import { itemAtPath, itemOf } from '../python/access.ts';
 import { calculate } from '../python/arithmetic.ts';
 import { type Builtin, type Builtins, builtin } from '../python/builtin.ts';
+import { asDict, asInteger, itemsOf, truthy } from '../python/coerce.ts';
 import { contains, equals, order, sortedBy } from '../python/compare.ts';
-import { Dict } from '../python/dict.ts';
 import { fail } from '../python/errors.ts';
 import { checkItems, deeper, spend } from '../python/limits.ts';
 import { Random } from '../python/random.ts';
 import { reversed } from '../python/string-methods.ts';
 import { joined, str } from '../python/text.ts';
-import { asDict, asInteger, isInteger, itemsOf, need, truthy, tuple, Undefined, type Value } from '../python/values.ts';
+import { Dict, isInteger, need, tuple, Undefined, type Value } from '../python/values.ts';
 import { attributeOr } from './selection.ts';
 
 export const folded = (value: Value, caseSensitive: Value): Value =>

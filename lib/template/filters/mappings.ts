@@ -1,25 +1,13 @@
 import { UNKNOWN } from '../../common/values.ts';
 import { itemOf } from '../python/access.ts';
 import { type Builtins, builtin } from '../python/builtin.ts';
+import { asArray, asDict, asString, itemsOf, listOf, truthy } from '../python/coerce.ts';
 import { dictFrom, pairsOf } from '../python/collection-methods.ts';
 import { contains, equals, sortedBy } from '../python/compare.ts';
-import { Dict } from '../python/dict.ts';
 import { fail } from '../python/errors.ts';
 import { checkItems, deeper } from '../python/limits.ts';
 import { repr } from '../python/text.ts';
-import {
-  asArray,
-  asDict,
-  asString,
-  itemsOf,
-  listOf,
-  need,
-  orUnknown,
-  truthy,
-  tuple,
-  typeName,
-  type Value,
-} from '../python/values.ts';
+import { Dict, need, orUnknown, tuple, typeName, type Value } from '../python/values.ts';
 import { flatten, folded } from './lists.ts';
 
 type ListMerge = (old: Value[], given: Value[]) => Value[];

@@ -1,20 +1,11 @@
 import { asBigInt, calculate, negate } from '../python/arithmetic.ts';
 import { type Builtins, builtin } from '../python/builtin.ts';
+import { asInteger, asNumber, asString, truthy } from '../python/coerce.ts';
 import { fail } from '../python/errors.ts';
 import { fixed } from '../python/format.ts';
 import { repr, str } from '../python/text.ts';
 import { Moment, parseMoment } from '../python/time.ts';
-import {
-  asInteger,
-  asNumber,
-  asString,
-  float,
-  integer,
-  isFloat,
-  isNumeric,
-  truthy,
-  type Value,
-} from '../python/values.ts';
+import { float, integer, isFloat, isNumeric, type Value } from '../python/values.ts';
 
 /** Python's `float(value)`, or undefined where that fails. */
 function parsedFloat(value: Value): number | undefined {

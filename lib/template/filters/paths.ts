@@ -2,8 +2,9 @@ import { existsSync, realpathSync } from 'node:fs';
 import { posix, win32 } from 'node:path';
 import { expandHome } from '../files.ts';
 import { type Builtin, type Builtins, builtin } from '../python/builtin.ts';
+import { asArray, asString, listOf } from '../python/coerce.ts';
 import { fail } from '../python/errors.ts';
-import { asArray, asString, listOf, tuple, type Value } from '../python/values.ts';
+import { tuple, type Value } from '../python/values.ts';
 import type { LookupEnvironment } from '../types.ts';
 
 const onPath = (body: (path: string) => Value): Builtin => builtin('path', (path) => body(asString(path)));

@@ -1,9 +1,10 @@
 import type { Builtins } from '../python/builtin.ts';
+import { asDict, asInteger, asString, truthy } from '../python/coerce.ts';
 import { fail } from '../python/errors.ts';
 import { checkItems } from '../python/limits.ts';
 import { compileRegex, expandReplacement, groupOf } from '../python/regex.ts';
 import { joined, repr } from '../python/text.ts';
-import { asDict, asInteger, asString, truthy, tuple, type Value } from '../python/values.ts';
+import { tuple, type Value } from '../python/values.ts';
 import { onText } from './strings.ts';
 
 export const regexFlags = (ignoreCase: Value, multiline: Value): string =>

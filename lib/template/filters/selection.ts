@@ -1,8 +1,9 @@
 import { UNKNOWN } from '../../common/values.ts';
 import { itemAtPath } from '../python/access.ts';
 import { type Builtin, type Builtins, builtin, namedOf } from '../python/builtin.ts';
+import { asDict, asString, itemsOf, truthy } from '../python/coerce.ts';
 import { fail } from '../python/errors.ts';
-import { asDict, asString, itemsOf, need, truthy, Undefined, type Value } from '../python/values.ts';
+import { need, Undefined, type Value } from '../python/values.ts';
 
 type Finder = (name: string) => Builtin;
 

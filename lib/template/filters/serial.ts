@@ -1,9 +1,9 @@
 import { didYouMean } from '../../common/suggest.ts';
 import { type Builtin, type Builtins, builtin } from '../python/builtin.ts';
-import { Dict } from '../python/dict.ts';
+import { asDict, asString } from '../python/coerce.ts';
 import { fail } from '../python/errors.ts';
 import { str } from '../python/text.ts';
-import { asDict, asString, type Value } from '../python/values.ts';
+import { Dict, type Value } from '../python/values.ts';
 import { fromJson, toJson } from './json.ts';
 import { fromYaml, toYaml } from './yaml.ts';
 

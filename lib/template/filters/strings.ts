@@ -1,9 +1,10 @@
 import { type Builtin, type Builtins, builtin } from '../python/builtin.ts';
+import { asDict, asInteger, asString, truthy } from '../python/coerce.ts';
 import { fail } from '../python/errors.ts';
 import { percentFormat } from '../python/format.ts';
 import { capitalize, center, replace, split, strip } from '../python/string-methods.ts';
 import { joined, repeated, repr, splitLines, str } from '../python/text.ts';
-import { asDict, asInteger, asString, truthy, tuple, type Value } from '../python/values.ts';
+import { tuple, type Value } from '../python/values.ts';
 
 /** A filter that first makes text of its input. */
 export function onText(signature: string, body: (text: string, ...args: Value[]) => Value): Builtin {

@@ -3,26 +3,13 @@ import { isAbsolute } from 'node:path';
 import { parseBoolean, UNKNOWN } from '../../common/values.ts';
 import { calculate } from '../python/arithmetic.ts';
 import { type Builtin, type Builtins, builtin } from '../python/builtin.ts';
+import { asDict, asString, itemsOf, truthy, wrongType } from '../python/coerce.ts';
 import { anyOf, COMPARISONS, contains, equals } from '../python/compare.ts';
-import { Dict } from '../python/dict.ts';
 import { fail } from '../python/errors.ts';
 import { compileRegex } from '../python/regex.ts';
 import { isLower, isUpper } from '../python/string-methods.ts';
 import { str } from '../python/text.ts';
-import {
-  asDict,
-  asString,
-  Callable,
-  isFloat,
-  isInteger,
-  isNumeric,
-  itemsOf,
-  truthy,
-  typeName,
-  Undefined,
-  type Value,
-  wrongType,
-} from '../python/values.ts';
+import { Callable, Dict, isFloat, isInteger, isNumeric, typeName, Undefined, type Value } from '../python/values.ts';
 import { regexFlags } from './regex.ts';
 import { compareVersions } from './versions.ts';
 

@@ -1,7 +1,8 @@
+import { asString, truthy } from '../python/coerce.ts';
 import { COMPARISONS, order } from '../python/compare.ts';
 import { fail } from '../python/errors.ts';
 import { repr, str } from '../python/text.ts';
-import { asString, truthy, type Value } from '../python/values.ts';
+import type { Value } from '../python/values.ts';
 
 const OPERATORS = new Map<string, keyof typeof COMPARISONS>(
   Object.entries({

@@ -1,10 +1,10 @@
 import { type Alias, isAlias, isMap, isScalar, isSeq, parseAllDocuments } from 'yaml';
 import { withUnixLineEnds } from '../../common/line-ends.ts';
-import { Dict } from '../python/dict.ts';
+import { asDict, asInteger, listOf, truthy } from '../python/coerce.ts';
 import { fail } from '../python/errors.ts';
 import { checkCharacters, deeper } from '../python/limits.ts';
 import { str } from '../python/text.ts';
-import { asDict, asInteger, isFloat, isNumeric, listOf, need, truthy, type Value } from '../python/values.ts';
+import { Dict, isFloat, isNumeric, need, type Value } from '../python/values.ts';
 import { OMIT } from '../types.ts';
 import { entriesOf } from './json.ts';
 import { plainScalar, stringScalar } from './yaml-scalars.ts';

@@ -2,18 +2,15 @@ import { didYouMean } from '../../common/suggest.ts';
 import { UNKNOWN } from '../../common/values.ts';
 import { like } from './arithmetic.ts';
 import { type Builtin, type Builtins, builtin, find, namedOf } from './builtin.ts';
+import { asArray, asDict, asInteger, asString } from './coerce.ts';
 import { DICT_CHANGES, DICT_METHODS, LIST_CHANGES, LIST_METHODS } from './collection-methods.ts';
-import { Dict } from './dict.ts';
 import { fail, UNKNOWN_NEEDED } from './errors.ts';
 import { braceFormat } from './format.ts';
 import { STRING_METHODS } from './string-methods.ts';
 import { repr, str } from './text.ts';
 import {
-  asArray,
-  asDict,
-  asInteger,
-  asString,
   Callable,
+  Dict,
   fieldOf,
   Instance,
   isInteger,

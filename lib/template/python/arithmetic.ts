@@ -1,11 +1,12 @@
 import type { Arithmetic } from '../syntax/ast.ts';
+import { asNumber } from './coerce.ts';
 import { conversionHint, Timed } from './compare.ts';
 import { fail } from './errors.ts';
 import { percentFormat } from './format.ts';
 import { checkCharacters, checkItems } from './limits.ts';
 import { repeated } from './text.ts';
 import { timeArithmetic } from './time.ts';
-import { asNumber, float, integer, isFloat, isNumeric, isTuple, tuple, typeName, type Value } from './values.ts';
+import { float, integer, isFloat, isNumeric, isTuple, tuple, typeName, type Value } from './values.ts';
 
 const MAX_BITS = 16_384;
 

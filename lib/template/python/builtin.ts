@@ -1,8 +1,7 @@
 import { didYouMean } from '../../common/suggest.ts';
-import { Dict } from './dict.ts';
 import { fail } from './errors.ts';
 import { spend } from './limits.ts';
-import { isPending, type Named, orPending, type Value } from './values.ts';
+import { Dict, isPending, type Named, orPending, type Value } from './values.ts';
 
 /** A filter, test, method or function. The value that it is applied to comes first in `positional`. */
 export type Builtin = (positional: Value[], named: Named) => Value;

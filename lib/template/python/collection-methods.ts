@@ -1,9 +1,9 @@
 import { type Builtins, builtin } from './builtin.ts';
+import { asArray, asDict, asInteger, itemsOf, truthy } from './coerce.ts';
 import { equals, sortedBy } from './compare.ts';
-import { Dict } from './dict.ts';
 import { fail } from './errors.ts';
 import { checkItems } from './limits.ts';
-import { asArray, asDict, asInteger, itemsOf, truthy, tuple, type Value } from './values.ts';
+import { Dict, tuple, type Value } from './values.ts';
 
 /** Python's `dict(source)`: a copy of a mapping, or a mapping made of pairs. */
 export function dictFrom(source: Value): Dict {

@@ -1,9 +1,9 @@
 import { UNKNOWN } from '../../common/values.ts';
 import type { Comparison } from '../syntax/ast.ts';
-import { Dict } from './dict.ts';
+import { asArray, asNumber } from './coerce.ts';
 import { fail, UNKNOWN_NEEDED } from './errors.ts';
 import { deeper, spend } from './limits.ts';
-import { asArray, asNumber, Instance, isNumeric, isTuple, need, orUnknown, typeName, type Value } from './values.ts';
+import { Dict, Instance, isNumeric, isTuple, need, orUnknown, typeName, type Value } from './values.ts';
 
 /** Whether any item passes. One that does outweighs the others being unknown. */
 export function anyOf<T>(items: readonly T[], passes: (item: T) => boolean): boolean {

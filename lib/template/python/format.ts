@@ -1,18 +1,7 @@
-import { Dict } from './dict.ts';
+import { asArray, asDict, asInteger, asNumber, wrongType } from './coerce.ts';
 import { fail } from './errors.ts';
 import { padded, paddedExponent, repr, str } from './text.ts';
-import {
-  asArray,
-  asDict,
-  asInteger,
-  asNumber,
-  isFloat,
-  isNumeric,
-  isTuple,
-  type Named,
-  type Value,
-  wrongType,
-} from './values.ts';
+import { Dict, isFloat, isNumeric, isTuple, type Named, type Value } from './values.ts';
 
 interface Specification {
   fill?: string;

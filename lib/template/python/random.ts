@@ -1,7 +1,8 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { asBigInt } from './arithmetic.ts';
+import { asString } from './coerce.ts';
 import { fail } from './errors.ts';
-import { asString, isInteger, type Value } from './values.ts';
+import { isInteger, type Value } from './values.ts';
 
 const SIZE = 624;
 

@@ -1,7 +1,8 @@
 import { type Builtin, type Builtins, builtin } from './builtin.ts';
+import { asInteger, asString, itemsOf, listOf, truthy } from './coerce.ts';
 import { fail } from './errors.ts';
 import { joined, padded, splitLines } from './text.ts';
-import { asInteger, asString, itemsOf, listOf, truthy, tuple, type Value } from './values.ts';
+import { tuple, type Value } from './values.ts';
 
 function method(signature: string, body: (text: string, ...args: Value[]) => Value): Builtin {
   return builtin(`self ${signature}`, (self, ...args) => body(asString(self), ...args));

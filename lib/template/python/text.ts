@@ -1,8 +1,8 @@
 import { OMIT } from '../types.ts';
-import { Dict } from './dict.ts';
+import { asNumber } from './coerce.ts';
 import { fail } from './errors.ts';
 import { checkCharacters, deeper } from './limits.ts';
-import { asNumber, Instance, isFloat, isTuple, need, type Value } from './values.ts';
+import { Dict, Instance, isFloat, isTuple, need, type Value } from './values.ts';
 
 /** Python's `str`. */
 export function str(value: Value): string {

@@ -1,7 +1,8 @@
 import { builtin } from './builtin.ts';
+import { asString } from './coerce.ts';
 import { Timed } from './compare.ts';
 import { fail } from './errors.ts';
-import { asString, Callable, float, type Value } from './values.ts';
+import { Callable, float, type Value } from './values.ts';
 
 const DAY = 86_400_000;
 const MONTHS = 'January February March April May June July August September October November December'.split(' ');

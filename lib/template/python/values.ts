@@ -1,8 +1,7 @@
+import type { Key } from '../../common/keys.ts';
 import { UNKNOWN, type Unknown } from '../../common/values.ts';
 import { OMIT } from '../types.ts';
-import { Dict } from './dict.ts';
 import { fail, TemplateError, UNKNOWN_NEEDED, UnknownNeeded } from './errors.ts';
-import { checkItems } from './limits.ts';
 
 /**
  * What expressions work on. Whole numbers are ints, and bigints where a number would lose digits. Anything that looks
@@ -12,7 +11,7 @@ export type Value = Known | Undefined | Unknown;
 export type Known = null | boolean | string | Numeric | Value[] | Dict | Instance | Omitted;
 /** Always OMIT. TypeScript widens unique symbols in lists and callbacks, so the narrower type would only get in the way. */
 type Omitted = symbol;
-export type Numeric = number | bigint | WholeFloat;
+type Numeric = number | bigint | WholeFloat;
 
 /** A float such as 4.0, which JavaScript would not tell from 4. */
 export class WholeFloat {
@@ -30,6 +29,117 @@ export class Undefined {
 export class UndefinedError extends TemplateError {
   constructor(readonly value: Undefined) {
     super(value.message);
+  }
+}
+
+interface DictSource {
+  keys(): readonly Key[];
+  /** Gives undefined for a missing key. */
+  get(key: string): Value | undefined;
+}
+
+interface Entry {
+  key: Value;
+  read(): Value;
+}
+
+export function once(read: () => Value): () => Value {
+  let value: Value | undefined;
+  return () => {
+    if (value === undefined) value = read();
+    return value;
+  };
+}
+
+/** An ordered mapping whose values are worked out when first read. It has no prototype chain for a key to reach. */
+export class Dict {
+  readonly #entries = new Map<string, Entry>();
+  /** Stands in for the entries until something needs them all. */
+  #source?: DictSource;
+
+  constructor(entries: Iterable<readonly [Value, Value]> = []) {
+    for (const [key, value] of entries) this.set(key, value);
+  }
+
+  static of(values: Record<string, Value>): Dict {
+    return new Dict(Object.entries(values));
+  }
+
+  static lazy(source: DictSource): Dict {
+    const fetched = new Map<string, Value | undefined>();
+    const dict = new Dict();
+    dict.#source = {
+      keys: () => source.keys(),
+      get(key: string): Value | undefined {
+        if (!fetched.has(key)) fetched.set(key, source.get(key));
+        return fetched.get(key);
+      },
+    };
+    return dict;
+  }
+
+  get(key: Value): Value | undefined {
+    return this.#source ? this.#source.get(keyText(key)) : this.#entries.get(keyText(key))?.read();
+  }
+
+  /** Like `get`, with a value for a missing key. */
+  at(key: Value, missing: Value = null): Value {
+    const value = this.get(key);
+    return value === undefined ? missing : value;
+  }
+
+  has(key: Value): boolean {
+    return this.#source ? this.#source.keys().map(String).includes(keyText(key)) : this.#entries.has(keyText(key));
+  }
+
+  keys(): Value[] {
+    return this.#source ? [...this.#source.keys()] : [...this.#entries.values()].map(({ key }) => key);
+  }
+
+  entries(): [Value, Value][] {
+    return this.keys().map((key) => [key, this.at(key)]);
+  }
+
+  set(key: Value, value: Value): void {
+    this.#all().set(keyText(key), { key, read: () => value });
+  }
+
+  delete(key: Value): void {
+    this.#all().delete(keyText(key));
+  }
+
+  /** Takes over another's entries without reading their values. */
+  update(other: Dict): this {
+    for (const [text, entry] of other.#all()) this.#all().set(text, entry);
+    return this;
+  }
+
+  copy(): Dict {
+    return new Dict().update(this);
+  }
+
+  /** A copy whose values pass through `change` when they are read. */
+  mapped(change: (value: Value) => Value): Dict {
+    const source = this.#source;
+    if (source) {
+      const get = (key: string): Value | undefined => {
+        const value = source.get(key);
+        return value === undefined ? undefined : change(value);
+      };
+      return Dict.lazy({ keys: source.keys, get });
+    }
+    const dict = new Dict();
+    for (const [text, { key, read }] of this.#entries)
+      dict.#entries.set(text, { key, read: once(() => change(read())) });
+    return dict;
+  }
+
+  #all(): Map<string, Entry> {
+    const source = this.#source;
+    for (const key of source?.keys() ?? [])
+      this.#entries.set(String(key), { key, read: () => source?.get(String(key)) ?? null });
+    this.#source = undefined;
+    return this.#entries;
   }
 }
 
@@ -128,41 +238,6 @@ export function typeName(value: Value): string {
   return isInteger(known) ? 'int' : 'float';
 }
 
-export function wrongType(wanted: string, value: Value, hint?: string): never {
-  return fail(`expected ${wanted}, not ${typeName(value)}`, hint);
-}
-
-export function asNumber(value: Value): number {
-  if (value instanceof WholeFloat) return value.value;
-  if (isNumeric(value)) return Number(value);
-  return wrongType('a number', value, typeof value === 'string' ? 'Convert it with | int or | float.' : undefined);
-}
-
-export function asInteger(value: Value): number {
-  return isFloat(value) ? wrongType('a whole number', value, 'Convert it with | int.') : asNumber(value);
-}
-
-export const asString = (value: Value): string => (typeof value === 'string' ? value : wrongType('a string', value));
-
-export const asDict = (value: Value): Dict => (value instanceof Dict ? value : wrongType('a mapping', value));
-
-export const asArray = (value: Value): Value[] => (Array.isArray(value) ? value : wrongType('a list', value));
-
-/** What a loop over the value meets: items, keys or characters. */
-export function itemsOf(value: Value): Value[] {
-  const items = typeof value === 'string' ? [...value] : value instanceof Dict ? value.keys() : asArray(value);
-  if (typeof value !== 'string') checkItems(items.length);
-  return items;
-}
-
-export function truthy(value: Value): boolean {
-  const known = need(value);
-  if (Array.isArray(known)) return known.length > 0;
-  if (known instanceof Dict) return known.keys().length > 0;
-  if (isNumeric(known)) return asNumber(known) !== 0;
-  return Boolean(known);
-}
-
 /** The text by which a mapping files a key. Plain data has only text for keys, so 1 and '1' are one key. */
 export function keyText(key: Value): string {
   const known = need(key);
@@ -171,6 +246,3 @@ export function keyText(key: Value): string {
   if (known === null || (typeof known !== 'object' && known !== OMIT)) return String(known);
   return fail(`a ${typeName(known)} cannot be a key`);
 }
-
-/** The list itself, or any other value as a list of one. */
-export const listOf = (value: Value): Value[] => (Array.isArray(need(value)) ? asArray(value) : [value]);
