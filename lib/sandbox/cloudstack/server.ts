@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { catalogueCommands } from './catalogue.ts';
+import { catalogueCommands } from './catalogue-commands.ts';
 import { groupCommands } from './groups.ts';
 import { instanceCommands } from './instances.ts';
 import { keypairCommands } from './keypairs.ts';

@@ -1,7 +1,7 @@
 import { closeSync, openSync, writeSync } from 'node:fs';
 import type { Call, Failure, Faults } from './faults.ts';
 
-export type Outcome<Value> = { kind: 'done'; value: Value } | Failure;
+type Outcome<Value> = { kind: 'done'; value: Value } | Failure;
 
 /** The way that every request takes: past the injected faults, and into requests.jsonl. */
 export class Calls {

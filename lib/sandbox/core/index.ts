@@ -10,9 +10,7 @@ import { Listeners } from './listeners.ts';
 import { State } from './state.ts';
 import { DELAY_NAMES, LONGEST_CHAIN, Timing, type TimingName } from './timing.ts';
 
-export type { Outcome } from './calls.ts';
 export { fingerprintOf, type Identity, makeCertificate } from './certificates.ts';
-export type { Call } from './faults.ts';
 export type { Slice, Table } from './state.ts';
 export type { Delay } from './timing.ts';
 

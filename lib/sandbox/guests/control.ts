@@ -3,7 +3,8 @@ import * as z from 'zod';
 import { mediumSchema } from '../factory/medium.ts';
 import type { Hardware } from '../types.ts';
 import type { Network } from './network.ts';
-import { type Machine, type Platform, withoutPrefix } from './system.ts';
+import type { Platform } from './platform.ts';
+import { type Machine, withoutPrefix } from './system.ts';
 
 const nicSchema = z.strictObject({
   mac: z.string().optional(),

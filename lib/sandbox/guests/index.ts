@@ -9,7 +9,7 @@ import { History } from './history.ts';
 import { Leases } from './leases.ts';
 import { Machines } from './machines.ts';
 import { Network } from './network.ts';
-import type { Platform } from './system.ts';
+import type { Platform } from './platform.ts';
 
 /** Starts the guests' side of the sandbox, and the `guest_proxy` that leads to them. */
 export async function startGuests(core: Core): Promise<Guests> {

@@ -1,11 +1,5 @@
 import type { Duplex } from 'node:stream';
-import type { Core } from '../core/index.ts';
-import type { Kubernetes } from '../kubernetes/index.ts';
 import type { Drive, Hardware, Medium } from '../types.ts';
-import type { Disks } from './disks.ts';
-import type { History } from './history.ts';
-import type { Leases } from './leases.ts';
-import type { Machines } from './machines.ts';
 
 /** A guest that has power. */
 export interface Machine {
@@ -26,16 +20,6 @@ export interface Address {
 
 /** Takes over a connection. */
 export type Listener = (socket: Duplex) => void | Promise<void>;
-
-/** What an operating system runs on. */
-export interface Platform {
-  core: Core;
-  machines: Machines;
-  disks: Disks;
-  leases: Leases;
-  history: History;
-  kubernetes: Kubernetes;
-}
 
 /**
  * Plays every machine that booted one kind of medium. It keeps what is in their memory in a state slice of its own, so

@@ -1,9 +1,9 @@
-import type { Address, Machine } from '../guests/system.ts';
-import { withoutPrefix } from '../guests/system.ts';
+import type { Network } from '../guests/network.ts';
+import type { Platform } from '../guests/platform.ts';
+import { type Address, type Machine, withoutPrefix } from '../guests/system.ts';
 import { AGENT, runCloudInit } from './cloud-init.ts';
 import type { Daemon } from './distribution/daemon.ts';
 import { Files } from './files.ts';
-import type { Linux } from './index.ts';
 import { ensureAccount } from './programs/accounts.ts';
 import { Tree } from './tree.ts';
 import { Units } from './units.ts';
@@ -24,6 +24,18 @@ export interface Memory {
   daemon?: Daemon;
 }
 
+/** What a guest needs of the system that plays it. */
+export interface LinuxSystem {
+  readonly platform: Platform;
+  readonly network: Network;
+  readonly clusters: {
+    launch(guest: LinuxGuest, unit: string, command: string[]): void;
+    end(guest: LinuxGuest): void;
+  };
+  isDue(time: number): boolean;
+  save(guest: LinuxGuest): void;
+}
+
 const FOLDERS = ['/etc/systemd/system', '/usr/local/bin', '/usr/bin', '/var/lib', '/var/log', '/opt', '/run', '/tmp'];
 
 /** One machine that booted a cloud image. */
@@ -33,7 +45,7 @@ export class LinuxGuest {
   readonly units = new Units(this);
 
   constructor(
-    readonly linux: Linux,
+    readonly linux: LinuxSystem,
     readonly machine: Machine,
     readonly memory: Memory,
   ) {
@@ -81,6 +93,15 @@ export class LinuxGuest {
     memory.upAt = undefined;
     this.units.startEnabled();
     this.save();
+  }
+
+  /** Does nothing unless the command starts k3s or RKE2. */
+  launchDaemon(unit: string, command: string[]): void {
+    this.linux.clusters.launch(this, unit, command);
+  }
+
+  endDaemon(): void {
+    this.linux.clusters.end(this);
   }
 
   /** Adds a line to a unit's journal, unless it only repeats the last. */

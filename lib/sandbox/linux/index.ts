@@ -3,14 +3,15 @@ import * as z from 'zod';
 import { timerMs } from '../../common/timers.ts';
 import type { Table } from '../core/index.ts';
 import type { Network } from '../guests/network.ts';
-import type { Address, Listener, Machine, OperatingSystem, Platform } from '../guests/system.ts';
+import type { Platform } from '../guests/platform.ts';
+import type { Address, Listener, Machine, OperatingSystem } from '../guests/system.ts';
 import type { Drive, Hardware, Medium } from '../types.ts';
 import { HOST_KEY } from './cloud-init.ts';
 import { Clusters } from './distribution/clusters.ts';
-import { LinuxGuest, type Memory } from './guest.ts';
+import { LinuxGuest, type LinuxSystem, type Memory } from './guest.ts';
 
 /** Plays every guest that booted a cloud image. */
-export class Linux implements OperatingSystem {
+export class Linux implements OperatingSystem, LinuxSystem {
   readonly clusters: Clusters;
   private readonly memories: Table<Memory>;
   private readonly guests = new Map<string, LinuxGuest>();

@@ -1,12 +1,22 @@
-import type { LinuxGuest } from './guest.ts';
+import type { Daemon } from './distribution/daemon.ts';
+import type { Files } from './files.ts';
 import { Failure } from './shell/syntax.ts';
 
 const FOLDERS = ['/etc/systemd/system', '/usr/local/lib/systemd/system', '/usr/lib/systemd/system'];
 const WANTED = '/etc/systemd/system/multi-user.target.wants';
 
+/** What systemd needs of its guest. */
+interface UnitHost {
+  readonly files: Files;
+  readonly memory: { units: string[]; readonly daemon?: Daemon };
+  launchDaemon(unit: string, command: string[]): void;
+  endDaemon(): void;
+  save(): void;
+}
+
 /** systemd. A unit that starts k3s or RKE2 runs its simulation. Any other is only noted as active. */
 export class Units {
-  constructor(private readonly guest: LinuxGuest) {}
+  constructor(private readonly guest: UnitHost) {}
 
   stateOf(unit: string): string {
     const { units, daemon } = this.guest.memory;
@@ -32,7 +42,7 @@ export class Units {
     const command = /^ExecStart=(.*)$/m.exec(guest.files.read(this.needFile(unit)))?.[1] ?? '';
     if (guest.memory.units.includes(unit)) return;
     guest.memory.units.push(unit);
-    guest.linux.clusters.launch(guest, unit, command.trim().split(/\s+/));
+    guest.launchDaemon(unit, command.trim().split(/\s+/));
     guest.save();
   }
 
@@ -47,7 +57,7 @@ export class Units {
     const { guest } = this;
     if (!guest.memory.units.includes(unit)) this.needFile(unit);
     guest.memory.units = guest.memory.units.filter((other) => other !== unit);
-    if (guest.memory.daemon?.unit === unit) guest.linux.clusters.end(guest);
+    if (guest.memory.daemon?.unit === unit) guest.endDaemon();
     guest.save();
   }
 

@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import * as z from 'zod';
 
-export interface Token {
+interface Token {
   id: string;
   secret: string;
   description: string;

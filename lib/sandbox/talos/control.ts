@@ -1,9 +1,10 @@
 import * as z from 'zod';
+import type { Table } from '../core/index.ts';
 import { hexId } from './etcd.ts';
-import type { Talos } from './index.ts';
+import type { TalosSystem } from './node.ts';
 
-export function serveControl(talos: Talos): void {
-  const { etcd, misfortunes, platform } = talos;
+export function serveControl(talos: TalosSystem, misfortunes: Table<true>): void {
+  const { etcd, platform } = talos;
   const { control } = platform.core;
   const guest = z.string().transform((name) => {
     const node = talos.nodeOn(platform.machines.find(name));

@@ -1,8 +1,9 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import type { Table } from '../core/index.ts';
+import type { Platform } from '../guests/platform.ts';
+import type { Machine } from '../guests/system.ts';
 import type { ClusterData } from '../kubernetes/cluster.ts';
-import type { Talos } from './index.ts';
-import type { Files, TalosNode } from './node.ts';
+import type { MachineConfig } from './config.ts';
 
 export interface Member {
   /** 64 bits, in decimal. */
@@ -25,46 +26,67 @@ export interface EtcdCluster {
   down: string[];
 }
 
+/** What a member keeps on its disk. */
+export interface EtcdData {
+  cluster: string;
+  member: string;
+  broken?: boolean;
+}
+
+/** What etcd needs of a node that it may run on. */
+interface EtcdNode {
+  readonly machine: Machine;
+  readonly memory: { readonly etcd?: 'running' | 'left' };
+  readonly settings: MachineConfig;
+  readonly hostname: string;
+  readonly address: string;
+  readonly isUp: boolean;
+  read(name: 'talos.etcd'): EtcdData | undefined;
+  write(name: 'talos.etcd', data: EtcdData | undefined): void;
+  remember(changes: { etcd: 'left' }): void;
+  record(event: string): void;
+}
+
 export const hexId = (id: string): string => BigInt(id).toString(16).padStart(16, '0');
 const votersOf = (cluster: EtcdCluster): Member[] => cluster.members.filter(({ learner }) => !learner);
 
 /** Membership and quorum of every etcd in the sandbox. */
-export class Etcd {
+export class Etcd<Node extends EtcdNode> {
   constructor(
-    private readonly talos: Talos,
+    private readonly talos: { readonly platform: Platform; configured(): Node[] },
     readonly clusters: Table<EtcdCluster>,
   ) {}
 
   /** The cluster that its data belongs to, unless it was removed from it. */
-  membershipOf(node: TalosNode): { cluster: EtcdCluster; member: Member } | undefined {
+  membershipOf(node: Node): { cluster: EtcdCluster; member: Member } | undefined {
     const data = node.read('talos.etcd');
     const cluster = data && this.clusters.get(data.cluster);
     const member = cluster?.members.find(({ id }) => id === data?.member);
     return cluster && member && { cluster, member };
   }
 
-  runsOn(node: TalosNode): boolean {
+  runsOn(node: Node): boolean {
     const isBroken = node.read('talos.etcd')?.broken;
     return node.memory.etcd === 'running' && node.isUp && !isBroken && this.membershipOf(node) !== undefined;
   }
 
-  isHealthy(node: TalosNode): boolean {
+  isHealthy(node: Node): boolean {
     return this.runsOn(node) && this.membershipOf(node)?.cluster.leader !== undefined;
   }
 
   /** The node on which this member runs now. */
-  nodeOf(member: Member): TalosNode | undefined {
+  nodeOf(member: Member): Node | undefined {
     return this.talos.configured().find((node) => node.read('talos.etcd')?.member === member.id && this.runsOn(node));
   }
 
   /** etcd adds no member while a voter is down. A node's own namesake is no obstacle, since it removes that first. */
-  joinableBy(node: TalosNode): EtcdCluster | undefined {
+  joinableBy(node: Node): EtcdCluster | undefined {
     const isNoObstacle = (member: Member) => member.hostname === node.hostname || this.nodeOf(member);
     return this.relatedTo(node).find((cluster) => cluster.leader && votersOf(cluster).every(isNoObstacle));
   }
 
   /** Starts a cluster of one. As in Talos, nothing asks whether there already is one. */
-  create(node: TalosNode, restore?: ClusterData): void {
+  create(node: Node, restore?: ClusterData): void {
     if (this.relatedTo(node).length > 0) node.record('split');
     const { clusterName, etcd } = node.settings.cluster;
     const cluster = { id: randomUUID(), name: clusterName, authority: etcd.ca.cert, members: [], term: 1, down: [] };
@@ -72,14 +94,14 @@ export class Etcd {
     this.add(cluster, node);
   }
 
-  join(node: TalosNode, cluster: EtcdCluster): void {
+  join(node: Node, cluster: EtcdCluster): void {
     const namesake = cluster.members.find(({ hostname }) => hostname === node.hostname);
     if (namesake) this.remove(cluster, namesake, 'etcd-member-replaced');
     this.add(cluster, node);
     node.record('etcd-join');
   }
 
-  promote(node: TalosNode): void {
+  promote(node: Node): void {
     const membership = this.membershipOf(node);
     if (!membership?.member.learner) return;
     membership.member.learner = false;
@@ -102,7 +124,7 @@ export class Etcd {
   }
 
   /** Gives the reason if it cannot. */
-  leave(node: TalosNode): string | undefined {
+  leave(node: Node): string | undefined {
     const membership = this.runsOn(node) ? this.membershipOf(node) : undefined;
     if (!membership) return 'etcd is not running';
     const refusal = this.removalRefusal(membership.cluster, membership.member);
@@ -130,7 +152,7 @@ export class Etcd {
         this.save(Object.assign(cluster, { leader, down, term: cluster.term + Number(leader !== cluster.leader) }));
       }
       if (up.length > 0) continue;
-      const stored = disks.readAll<Files['talos.etcd']>('talos.etcd');
+      const stored = disks.readAll<EtcdData>('talos.etcd');
       if (cluster.members.some(({ id }) => stored.some(({ member }) => member === id))) continue;
       this.clusters.delete(cluster.id);
       kubernetes.forget(cluster.id);
@@ -141,11 +163,11 @@ export class Etcd {
     this.clusters.set(cluster.id, cluster);
   }
 
-  private relatedTo(node: TalosNode): EtcdCluster[] {
+  private relatedTo(node: Node): EtcdCluster[] {
     return this.clusters.values().filter(({ authority }) => authority === node.settings.cluster.etcd.ca.cert);
   }
 
-  private add(cluster: EtcdCluster, node: TalosNode): void {
+  private add(cluster: EtcdCluster, node: Node): void {
     // Always too large for a JavaScript number.
     const id = String(randomBytes(8).readBigUInt64BE() | (1n << 63n));
     const { hostname, address } = node;

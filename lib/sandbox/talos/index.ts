@@ -3,14 +3,15 @@ import { EventEmitter } from 'node:events';
 import { timerMs } from '../../common/timers.ts';
 import type { Table } from '../core/index.ts';
 import { Catalogue } from '../factory/catalogue.ts';
-import type { Address, Listener, Machine, OperatingSystem, Platform } from '../guests/system.ts';
+import type { Platform } from '../guests/platform.ts';
+import type { Address, Listener, Machine, OperatingSystem } from '../guests/system.ts';
 import type { Drive, Hardware, Medium } from '../types.ts';
 import { serveControl } from './control.ts';
 import { Etcd } from './etcd.ts';
 import { isDrained, servesKubernetes, versionOf } from './kubelet.ts';
 import { delay, STEPS } from './lifecycle.ts';
 import { sharedAddresses } from './links.ts';
-import { type Memory, type Step, TalosNode } from './node.ts';
+import { type Memory, type Step, TalosNode, type TalosSystem } from './node.ts';
 import { runServices } from './services.ts';
 import { machineStatus } from './status.ts';
 import { serveKubernetesUpgrades } from './upgrade-k8s.ts';
@@ -20,11 +21,11 @@ const BEFORE_X86_64_V2 =
   /^(|kvm(32|64)|qemu(32|64)|486|pentium\d?|athlon|phenom|core2?duo|Conroe|Penryn|Opteron_G[1-3])$/;
 
 /** Plays every guest that booted Talos. */
-export class Talos implements OperatingSystem {
+export class Talos implements OperatingSystem, TalosSystem {
   readonly catalogue: Catalogue;
-  readonly etcd: Etcd;
+  readonly etcd: Etcd<TalosNode>;
   /** Misfortunes that a test asked for: `upgrade NAME` and `clock NAME`. */
-  readonly misfortunes: Table<true>;
+  private readonly misfortunes: Table<true>;
   /** Emits `change` whenever any node's state may have changed. */
   readonly signals = new EventEmitter().setMaxListeners(0);
   private readonly memories: Table<Memory>;
@@ -42,7 +43,7 @@ export class Talos implements OperatingSystem {
     }
     platform.kubernetes.onCniInstalled(() => this.refresh());
     platform.core.onClose(() => this.nodes.clear());
-    serveControl(this);
+    serveControl(this, this.misfortunes);
     serveKubernetesUpgrades(this);
   }
 

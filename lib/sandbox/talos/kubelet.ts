@@ -1,7 +1,6 @@
 import type { KubeCluster, Kubelet, KubeNode } from '../kubernetes/cluster.ts';
 import { minorOf, tagOf } from './config.ts';
-import type { Talos } from './index.ts';
-import type { TalosNode } from './node.ts';
+import type { TalosNode, TalosSystem } from './node.ts';
 
 /** Marks a cordon as Talos's own, which it lifts after the next boot. */
 const CORDONED = 'talos.dev/cordoned';
@@ -71,7 +70,7 @@ function start(node: TalosNode, id: string): void {
 }
 
 /** Registers kubelets with an API server that answers, and passes on their reports. */
-export function runKubelets(talos: Talos, nodes: TalosNode[]): void {
+export function runKubelets(talos: TalosSystem, nodes: TalosNode[]): void {
   const { etcd, platform } = talos;
   const servers = nodes.filter(servesKubernetes);
   for (const node of nodes) {

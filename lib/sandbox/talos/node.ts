@@ -1,12 +1,13 @@
 import { createHash } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import type { Identity } from '../core/index.ts';
-import type { TalosMedium } from '../factory/catalogue.ts';
+import type { Catalogue, TalosMedium } from '../factory/catalogue.ts';
+import type { Platform } from '../guests/platform.ts';
 import { type Address, type Machine, withoutPrefix } from '../guests/system.ts';
 import type { ClusterData } from '../kubernetes/cluster.ts';
 import type { Drive } from '../types.ts';
 import { type MachineConfig, parseConfig } from './config.ts';
-import type { Talos } from './index.ts';
+import type { Etcd, EtcdData } from './etcd.ts';
 import { type Link, linksOf, ownAddresses } from './links.ts';
 
 export type Step =
@@ -56,11 +57,27 @@ export interface Memory {
 }
 
 /** What a node keeps on its system disk. */
-export interface Files {
+interface Files {
   /** On the STATE partition. */
   'talos.config': string;
   /** On EPHEMERAL. */
-  'talos.etcd': { cluster: string; member: string; broken?: boolean };
+  'talos.etcd': EtcdData;
+}
+
+/** What a node, its services and its API need of the system that plays it. */
+export interface TalosSystem {
+  readonly platform: Platform;
+  readonly catalogue: Catalogue;
+  readonly etcd: Etcd<TalosNode>;
+  readonly signals: EventEmitter;
+  nodeOn(machine: Machine): TalosNode | undefined;
+  configured(): TalosNode[];
+  addresses(machine: Machine): Address[];
+  save(node: TalosNode): void;
+  arm(node: TalosNode, step: Step): void;
+  refresh(): void;
+  isClockSynced(node: TalosNode): boolean;
+  takeUpgradeFailure(node: TalosNode): boolean;
 }
 
 /** One boot of one machine. */
@@ -70,7 +87,7 @@ export class TalosNode {
   private parsed?: MachineConfig;
 
   constructor(
-    readonly talos: Talos,
+    readonly talos: TalosSystem,
     readonly machine: Machine,
     readonly memory: Memory,
   ) {}

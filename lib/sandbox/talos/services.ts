@@ -1,7 +1,6 @@
-import type { Talos } from './index.ts';
 import { runKubelets } from './kubelet.ts';
 import { delay } from './lifecycle.ts';
-import type { TalosNode } from './node.ts';
+import type { TalosNode, TalosSystem } from './node.ts';
 import { servicesDown } from './status.ts';
 import { provisionVolumes, volumesOf } from './volumes.ts';
 
@@ -29,7 +28,7 @@ function fetchCertificate(worker: TalosNode, nodes: TalosNode[]): void {
 }
 
 /** Starts whatever can start, now that something has changed. */
-export function runServices(talos: Talos): void {
+export function runServices(talos: TalosSystem): void {
   talos.etcd.elect();
   const nodes = talos.configured().filter((node) => node.isUp);
   for (const node of nodes) provisionVolumes(node);

@@ -5,9 +5,8 @@ import { join, resolve } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
 import { minorOf } from './config.ts';
-import type { Talos } from './index.ts';
 import { registrationOf, servesKubernetes, versionOf } from './kubelet.ts';
-import type { TalosNode } from './node.ts';
+import type { TalosNode, TalosSystem } from './node.ts';
 import { incompatibility } from './validate.ts';
 
 const STAND_IN = `// Stands in for "talosctl upgrade-k8s" in the sandbox. Arguments: the real talosctl, then its arguments.
@@ -113,7 +112,7 @@ function upgrade(entry: TalosNode, request: Request): string[] {
   return [...lines, ...nodes.map(({ address }) => `< "${address}": successfully updated (simulated)`)];
 }
 
-export function serveKubernetesUpgrades(talos: Talos): void {
+export function serveKubernetesUpgrades(talos: TalosSystem): void {
   const { core } = talos.platform;
   const quoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
   const wrapper = resolve(join(core.directory, 'upgrade-k8s'));

@@ -22,7 +22,6 @@ export const metadataSchema = z.object({
   labels: texts,
   annotations: texts,
 });
-export type Metadata = z.output<typeof metadataSchema>;
 
 /** Where an object is, from its group's path and its kind's plural. */
 export const pathOf = (

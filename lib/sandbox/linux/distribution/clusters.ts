@@ -1,9 +1,8 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type Identity, makeCertificate, type Table } from '../../core/index.ts';
-import { type Listener, withoutPrefix } from '../../guests/system.ts';
-import type { LinuxGuest } from '../guest.ts';
-import type { Linux } from '../index.ts';
+import { type Listener, type Machine, withoutPrefix } from '../../guests/system.ts';
+import type { LinuxGuest, LinuxSystem } from '../guest.ts';
 import { isOnAnyDisk } from '../tree.ts';
 import { type Daemon, daemonOf, datastoreOf, nodePassword, secretOf, writeServerFiles } from './daemon.ts';
 import { register, reportOf } from './kubelet.ts';
@@ -28,6 +27,12 @@ interface Cluster {
   down: number;
 }
 
+/** The guests from which clusters form. */
+interface Fleet extends Pick<LinuxSystem, 'platform' | 'network' | 'isDue'> {
+  running(): LinuxGuest[];
+  guestOn(machine: Machine): LinuxGuest | undefined;
+}
+
 interface Running {
   guest: LinuxGuest;
   daemon: Daemon;
@@ -46,7 +51,7 @@ export class Clusters {
   private readonly founding = new WeakSet<Daemon>();
 
   constructor(
-    private readonly linux: Linux,
+    private readonly linux: Fleet,
     private readonly rows: Table<Cluster>,
   ) {}
 

@@ -1,6 +1,27 @@
+import type { Files } from '../files.ts';
 import { integerOf } from './arithmetic.ts';
-import type { Program, Shell } from './index.ts';
+import type { Streams } from './streams.ts';
 import { Failure, unsimulated } from './syntax.ts';
+
+/** What a built-in command may read, change and run in the shell that calls it. */
+interface CallingShell {
+  readonly files: Files;
+  readonly streams: Streams;
+  readonly variables: Map<string, string>;
+  readonly exported: Set<string>;
+  readonly options: Set<string>;
+  readonly status: number;
+  positional: string[];
+  exitTrap: string;
+  lookUp(name: string): string | undefined;
+  split(text: string): string[];
+  locate(name: string): string | undefined;
+  call(words: string[]): Promise<number>;
+  evaluate(script: string): Promise<number>;
+}
+
+/** Gives its exit code, or nothing for 0. */
+type Builtin = (args: string[], shell: CallingShell) => unknown;
 
 /** Leaves the shell, a function or a loop. */
 export class Jump extends Error {
@@ -20,7 +41,7 @@ export function unescaped(text: string): string {
   );
 }
 
-export const printf: Program = ([format = '', ...args], { streams }) => {
+export const printf: Builtin = ([format = '', ...args], { streams }) => {
   const convert = (all: string, kind: string): string => {
     if (kind === '%') return kind;
     if (kind === 's') return args.shift() ?? '';
@@ -33,7 +54,7 @@ export const printf: Program = ([format = '', ...args], { streams }) => {
   }
 };
 
-export const echo: Program = (args, { streams }) =>
+export const echo: Builtin = (args, { streams }) =>
   streams.print(unescaped(args[0] === '-n' ? args.slice(1).join(' ') : `${args.join(' ')}\n`));
 
 const COMPARISONS: Record<string, (a: number, b: number) => boolean> = {
@@ -45,7 +66,7 @@ const COMPARISONS: Record<string, (a: number, b: number) => boolean> = {
   '-ge': (a, b) => a >= b,
 };
 
-function holds(args: string[], shell: Shell): boolean {
+function holds(args: string[], shell: CallingShell): boolean {
   const [first = '', second = '', third = ''] = args;
   const { files } = shell;
   if (args.length < 2) return first !== '';
@@ -64,9 +85,9 @@ function holds(args: string[], shell: Shell): boolean {
   throw unsimulated(`the test "${args.join(' ')}"`);
 }
 
-export const test: Program = (args, shell) => Number(!holds(args, shell));
+export const test: Builtin = (args, shell) => Number(!holds(args, shell));
 
-const set: Program = (args, shell) => {
+const set: Builtin = (args, shell) => {
   while (/^[-+][a-z]/.test(args[0] ?? '')) {
     const [sign, ...letters] = args.shift() ?? '';
     for (const option of letters.map((letter) => (letter === 'o' ? `${args.shift()}` : letter))) {
@@ -76,7 +97,7 @@ const set: Program = (args, shell) => {
   if (args.length > 0) shell.positional = args.slice(args[0] === '--' ? 1 : 0);
 };
 
-const read: Program = async (args, shell) => {
+const read: Builtin = async (args, shell) => {
   const line = await shell.streams.input.line();
   const names = args.filter((arg) => arg !== '-r');
   const fields = shell.split(line.replace(/\n$/, '')).filter(Boolean);
@@ -86,43 +107,43 @@ const read: Program = async (args, shell) => {
   return Number(!line.endsWith('\n'));
 };
 
-const exportVariables: Program = (args, shell) => {
+const exportVariables: Builtin = (args, shell) => {
   for (const [name = '', ...value] of args.map((arg) => arg.split('='))) {
     shell.exported.add(name);
     if (value.length > 0) shell.variables.set(name, value.join('='));
   }
 };
 
-const cd: Program = (args, shell) => {
+const cd: Builtin = (args, shell) => {
   const folder = args.find((arg) => arg !== '--') ?? `${shell.lookUp('HOME')}`;
   const { files } = shell;
   if (files.find(folder)?.kind !== 'folder' || !files.may('x', folder)) throw new Failure(`can't cd to ${folder}`, 2);
   files.folder = files.resolve(folder);
 };
 
-const umask: Program = ([mask], { files, streams }) => {
+const umask: Builtin = ([mask], { files, streams }) => {
   if (mask) files.umask = Number.parseInt(mask, 8);
   else streams.print(`${files.umask.toString(8).padStart(4, '0')}\n`);
 };
 
-const command: Program = (args, shell) => {
+const command: Builtin = (args, shell) => {
   const [flag, name = ''] = args;
   if (flag !== '-v') return shell.call(args);
   const found = BUILTINS.has(name) ? name : shell.locate(name);
   return found ? shell.streams.print(`${found}\n`) : 127;
 };
 
-const trap: Program = ([action = '', ...signals], shell) => {
+const trap: Builtin = ([action = '', ...signals], shell) => {
   if (signals.includes('EXIT') || signals.includes('0')) shell.exitTrap = action === '-' ? '' : action;
 };
 
-function jump(kind: Jump['kind']): [string, Program] {
+function jump(kind: Jump['kind']): [string, Builtin] {
   return [kind, ([status], shell) => Promise.reject(new Jump(kind, Number(status ?? shell.status)))];
 }
 
-export const BUILTINS: ReadonlyMap<string, Program> = new Map([
+export const BUILTINS: ReadonlyMap<string, Builtin> = new Map([
   ...(['exit', 'return', 'break', 'continue'] as const).map(jump),
-  ...Object.entries<Program>({
+  ...Object.entries<Builtin>({
     ...{ printf, echo, test, set, read, cd, umask, command, trap, export: exportVariables },
     ':': () => 0,
     true: () => 0,

@@ -1,6 +1,16 @@
+import type { Files } from '../files.ts';
 import { calculate } from './arithmetic.ts';
-import type { Shell } from './index.ts';
-import { Failure, type Part, type Word } from './syntax.ts';
+import { type Command, Failure, type Part, type Word } from './syntax.ts';
+
+/** What expanding a word needs of the shell. */
+interface WordScope {
+  readonly files: Files;
+  readonly options: ReadonlySet<string>;
+  readonly positional: string[];
+  lookUp(name: string): string | undefined;
+  split(text: string): string[];
+  capture(command: Command): Promise<string>;
+}
 
 interface Piece {
   text: string;
@@ -34,7 +44,7 @@ function trimmed(value: string, operator: string, pattern: string): string {
   return value;
 }
 
-async function substituted(shell: Shell, part: Exclude<Part, { kind: 'text' }>): Promise<string> {
+async function substituted(shell: WordScope, part: Exclude<Part, { kind: 'text' }>): Promise<string> {
   if (part.kind === 'command') return (await shell.capture(part.body)).replace(/\n+$/, '');
   if (part.kind === 'arithmetic') {
     return String(calculate(await expandText(shell, part.expression), (name) => shell.lookUp(name)));
@@ -51,7 +61,7 @@ async function substituted(shell: Shell, part: Exclude<Part, { kind: 'text' }>):
   return isSet ? (value ?? '') : expandText(shell, argument);
 }
 
-async function piecesOf(shell: Shell, word: Word, split: boolean): Promise<Pieces> {
+async function piecesOf(shell: WordScope, word: Word, split: boolean): Promise<Pieces> {
   const pieces: Pieces = [];
   const addFields = (texts: string[], quoted: boolean): void => {
     for (const [index, text] of texts.entries()) pieces.push(...(index > 0 ? [GAP] : []), { text, quoted });
@@ -74,15 +84,15 @@ async function piecesOf(shell: Shell, word: Word, split: boolean): Promise<Piece
 }
 
 /** A word as one text, as in an assignment. */
-export async function expandText(shell: Shell, word: Word): Promise<string> {
+export async function expandText(shell: WordScope, word: Word): Promise<string> {
   return (await piecesOf(shell, word, false)).map((piece) => piece?.text ?? ' ').join('');
 }
 
-export async function matches(shell: Shell, pattern: Word, text: string): Promise<boolean> {
+export async function matches(shell: WordScope, pattern: Word, text: string): Promise<boolean> {
   return new RegExp(`^${patternOf(await piecesOf(shell, pattern, false))}$`).test(text);
 }
 
-function pathsOrText(shell: Shell, field: Piece[]): string[] {
+function pathsOrText(shell: WordScope, field: Piece[]): string[] {
   const text = field.map((piece) => piece.text).join('');
   if (!text && !field.some(({ quoted }) => quoted)) return [];
   if (text === '[' || !field.some((piece) => !piece.quoted && /[*?[]/.test(piece.text))) return [text];
@@ -91,7 +101,7 @@ function pathsOrText(shell: Shell, field: Piece[]): string[] {
 }
 
 /** Words as a command's arguments: substituted, split into fields, and matched against paths. */
-export async function expandFields(shell: Shell, words: Word[]): Promise<string[]> {
+export async function expandFields(shell: WordScope, words: Word[]): Promise<string[]> {
   const fields: Piece[][] = [];
   for (const word of words) {
     fields.push([]);

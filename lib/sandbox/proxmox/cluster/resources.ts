@@ -3,7 +3,7 @@ import { oneOf } from '../api/fields.ts';
 import { vmid } from '../api/formats.ts';
 import { route } from '../api/route.ts';
 import { figuresOf } from '../qemu/figures.ts';
-import { storagesOn, usageOf } from '../storage/storages.ts';
+import { storagesOn } from '../storage/storages.ts';
 import type { Vm, World } from '../world.ts';
 import { nodeResource } from './nodes.ts';
 
@@ -36,7 +36,7 @@ export function vmResource(world: World, vm: Vm): { type: string } & Record<stri
 export function storageResources(world: World): ({ type: string; storage: string } & Record<string, unknown>)[] {
   return world.nodes.values().flatMap(({ name: node, online }) =>
     storagesOn(world, node).map((storage) => {
-      const { used, total } = usageOf(world, node, storage);
+      const { used, total } = world.volumes.usageOf(node, storage);
       return {
         id: `storage/${node}/${storage.storage}`,
         type: 'storage',

@@ -1,6 +1,5 @@
 import { fail } from '../api/errors.ts';
-import type { World } from '../world.ts';
-import { kindOf, type Storage, storageNamed } from './storages.ts';
+import { kindOf, type Storage, type StorageConfig, storageNamed } from './storages.ts';
 
 const FOLDERS: Record<string, string> = { iso: 'template/iso', vztmpl: 'template/cache' };
 
@@ -14,7 +13,7 @@ export interface VolumeName {
   vmid?: string;
 }
 
-export function parseVolid(world: World, volid: string): VolumeName {
+export function parseVolid(world: StorageConfig, volid: string): VolumeName {
   const [, storageName = '', rest = ''] = /^([^:]+):(.+)$/.exec(volid) ?? fail(`unable to parse volume ID '${volid}'`);
   const storage = storageNamed(world, storageName);
   const name = rest.slice(rest.lastIndexOf('/') + 1);

@@ -6,7 +6,7 @@ import { nodeName, storageId } from '../api/formats.ts';
 import { needs, route, unordered } from '../api/route.ts';
 import type { World } from '../world.ts';
 import { maySeeStorage } from './content.ts';
-import { isOn, KINDS, kindOf, requireStorage, type Storage, storageNamed, usageOf } from './storages.ts';
+import { isOn, KINDS, kindOf, requireStorage, type Storage, storageNamed } from './storages.ts';
 
 const allow = needs('/storage', 'Datastore.Allocate');
 const content = listOf(
@@ -40,7 +40,7 @@ function statusOf(
   storage: Storage,
 ): { used: number; total: number } & Record<string, unknown> {
   const enabled = Number(isOn(storage, node) && !storage.disabled);
-  const usage = enabled ? usageOf(world, node, storage) : { total: 0, used: 0, avail: 0 };
+  const usage = enabled ? world.volumes.usageOf(node, storage) : { total: 0, used: 0, avail: 0 };
   const { type, shared } = storage;
   return { type, content: storage.content.join(','), shared: Number(shared), enabled, active: enabled, ...usage };
 }

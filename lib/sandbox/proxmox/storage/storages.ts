@@ -1,6 +1,6 @@
+import type { Table } from '../../core/index.ts';
 import { badParameters, fail } from '../api/errors.ts';
 import type { Lock } from '../locks.ts';
-import type { World } from '../world.ts';
 
 const MIB = 2 ** 20;
 
@@ -35,37 +35,33 @@ export interface Storage {
   settings: Record<string, string>;
 }
 
-const CAPACITY = 4 * 2 ** 40;
+/** The part of the world that says which storages there are. */
+export interface StorageConfig {
+  readonly storages: Table<Storage>;
+}
 
 export const kindOf = (storage: Storage): Kind => KINDS[storage.type];
 export const isOn = ({ nodes }: Storage, node: string): boolean => nodes.length === 0 || nodes.includes(node);
 
-export function storagesOn(world: World, node: string): Storage[] {
+export function storagesOn(world: StorageConfig, node: string): Storage[] {
   return world.storages.values().filter((storage) => isOn(storage, node) && !storage.disabled);
 }
 
-export function storageNamed(world: World, name: string): Storage {
+export function storageNamed(world: StorageConfig, name: string): Storage {
   return world.storages.get(name) ?? fail(`storage '${name}' does not exist`);
 }
 
-export function requireStorage(world: World, node: string, name: string): Storage {
+export function requireStorage(world: StorageConfig, node: string, name: string): Storage {
   const storage = storageNamed(world, name);
   if (storage.disabled) fail(`storage '${name}' is disabled`);
   if (!isOn(storage, node)) fail(`storage '${name}' is not available on node '${node}'`);
   return storage;
 }
 
-export function requireImageStorage(world: World, node: string, name: string): Storage {
+export function requireImageStorage(world: StorageConfig, node: string, name: string): Storage {
   const storage = requireStorage(world, node, name);
   if (!storage.content.includes('images')) badParameters({ storage: `storage '${name}' does not support vm images` });
   return storage;
-}
-
-/** Disks are thin and the guests write next to nothing, so only files take up room. */
-export function usageOf(world: World, node: string, storage: Storage): { total: number; used: number; avail: number } {
-  const files = world.volumes.on(node, storage).filter(({ content }) => content !== 'images');
-  const used = files.reduce((sum, { size }) => sum + size, 0);
-  return { total: CAPACITY, used, avail: CAPACITY - used };
 }
 
 export function storageLock(node: string, { storage, shared }: Storage): Lock {

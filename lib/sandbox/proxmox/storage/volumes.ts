@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { Slice, Table } from '../../core/index.ts';
-import type { Medium } from '../../types.ts';
+import type { Timing } from '../../core/timing.ts';
+import type { Guests, Medium } from '../../types.ts';
 import { fail } from '../api/errors.ts';
-import type { World } from '../world.ts';
+import type { Locks } from '../locks.ts';
 import { parseVolid, pathOf } from './names.ts';
-import { kindOf, type Storage, storageLock } from './storages.ts';
+import { kindOf, type Storage, type StorageConfig, storageLock } from './storages.ts';
 
 /** A disk or a file. The sandbox keeps what is known about the bytes, not the bytes. */
 export interface Volume {
@@ -50,6 +51,15 @@ interface VolumeEvent {
   node?: string;
 }
 
+/** What volumes need of the world. */
+interface VolumeWorld extends StorageConfig {
+  readonly guests: Guests;
+  readonly locks: Locks;
+  readonly timing: Timing;
+}
+
+const CAPACITY = 4 * 2 ** 40;
+
 const keyOf = (node: string | undefined, volid: string): string => `${node ?? ''} ${volid}`;
 export const roundUp = (storage: Storage, size: number): number =>
   Math.ceil(size / kindOf(storage).step) * kindOf(storage).step;
@@ -65,7 +75,7 @@ export class Volumes {
   private eventCount: number;
 
   constructor(
-    private readonly world: World,
+    private readonly world: VolumeWorld,
     slice: Slice,
   ) {
     this.rows = slice.table('volumes');
@@ -88,6 +98,13 @@ export class Volumes {
 
   on(node: string, { storage }: Storage): Volume[] {
     return this.all().filter((volume) => (volume.node ?? node) === node && volume.volid.startsWith(`${storage}:`));
+  }
+
+  /** Disks are thin and the guests write next to nothing, so only files take up room. */
+  usageOf(node: string, storage: Storage): { total: number; used: number; avail: number } {
+    const files = this.on(node, storage).filter(({ content }) => content !== 'images');
+    const used = files.reduce((sum, { size }) => sum + size, 0);
+    return { total: CAPACITY, used, avail: CAPACITY - used };
   }
 
   save(volume: Volume): void {
