@@ -33,9 +33,14 @@ interface Seen<Actual> {
 }
 
 /** Notes a dry run's changes, and leaves out the creations that another task has listed. */
-async function listOnce(ctx: ReadContext, changes: Change[]): Promise<Change[]> {
+async function listOnce(ctx: ReadContext, id: string, changes: Change[]): Promise<Change[]> {
   await noteUnappliedAccess(ctx);
-  return changes.filter(({ action, resource }) => action !== 'create' || !ctx.planned.has(resource));
+  if (ctx.resultOnly) return changes;
+  // Hosts plan at the same time, so `ctx.planned` would tell them too late.
+  const makers = await ctx.shared('proxmox access makers', () => new Map<string, string>());
+  for (const { action, resource } of changes)
+    if (action === 'create' && !makers.has(resource)) makers.set(resource, id);
+  return changes.filter(({ action, resource }) => action !== 'create' || makers.get(resource) === id);
 }
 
 /** Why the admin login cannot do the work, if it cannot. */
@@ -75,7 +80,7 @@ export function defineAccessTask<Params, Actual>(spec: AccessSpec<Params, Actual
         }
         ctx.warn(error.message);
       }
-      return { actual, changes: ctx.check && !ctx.removing ? await listOnce(ctx, changes) : changes };
+      return { actual, changes: ctx.check && !ctx.removing ? await listOnce(ctx, id, changes) : changes };
     },
     plan: (_params, { changes }) => changes,
     planRemoval: (_params, { changes }) => changes,

@@ -78,6 +78,7 @@ test('what a stranger uses outlasts destroy, and cannot be declared absent', asy
     keypair({ public_key: undefined, ...absent }),
   ];
   await lab.readOnly(() => lab.run(tasks.slice(0, 1), ['--allow', 'destroy=stranger'], 3));
+  await lab.readOnly(() => lab.run(tasks.slice(0, 1), ['--allow', 'adopt'], 3));
   await lab.run(tasks, ['--allow', 'adopt,destroy,destroy=stranger']);
   assert.deepEqual(await lab.everything(), ['default']);
 });

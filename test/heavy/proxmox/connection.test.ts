@@ -89,3 +89,10 @@ test('a write whose answer is lost is not sent again', async () => {
     assert.equal(sandbox.writes(mark).length, 1);
   }
 });
+
+test("a VM's cloud-init password is kept out of what other tasks print", async () => {
+  const cloud_init = { user: 'ops', password: 'guest-password' };
+  const tasks = [{ 'ensure-vm': { name: 'none', state: 'absent', cloud_init } }, { debug: { msg: cloud_init } }];
+  const { output } = await project(sandbox, 'lab', tasks).run(0);
+  assert.ok(output.includes('"user":"ops"') && !output.includes('guest-password'));
+});

@@ -41,8 +41,19 @@ test('a hand-made token needs consent both to adopt and to replace it', async ()
   const env = await handedToken(sandbox, 'Hand');
   const lab = project(sandbox, 'given', access('Hand'));
   await lab.readOnly(3, ['--allow', 'destroy']);
+  const [, token] = access('Hand');
+  const absent = [{ 'ensure-token': { ...token['ensure-token'], state: 'absent' } }];
+  await lab.readOnly(3, ['--allow', 'adopt'], { tasks: absent });
   await lab.run(3, ['--allow', 'adopt']);
   assert.ok(await works(sandbox, { token_id: env.PM_API_TOKEN_ID, secret: env.PM_API_TOKEN_SECRET }));
+});
+
+test('a dry run lists a user once, though the tokens of several hosts would each make it', async () => {
+  const token = { 'ensure-token': { user: 'many@pve', name: '{{ inventory_hostname }}', role: 'PVEAuditor' } };
+  const { changes } = await project(sandbox, 'many', [token], { h1: null, h2: null, h3: null }).readOnly(0, [
+    '--check',
+  ]);
+  assert.equal(changes.filter(({ resource }) => resource === 'user many@pve').length, 1);
 });
 
 test('a disabled user or an expired token is revived without a new secret', async () => {

@@ -127,6 +127,10 @@ export function networkScenarios() {
     assert.deepEqual([held.writes, held.recap.held, held.recap.deferred], [[], 1, 1]);
     assert.deepEqual((await project.destroy()).writes, []);
 
+    project.play([task('network', { name: 'net', state: 'absent' })]);
+    assert.deepEqual((await project.run(3, '--allow', 'adopt')).writes, []);
+    project.play([...GROUND, { prune: {} }]);
+
     const twin = await project.make('network', { name: 'net' });
     const refused = await project.run(2, '--allow', 'adopt');
     assert.match(refused.error, /more than one network is named net/);
