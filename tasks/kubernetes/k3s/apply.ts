@@ -18,20 +18,21 @@ import { plan, wantedConfig } from './plan.ts';
 import { checkSkew } from './versions.ts';
 
 /** The present settings, with only the consented keys changed. */
-function consentedConfig({ table, params }: Job, actual: Observed, changes: readonly Change[]): Vars {
-  const wanted = wantedConfig(table, params, actual);
+function consentedConfig({ distribution, params }: Job, actual: Observed, changes: readonly Change[]): Vars {
+  const wanted = wantedConfig(distribution, params, actual);
   const keys = changes.flatMap(({ field }) => /^config\.(.*)/.exec(field ?? '')?.[1] ?? []);
   const values = { ...actual.host.config?.values, ...Object.fromEntries(keys.map((key) => [key, wanted[key]])) };
   return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined));
 }
 
 async function update(job: Job, { actual, changes }: Work<Observed>): Promise<void> {
-  const { table, params } = job;
+  const { distribution, params } = job;
   const role = roleOf(params);
   const host = await hostOf(job);
   const has = (pattern: RegExp): boolean => changes.some(({ field }) => pattern.test(field ?? ''));
   const restarts = has(/^(service|images|version)$/) || changes.some(({ risk }) => risk === 'restart');
-  const versionIsHeld = !has(/^version$/) && plan(table, params, actual).some(({ field }) => field === 'version');
+  const versionIsHeld =
+    !has(/^version$/) && plan(distribution, params, actual).some(({ field }) => field === 'version');
   const version = versionIsHeld ? (actual.host.version ?? params.version) : params.version;
 
   if (has(/^version$/)) {
@@ -55,7 +56,7 @@ export async function apply(job: Job, work: Work<Observed>): Promise<void> {
   const { actual, changes } = work;
   const isDue = (resource: string): boolean => changes.some((change) => change.resource === resource);
   await (actual.joined ? update(job, work) : join(job, actual.host));
-  if (isDue(tokenFile(job.table))) await keepToken(job, actual.host);
+  if (isDue(tokenFile(job.distribution))) await keepToken(job, actual.host);
   if (isDue(KUBECONFIG_FILE)) await storeKubeconfig(job);
   const isCordoned = changes.some(({ field }) => field === 'cordoned');
   if (isCordoned || changes.some(({ field }) => /^(labels|taints)\./.test(field ?? '')))

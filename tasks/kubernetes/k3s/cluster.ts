@@ -11,24 +11,28 @@ import {
 } from '../../../lib/clients/kubernetes/index.ts';
 import { LoginRefused } from '../../../lib/clients/ssh/index.ts';
 import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../../lib/sdk/index.ts';
+import type { Distribution } from './distribution.ts';
 import { type Installation, type Layout, survey } from './host.ts';
 import { apiUrl, type Kubeconfig, readKubeconfig, storedKubeconfig } from './kubeconfig.ts';
 import type { Params, Server } from './params.ts';
-import type { Distribution } from './table.ts';
 
 /** One host's task. */
-export interface Site<Context extends ReadContext = ReadContext> extends Layout {
+export interface NodeTask<Context extends ReadContext = ReadContext> extends Layout {
   ctx: Context;
   params: Params;
 }
 
-export function siteOf<Context extends ReadContext>(table: Distribution, params: Params, ctx: Context): Site<Context> {
-  return { table, root: params.root, params, ctx };
+export function nodeTask<Context extends ReadContext>(
+  distribution: Distribution,
+  params: Params,
+  ctx: Context,
+): NodeTask<Context> {
+  return { distribution, root: params.root, params, ctx };
 }
 
 /** What the hosts of one run tell each other. */
-export function rollCall({ ctx, table }: Site) {
-  return ctx.shared(`${table.name} roll call`, () => ({
+export function runState({ ctx, distribution }: NodeTask) {
+  return ctx.shared(`${distribution.name} run state`, () => ({
     /** Servers join and leave singly, since etcd takes one change of members at a time. */
     inTurn: pLimit(1),
     failed: new Set<string>(),
@@ -44,7 +48,7 @@ export async function hostsInPlay(ctx: ReadContext): Promise<unknown[]> {
   return Array.isArray(hosts) ? hosts : [];
 }
 
-export function eventually<T>({ ctx, params }: Site, what: string, attempt: () => Promise<T>, hint?: string) {
+export function eventually<T>({ ctx, params }: NodeTask, what: string, attempt: () => Promise<T>, hint?: string) {
   return ctx.waitFor(what, attempt, { timeoutMs: params.timeout * 1000, hint });
 }
 
@@ -56,46 +60,46 @@ export function unlessNotYet(error: unknown): undefined {
 const LOGIN_GRACE_MS = 30_000;
 
 /** Surveys this host, or a server with this host's login. Throws NotYet if it does not answer. */
-export async function glance(site: Site, server?: Server): Promise<Installation> {
+export async function probe(task: NodeTask, server?: Server): Promise<Installation> {
   if (server && !server.address) throw new NotYet(`the server ${server.name} has no address yet`);
   const sibling = server?.address
     ? { name: server.name, host: server.address, machineId: server.machineId }
     : undefined;
-  return survey(site.ctx, await readHost(site.ctx, { become: true, sibling }), site);
+  return survey(task.ctx, await readHost(task.ctx, { become: true, sibling }), task);
 }
 
-/** Like `glance`, but outside a dry run it waits for the machine to boot. */
-export async function inspect(site: Site, server?: Server): Promise<Installation> {
-  const { ctx, params } = site;
-  if (ctx.check || ctx.removing || (server && !server.address)) return glance(site, server);
+/** Like `probe`, but outside a dry run it waits for the machine to boot. */
+export async function inspect(task: NodeTask, server?: Server): Promise<Installation> {
+  const { ctx, params } = task;
+  if (ctx.check || ctx.removing || (server && !server.address)) return probe(task, server);
   let giveUpAt: number | undefined;
   const attempt = (): Promise<Installation> =>
-    glance(site, server).catch((error: unknown) => {
+    probe(task, server).catch((error: unknown) => {
       if (!(error instanceof LoginRefused)) throw error;
       // On a first boot, sshd may answer before cloud-init has installed the keys.
       giveUpAt ??= performance.now() + Math.min(LOGIN_GRACE_MS, params.timeout * 500);
       throw performance.now() > giveUpAt ? error : new NotYet(error.message, { hint: error.hint });
     });
   const hint = 'Look at its console, and check its address, bridge and VLAN. The next run carries on from here.';
-  return eventually(site, `SSH on ${server?.name ?? params.name}`, attempt, hint);
+  return eventually(task, `SSH on ${server?.name ?? params.name}`, attempt, hint);
 }
 
 /** The first other server that holds a datastore. One that cannot be asked might, so that is an error. */
-export async function findHolder(site: Site): Promise<(Installation & { name: string }) | undefined> {
-  const { ctx, params } = site;
+export async function findHolder(task: NodeTask): Promise<(Installation & { name: string }) | undefined> {
+  const { ctx, params } = task;
   for (const server of params.servers.filter(({ name, mayExist }) => mayExist && name !== params.name)) {
-    const found = await ctx.cached(`${site.table.name} survey ${server.name}`, () => inspect(site, server));
+    const found = await ctx.cached(`${task.distribution.name} survey ${server.name}`, () => inspect(task, server));
     if (found.hasDatastore) return { ...found, name: server.name };
   }
   return undefined;
 }
 
 /** The stored kubeconfig, or else a server's own. */
-export async function findKubeconfig(site: Site, own?: Installation): Promise<Kubeconfig | undefined> {
-  const stored = own?.kubeconfig === undefined ? await storedKubeconfig(site.ctx) : undefined;
+export async function findKubeconfig(task: NodeTask, own?: Installation): Promise<Kubeconfig | undefined> {
+  const stored = own?.kubeconfig === undefined ? await storedKubeconfig(task.ctx) : undefined;
   if (stored) return stored;
-  const text = own?.kubeconfig ?? (await findHolder(site))?.kubeconfig;
-  return text === undefined ? undefined : readKubeconfig(site.ctx, text, "a server's kubeconfig");
+  const text = own?.kubeconfig ?? (await findHolder(task))?.kubeconfig;
+  return text === undefined ? undefined : readKubeconfig(task.ctx, text, "a server's kubeconfig");
 }
 
 export interface View {
@@ -106,8 +110,8 @@ export interface View {
 }
 
 /** Asks the servers in turn, and `last` only when no other answers. */
-export async function viewCluster(site: Site, kubeconfig: Kubeconfig, last?: string): Promise<View> {
-  const { ctx, params } = site;
+export async function viewCluster(task: NodeTask, kubeconfig: Kubeconfig, last?: string): Promise<View> {
+  const { ctx, params } = task;
   const servers = params.servers.toSorted((a, b) => Number(a.name === last) - Number(b.name === last));
   const ways = [
     ...servers.map((via) => ({ via, address: via.address })),
@@ -118,7 +122,7 @@ export async function viewCluster(site: Site, kubeconfig: Kubeconfig, last?: str
     if (!address) continue;
     const access = { kubeconfig: kubeconfig.text, server: apiUrl(address, kubeconfig.port) };
     try {
-      const nodes = await ctx.cached(`${site.table.name} nodes ${access.server}`, async () => {
+      const nodes = await ctx.cached(`${task.distribution.name} nodes ${access.server}`, async () => {
         const api = await kubernetesReader(ctx, access);
         await api.requireReady();
         return listNodes(api);
@@ -136,10 +140,10 @@ export async function viewCluster(site: Site, kubeconfig: Kubeconfig, last?: str
 export const API_HINT = 'Check that a server is running, and that its port 6443 is open.';
 
 /** Throws NotYet unless the API answers. */
-export async function requireView(site: Site, own: Installation): Promise<View> {
-  const kubeconfig = await findKubeconfig(site, own);
+export async function requireView(task: NodeTask, own: Installation): Promise<View> {
+  const kubeconfig = await findKubeconfig(task, own);
   if (!kubeconfig) throw new NotYet('no server has written its kubeconfig');
-  return viewCluster(site, kubeconfig);
+  return viewCluster(task, kubeconfig);
 }
 
 export function nodeNamed({ nodes }: View, name: string): KubernetesNode | undefined {
@@ -147,11 +151,11 @@ export function nodeNamed({ nodes }: View, name: string): KubernetesNode | undef
 }
 
 /** Deletes a Node and waits until it has gone, by when a server has been taken out of etcd. */
-export async function forgetNode(site: Site<WriteContext>, kubeconfig: Kubeconfig, name: string): Promise<void> {
-  await eventually(site, `the Node ${name} to be deleted`, async () => {
-    const view = await viewCluster(site, kubeconfig, name);
+export async function forgetNode(task: NodeTask<WriteContext>, kubeconfig: Kubeconfig, name: string): Promise<void> {
+  await eventually(task, `the Node ${name} to be deleted`, async () => {
+    const view = await viewCluster(task, kubeconfig, name);
     if (!nodeNamed(view, name)) return;
-    await deleteNode(await kubernetesWriter(site.ctx, view.access), name);
+    await deleteNode(await kubernetesWriter(task.ctx, view.access), name);
     throw new NotYet('it is still there');
   });
 }

@@ -4,8 +4,8 @@ import { hostAndPort } from '../../../lib/clients/http/index.ts';
 import { parseQuietly } from '../../../lib/common/quiet-yaml.ts';
 import { asList, isMapping } from '../../../lib/common/values.ts';
 import type { Change, ReadContext, Vars } from '../../../lib/sdk/index.ts';
+import type { Distribution } from './distribution.ts';
 import { type Params, roleOf, type Server } from './params.ts';
-import type { Distribution } from './table.ts';
 
 const HEADER = /^# Managed by ichor \((ichor-[^)\s]+)\)/;
 const SECRET_KEY = /(^|-)(token|password|secret-key|access-key)$|^(datastore-endpoint|vpn-auth)$/;
@@ -55,21 +55,21 @@ export function taintText({ key, value, effect }: { key: string; value?: string;
   return `${key}${value ? `=${value}` : ''}:${effect}`;
 }
 
-export function joinUrl(table: Distribution, apiPort: number, { internal }: Server): string | undefined {
-  return internal && `https://${hostAndPort(internal, table.joinPort ?? apiPort)}`;
+export function joinUrl(distribution: Distribution, apiPort: number, { internal }: Server): string | undefined {
+  return internal && `https://${hostAndPort(internal, distribution.joinPort ?? apiPort)}`;
 }
 
 /** The keys by which a node has joined. They stay as they are while they still lead to the cluster. */
-export function keptJoiningKeys(table: Distribution, params: Params, present: Vars, apiPort: number): Vars {
+export function keptJoiningKeys(distribution: Distribution, params: Params, present: Vars, apiPort: number): Vars {
   const others = params.servers.filter(({ name }) => name !== params.name);
-  const urls = others.map((one) => joinUrl(table, apiPort, one));
+  const urls = others.map((one) => joinUrl(distribution, apiPort, one));
   const { server } = present;
   if (server === undefined && roleOf(params) === 'server') {
     // Another server can only join once SQLite has made way for etcd.
-    return present['cluster-init'] || others.length > 0 ? table.founding : {};
+    return present['cluster-init'] || others.length > 0 ? distribution.founding : {};
   }
   if (urls.includes(undefined) || urls.includes(String(server))) return server === undefined ? {} : { server };
-  return urls[0] === undefined ? table.founding : { server: urls[0] };
+  return urls[0] === undefined ? distribution.founding : { server: urls[0] };
 }
 
 function shown(values: Vars): Vars {

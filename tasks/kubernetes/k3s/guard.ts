@@ -12,19 +12,19 @@ import {
   eventually,
   findKubeconfig,
   forgetNode,
-  glance,
   inspect,
   nodeNamed,
-  rollCall,
-  siteOf,
+  nodeTask,
+  probe,
+  runState,
   unlessNotYet,
   type View,
   viewCluster,
 } from './cluster.ts';
+import type { Distribution } from './distribution.ts';
 import { awaitRegistered, fetchMissing, type Job } from './install.ts';
 import { apiUrl, type Kubeconfig, storedKubeconfig } from './kubeconfig.ts';
 import type { Params } from './params.ts';
-import type { Distribution } from './table.ts';
 import { checkSkew } from './versions.ts';
 
 const inEtcd = ({ labels }: KubernetesNode): boolean => 'node-role.kubernetes.io/etcd' in labels;
@@ -87,15 +87,15 @@ export async function evacuate(job: Job, kubeconfig: Kubeconfig, name: string, k
 async function prepareUpgrade(job: Job, view: View): Promise<void> {
   const { name, version } = job.params;
   const node = nodeNamed(view, name);
-  if (!node?.ready || node.kubeletVersion === version || !(await rollCall(job)).begun.has(name)) return;
+  if (!node?.ready || node.kubeletVersion === version || !(await runState(job)).begun.has(name)) return;
   checkSkew(job.params, view.nodes);
-  await fetchMissing(job, await glance(job));
+  await fetchMissing(job, await probe(job));
 }
 
 /** The secrets folder may have been lost. A server that cannot be asked is no proof of a cluster: it may never have booted. */
 async function askServers(job: Job): Promise<Kubeconfig | undefined> {
   for (const server of job.params.servers) {
-    const found = await glance(job, server).catch((error: unknown) => {
+    const found = await probe(job, server).catch((error: unknown) => {
       if (!(error instanceof IchorError)) throw error;
     });
     if (found?.kubeconfig) return findKubeconfig(job, found);
@@ -122,7 +122,7 @@ async function before(job: Job, { kind, machine, own }: Outage): Promise<void> {
   }
   if (view && own && kind === 'restart') await prepareUpgrade(job, view);
   const wasReady = await evacuate(job, access, name, kind);
-  (await rollCall(job)).down.set(machine, { wasReady, kubeconfig: access, addresses: node?.addresses ?? [] });
+  (await runState(job)).down.set(machine, { wasReady, kubeconfig: access, addresses: node?.addresses ?? [] });
   if (kind === 'remove') await forgetNode(job, access, name);
 }
 
@@ -140,7 +140,7 @@ async function inspectRestarted(job: Job): ReturnType<typeof inspect> {
 
 async function after(job: Job, { kind, machine, own }: Outage): Promise<void> {
   const { ctx, params } = job;
-  const guarded = (await rollCall(job)).down.get(machine);
+  const guarded = (await runState(job)).down.get(machine);
   if (guarded && kind === 'remove') {
     for (const host of guarded.addresses) await forgetHostKey(ctx, { host });
     // Its kubelet may have registered it again before the machine went.
@@ -161,9 +161,9 @@ async function after(job: Job, { kind, machine, own }: Outage): Promise<void> {
   await uncordon(await kubernetesWriter(ctx, access), params.name);
 }
 
-export function guardOf(table: Distribution): Guard<Params> {
+export function guardOf(distribution: Distribution): Guard<Params> {
   return {
-    before: (params, outage, ctx) => before(siteOf(table, params, ctx), outage),
-    after: (params, outage, ctx) => after(siteOf(table, params, ctx), outage),
+    before: (params, outage, ctx) => before(nodeTask(distribution, params, ctx), outage),
+    after: (params, outage, ctx) => after(nodeTask(distribution, params, ctx), outage),
   };
 }

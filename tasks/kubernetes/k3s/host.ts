@@ -2,11 +2,11 @@
 import { type HostReader, type HostWriter, sh } from '../../../lib/clients/host/index.ts';
 import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import { type Config, parseConfig, redactSecrets } from './config.ts';
-import type { Distribution, Role } from './table.ts';
+import type { Distribution, Role } from './distribution.ts';
 
 /** Where a distribution lives on a host. */
 export interface Layout {
-  table: Distribution;
+  distribution: Distribution;
   root: string;
 }
 
@@ -34,7 +34,7 @@ export interface Installation {
 
 const LONG_MS = 600_000;
 
-export function pathsOf({ table: { name }, root }: Layout) {
+export function pathsOf({ distribution: { name }, root }: Layout) {
   const [etc, data] = [`${root}/etc/rancher/${name}`, `${root}/var/lib/rancher/${name}`];
   return {
     etc,
@@ -49,7 +49,7 @@ export function pathsOf({ table: { name }, root }: Layout) {
 const preamble = ({ root }: Layout): string => sh`set -e; root=${root}\n`;
 
 function surveyScript(layout: Layout): string {
-  const { table, root } = layout;
+  const { distribution, root } = layout;
   const { etc, data, config, pending, images } = pathsOf(layout);
   return sh`
 say() { printf '%s ' "$1"; shift; "$@" | base64 | tr -d '\\n'; echo; }
@@ -59,24 +59,24 @@ root=${root}
 [ -n "$root" ] || [ "$(id -u)" = 0 ] || { echo 'Permission denied' >&2; exit 1; }
 command -v systemctl >/dev/null || { echo 'it has no systemd' >&2; exit 1; }
 say machine uname -m
-for program in ${table.programPaths}; do
+for program in ${distribution.programPaths}; do
   if [ -x "$root$program" ]; then say version "$root$program" --version; break; fi
 done
-for unit in ${Object.values(table.units)}; do
+for unit in ${Object.values(distribution.units)}; do
   say "$unit.active" systemctl is-active "$unit"
   say "$unit.enabled" systemctl is-enabled "$unit"
   show "$unit.file" "$root/etc/systemd/system/$unit.service"
   show "$unit.env" "$root/etc/systemd/system/$unit.service.env"
 done
 show config ${config}
-show kubeconfig ${`${etc}/${table.name}.yaml`}
+show kubeconfig ${`${etc}/${distribution.name}.yaml`}
 show token ${`${data}/server/token`}
 show boot "$root/proc/sys/kernel/random/boot_id"
 flag datastore ${`${data}/server/db`}
 flag registered "$root/etc/rancher/node/password"
 flag pending ${pending}
-flag images ${`${images}/${table.imagesFile('amd64')}`}
-flag images ${`${images}/${table.imagesFile('arm64')}`}
+flag images ${`${images}/${distribution.imagesFile('amd64')}`}
+flag images ${`${images}/${distribution.imagesFile('arm64')}`}
 `;
 }
 
@@ -87,7 +87,7 @@ function passesSettings(unit = '', environment = ''): boolean {
 
 /** All that matters about the host, in one round trip. */
 export async function survey(ctx: ReadContext, host: HostReader, layout: Layout): Promise<Installation> {
-  const { title, units } = layout.table;
+  const { title, units } = layout.distribution;
   const lines = (await host.output(`look for ${title}`, surveyScript(layout))).split('\n');
   const facts = new Map(
     lines.map((line) => line.split(' ')).map(([key, value = '']) => [key, Buffer.from(value, 'base64').toString()]),
@@ -134,8 +134,10 @@ export async function stage(host: HostWriter, layout: Layout, { name, path, sha2
 }
 
 export async function installProgram(host: HostWriter, layout: Layout, role: Role, staged: string): Promise<void> {
-  const script = [preamble(layout), sh`file=${staged}`, layout.table.installScript(role), 'rm -f "$file"'].join('\n');
-  await host.output(`install ${layout.table.title}`, script, { timeoutMs: LONG_MS });
+  const script = [preamble(layout), sh`file=${staged}`, layout.distribution.installScript(role), 'rm -f "$file"'].join(
+    '\n',
+  );
+  await host.output(`install ${layout.distribution.title}`, script, { timeoutMs: LONG_MS });
 }
 
 export async function installImages(host: HostWriter, layout: Layout, staged: string): Promise<void> {
@@ -148,14 +150,14 @@ export async function notePendingRestart(host: HostWriter, layout: Layout): Prom
   await host.output(`write ${pending}`, sh`mkdir -p ${etc} && touch ${pending}`);
 }
 
-export async function enableService(host: HostWriter, { table }: Layout, role: Role): Promise<void> {
-  const unit = table.units[role];
+export async function enableService(host: HostWriter, { distribution }: Layout, role: Role): Promise<void> {
+  const unit = distribution.units[role];
   await host.output(`enable ${unit}`, sh`systemctl daemon-reload && systemctl enable ${unit}`);
 }
 
 /** A server's start lasts until it is ready, which may be never, so it is not waited for here. */
-export async function restartService(host: HostWriter, { table }: Layout, role: Role): Promise<void> {
-  const unit = table.units[role];
+export async function restartService(host: HostWriter, { distribution }: Layout, role: Role): Promise<void> {
+  const unit = distribution.units[role];
   const script = sh`systemctl stop ${unit} && systemctl start --no-block ${unit}`;
   await host.output(`start ${unit}`, script, { timeoutMs: LONG_MS });
 }
@@ -166,8 +168,8 @@ export async function tidyUp(host: HostWriter, layout: Layout): Promise<void> {
 }
 
 /** Throws NotYet, with the service's last words, unless it has started. */
-export async function requireActive(host: HostReader, { table }: Layout, role: Role): Promise<void> {
-  const unit = table.units[role];
+export async function requireActive(host: HostReader, { distribution }: Layout, role: Role): Promise<void> {
+  const unit = distribution.units[role];
   const script = sh`systemctl is-active ${unit} || journalctl -u ${unit} -n 30 --no-pager -o cat`;
   const [state, ...log] = (await host.run(script)).stdout.trim().split('\n');
   if (state === 'active') return;
@@ -183,6 +185,6 @@ export async function requireActive(host: HostReader, { table }: Layout, role: R
 export async function uninstall(host: HostWriter, layout: Layout, role: Role): Promise<void> {
   const { etc, staging } = pathsOf(layout);
   // The settings go last, so that an uninstall that fails is still known to be ours.
-  const script = `(${layout.table.uninstallScript(role)})\n${sh`rm -rf ${staging} "$root/etc/rancher/node" ${etc}`}`;
-  await host.output(`uninstall ${layout.table.title}`, preamble(layout) + script, { timeoutMs: LONG_MS });
+  const script = `(${layout.distribution.uninstallScript(role)})\n${sh`rm -rf ${staging} "$root/etc/rancher/node" ${etc}`}`;
+  await host.output(`uninstall ${layout.distribution.title}`, preamble(layout) + script, { timeoutMs: LONG_MS });
 }

@@ -2,7 +2,7 @@
 import { type HostWriter, writeHost } from '../../../lib/clients/host/index.ts';
 import { KubernetesError, kubernetesWriter, uncordon } from '../../../lib/clients/kubernetes/index.ts';
 import { IchorError, NotYet, type Vars, type WriteContext } from '../../../lib/sdk/index.ts';
-import { eventually, inspect, nodeNamed, requireView, type Site, type View } from './cluster.ts';
+import { eventually, inspect, type NodeTask, nodeNamed, requireView, type View } from './cluster.ts';
 import { configText } from './config.ts';
 import { type Installation, installImages, installProgram, pathsOf, requireActive, stage, survey } from './host.ts';
 import { endpointOf, KUBECONFIG_FILE, kubeconfigText, readKubeconfig, storedKubeconfig } from './kubeconfig.ts';
@@ -10,29 +10,30 @@ import { updateNode } from './node.ts';
 import { roleOf } from './params.ts';
 import { architectureOf, releaseFile } from './release.ts';
 
-export type Job = Site<WriteContext>;
+export type Job = NodeTask<WriteContext>;
 
 export const hostOf = ({ ctx }: Job): Promise<HostWriter> => writeHost(ctx, { become: true });
 
 /** Fetches and checks, on the controller, the release files that the host lacks. */
-export async function fetchMissing({ ctx, table, params }: Site, found: Installation) {
+export async function fetchMissing({ ctx, distribution, params }: NodeTask, found: Installation) {
   const architecture = architectureOf(params.name, found.machine);
   const outdated = found.version !== params.version;
   const fetch = (name: string) => releaseFile(ctx, params, architecture, name);
   // A run that died may have left the program without its unit.
   const lacksProgram = outdated || !found.units[roleOf(params)].enabled;
   return {
-    program: lacksProgram ? await fetch(table.programFile(architecture)) : undefined,
-    images: params.images && (outdated || !found.hasImages) ? await fetch(table.imagesFile(architecture)) : undefined,
+    program: lacksProgram ? await fetch(distribution.programFile(architecture)) : undefined,
+    images:
+      params.images && (outdated || !found.hasImages) ? await fetch(distribution.imagesFile(architecture)) : undefined,
   };
 }
 
 /** Brings the missing files to the host, which changes nothing that runs. Gives the step that puts them in place. */
 export async function stageMissing(job: Job, found: Installation): Promise<() => Promise<void>> {
-  const { ctx, table, params } = job;
+  const { ctx, distribution, params } = job;
   const host = await hostOf(job);
   const files = await fetchMissing(job, found);
-  ctx.progress(`copying ${table.title} ${params.version}`);
+  ctx.progress(`copying ${distribution.title} ${params.version}`);
   const program = files.program && (await stage(host, job, files.program));
   const images = files.images && (await stage(host, job, files.images));
   return async () => {
@@ -42,7 +43,7 @@ export async function stageMissing(job: Job, found: Installation): Promise<() =>
     const { version = 'no version that it can tell' } = await inspect(job);
     if (version === params.version) return;
     throw new IchorError(
-      `the ${table.title} that was installed on ${params.name} has ${version}, not ${params.version}`,
+      `the ${distribution.title} that was installed on ${params.name} has ${version}, not ${params.version}`,
       {
         hint: 'Check that the mirror or the artifacts folder holds this release. It was not started.',
       },
@@ -57,9 +58,9 @@ export async function writeConfig(job: Job, values: Vars): Promise<void> {
 
 /** Waits until the service is up and its kubelet has reported. That it is Ready may take a CNI that comes later. */
 export async function awaitRegistered(job: Job, version: string | undefined): Promise<View> {
-  const { ctx, table, params } = job;
+  const { ctx, distribution, params } = job;
   const host = await hostOf(job);
-  const hint = `The controller must reach a server's port 6443, and the nodes each other. See "ichor doc ensure-${table.name}".`;
+  const hint = `The controller must reach a server's port 6443, and the nodes each other. See "ichor doc ensure-${distribution.name}".`;
   const attempt = async (): Promise<View> => {
     await requireActive(host, job, roleOf(params));
     const view = await requireView(job, await survey(ctx, host, job));
@@ -68,7 +69,7 @@ export async function awaitRegistered(job: Job, version: string | undefined): Pr
     if (version && node.kubeletVersion !== version) throw new NotYet(`its Node still runs ${node.kubeletVersion}`);
     return view;
   };
-  return eventually(job, `${table.title} on ${params.name}`, attempt, hint);
+  return eventually(job, `${distribution.title} on ${params.name}`, attempt, hint);
 }
 
 /** Sets the labels and taints, and with `open` lifts a cordon that ichor left. */

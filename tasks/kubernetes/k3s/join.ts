@@ -9,7 +9,7 @@ import {
   forgetNode,
   hostsInPlay,
   nodeNamed,
-  rollCall,
+  runState,
   viewCluster,
 } from './cluster.ts';
 import { joinUrl, ownSettings } from './config.ts';
@@ -23,7 +23,7 @@ import { checkSkew } from './versions.ts';
 /** The stored token, or else the one that a server has. It encrypts the datastore, so only a founder makes one. */
 export async function keepToken(job: Job, own: Installation, founding = false): Promise<string> {
   const secrets = await job.ctx.secrets();
-  const file = tokenFile(job.table);
+  const file = tokenFile(job.distribution);
   const stored = await secrets.read(file);
   if (stored !== undefined) return stored.trim();
   const token = founding ? randomBytes(32).toString('hex') : (own.token ?? (await findHolder(job))?.token);
@@ -44,7 +44,7 @@ async function isFounder(job: Job): Promise<boolean> {
 
 async function awaitCluster(job: Job): Promise<Kubeconfig> {
   const { ctx, params } = job;
-  const [{ failed }, inPlay] = await Promise.all([rollCall(job), hostsInPlay(ctx)]);
+  const [{ failed }, inPlay] = await Promise.all([runState(job), hostsInPlay(ctx)]);
   const attempt = async (): Promise<Kubeconfig> => {
     const kubeconfig = await findKubeconfig(job);
     const founder = params.servers[0]?.name ?? '';
@@ -63,7 +63,7 @@ async function awaitCluster(job: Job): Promise<Kubeconfig> {
 
 /** Clears the way for this host, and gives the key that leads it to a server that is up. */
 async function admission(job: Job, found: Installation, kubeconfig: Kubeconfig): Promise<Vars> {
-  const { table, params } = job;
+  const { distribution, params } = job;
   const { name } = params;
   const attempt = async () => {
     const view = await viewCluster(job, kubeconfig, name);
@@ -75,7 +75,7 @@ async function admission(job: Job, found: Installation, kubeconfig: Kubeconfig):
     }
     const others = params.servers.filter((one) => one.name !== name);
     const through = others.find((one) => one === view.via) ?? others.find((one) => nodeNamed(view, one.name)?.ready);
-    const server = through && joinUrl(table, kubeconfig.port, through);
+    const server = through && joinUrl(distribution, kubeconfig.port, through);
     if (!server) throw new NotYet('no other server is up');
     return { view, old, server };
   };
@@ -87,14 +87,14 @@ async function admission(job: Job, found: Installation, kubeconfig: Kubeconfig):
 }
 
 export async function join(job: Job, found: Installation): Promise<void> {
-  const { table, params } = job;
+  const { distribution, params } = job;
   const role = roleOf(params);
   const host = await hostOf(job);
   const putInPlace = await stageMissing(job, found);
   const kubeconfig = (await isFounder(job)) ? undefined : await awaitCluster(job);
 
   const start = async (): Promise<void> => {
-    const joining = kubeconfig ? await admission(job, found, kubeconfig) : table.founding;
+    const joining = kubeconfig ? await admission(job, found, kubeconfig) : distribution.founding;
     const token = await keepToken(job, found, !kubeconfig);
     // The settings come first, since they bear the mark by which the next run knows the rest.
     await writeConfig(job, { ...ownSettings(params), ...joining, token });
@@ -104,5 +104,5 @@ export async function join(job: Job, found: Installation): Promise<void> {
     await awaitRegistered(job, params.version);
     await tidyUp(host, job);
   };
-  await (role === 'server' ? (await rollCall(job)).inTurn(start) : start());
+  await (role === 'server' ? (await runState(job)).inTurn(start) : start());
 }

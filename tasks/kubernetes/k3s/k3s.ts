@@ -1,5 +1,5 @@
 import { sh } from '../../../lib/clients/host/index.ts';
-import type { Distribution, Role } from './table.ts';
+import type { Distribution, Role } from './distribution.ts';
 
 const UNITS = { server: 'k3s', agent: 'k3s-agent' };
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { flag, isUnknown, oneOrMany, orUnknown, presence, timeLimit, type Unknown } from '../../../lib/sdk/index.ts';
-import type { Distribution, Role } from './table.ts';
+import type { Distribution, Role } from './distribution.ts';
 
 /** A server as the playbook knows it. It has no address while its machine is missing. */
 export interface Server {

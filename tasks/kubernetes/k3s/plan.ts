@@ -1,17 +1,17 @@
 import type { Change, Vars } from '../../../lib/sdk/index.ts';
 import { configChanges, keptJoiningKeys, ownSettings } from './config.ts';
+import type { Distribution } from './distribution.ts';
 import { kubeconfigChanges } from './kubeconfig.ts';
 import { nodeChanges } from './node.ts';
 import { isInstalled, type Observed, tokenFile } from './observe.ts';
 import { type Params, roleOf } from './params.ts';
-import type { Distribution } from './table.ts';
 
 export const idOf = ({ name }: Distribution, params: Params): string => `${name} ${params.name}`;
 
 /** config.yaml for a node that has joined. Its token is never changed. */
-export function wantedConfig(table: Distribution, params: Params, { host, stored, issued }: Observed): Vars {
+export function wantedConfig(distribution: Distribution, params: Params, { host, stored, issued }: Observed): Vars {
   const present = host.config?.values ?? {};
-  const joining = keptJoiningKeys(table, params, present, (issued ?? stored)?.port ?? 6443);
+  const joining = keptJoiningKeys(distribution, params, present, (issued ?? stored)?.port ?? 6443);
   const tokens = Object.entries(present).filter(([key]) => key === 'token' || key === 'token-file');
   return { ...ownSettings(params), ...joining, ...Object.fromEntries(tokens) };
 }
@@ -30,16 +30,16 @@ function creation(resource: string, params: Params, { node }: Observed): Change[
   ];
 }
 
-function updates(table: Distribution, params: Params, observed: Observed): Change[] {
+function updates(distribution: Distribution, params: Params, observed: Observed): Change[] {
   const { host, node, reachable } = observed;
-  const resource = idOf(table, params);
+  const resource = idOf(distribution, params);
   const { active, enabled } = host.units[roleOf(params)];
   const safe = { action: 'update', resource, risk: 'safe' } as const;
   const restart = { ...safe, risk: 'restart', machine: params.name } as const;
   // A service that is not up has nothing to lose, but an upgrade cannot be undone and always takes its turn.
   const cost = active === 'active' ? restart : safe;
 
-  const changes = configChanges(cost, host.config?.values ?? {}, wantedConfig(table, params, observed));
+  const changes = configChanges(cost, host.config?.values ?? {}, wantedConfig(distribution, params, observed));
   const running = active === 'active' ? node?.kubeletVersion : undefined;
   const from = [running, host.version].find((version) => version !== undefined && version !== params.version);
   if (from) changes.unshift({ ...restart, field: 'version', from, to: params.version });
@@ -55,20 +55,20 @@ function updates(table: Distribution, params: Params, observed: Observed): Chang
   return node ? [...changes, ...nodeChanges(resource, params, node)] : changes;
 }
 
-export function plan(table: Distribution, params: Params, observed: Observed): Change[] {
+export function plan(distribution: Distribution, params: Params, observed: Observed): Change[] {
   const { host, mark, joined, keeper, hasToken } = observed;
-  const resource = idOf(table, params);
-  const changes = joined ? updates(table, params, observed) : creation(resource, params, observed);
+  const resource = idOf(distribution, params);
+  const changes = joined ? updates(distribution, params, observed) : creation(resource, params, observed);
   if (isInstalled(host) && host.config?.mark === undefined) {
     changes.unshift({ action: 'update', resource, field: 'owner', to: mark, risk: 'adopt' });
   }
-  if (keeper && !hasToken) changes.push({ action: 'create', resource: tokenFile(table), risk: 'safe' });
+  if (keeper && !hasToken) changes.push({ action: 'create', resource: tokenFile(distribution), risk: 'safe' });
   return keeper ? [...changes, ...kubeconfigChanges(params, observed)] : changes;
 }
 
-export function planRemoval(table: Distribution, params: Params, { host }: Observed): Change[] {
+export function planRemoval(distribution: Distribution, params: Params, { host }: Observed): Change[] {
   // What ichor did not install or adopt is not its to erase.
   if (host.config?.mark === undefined) return [];
   const note = host.hasDatastore ? 'with its copy of the datastore and its local volumes' : 'with its local volumes';
-  return [{ action: 'delete', resource: idOf(table, params), risk: 'destroy', note }];
+  return [{ action: 'delete', resource: idOf(distribution, params), risk: 'destroy', note }];
 }

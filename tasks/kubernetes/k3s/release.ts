@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { type Checksum, download } from '../../../lib/clients/http/index.ts';
 import { IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
+import type { Architecture } from './distribution.ts';
 import type { ReleaseFile } from './host.ts';
 import type { Params } from './params.ts';
-import type { Architecture } from './table.ts';
 
 const ARCHITECTURES: Record<string, Architecture> = { x86_64: 'amd64', aarch64: 'arm64', arm64: 'arm64' };
 

@@ -1,4 +1,4 @@
-import { findKubeconfig, forgetNode, nodeNamed, rollCall, unlessNotYet, viewCluster } from './cluster.ts';
+import { findKubeconfig, forgetNode, nodeNamed, runState, unlessNotYet, viewCluster } from './cluster.ts';
 import { evacuate } from './guard.ts';
 import { uninstall } from './host.ts';
 import { hostOf, type Job } from './install.ts';
@@ -7,7 +7,7 @@ import { type Observed, presentRole, tokenFile } from './observe.ts';
 import { roleOf } from './params.ts';
 
 async function leave(job: Job, { host }: Observed): Promise<void> {
-  const { ctx, table, params } = job;
+  const { ctx, distribution, params } = job;
   const { name } = params;
   const role = presentRole(host) ?? roleOf(params);
   const kubeconfig = await findKubeconfig(job, host).catch(unlessNotYet);
@@ -27,10 +27,10 @@ async function leave(job: Job, { host }: Observed): Promise<void> {
   await uninstall(await hostOf(job), job, role);
   if (!endsCluster) return;
   const secrets = await ctx.secrets();
-  for (const file of [KUBECONFIG_FILE, tokenFile(table)]) await secrets.moveAside(file);
+  for (const file of [KUBECONFIG_FILE, tokenFile(distribution)]) await secrets.moveAside(file);
 }
 
 /** Takes the node out of the cluster, one at a time, and erases it. The last server takes the cluster with it. */
 export async function remove(job: Job, observed: Observed): Promise<void> {
-  await (await rollCall(job)).inTurn(() => leave(job, observed));
+  await (await runState(job)).inTurn(() => leave(job, observed));
 }

@@ -1,4 +1,4 @@
-import type { Distribution } from './table.ts';
+import type { Distribution } from './distribution.ts';
 
 // The tarball is laid out for /usr/local, and brings its units and its uninstaller.
 const INSTALL = `

@@ -5,63 +5,63 @@ import {
   API_HINT,
   eventually,
   findHolder,
+  type NodeTask,
   nodeNamed,
+  nodeTask,
   requireView,
-  rollCall,
-  type Site,
-  siteOf,
+  runState,
   type View,
 } from './cluster.ts';
+import type { Distribution } from './distribution.ts';
 import { guardOf } from './guard.ts';
 import { KUBECONFIG_FILE, sayHowToUse } from './kubeconfig.ts';
 import { type Observed, observe } from './observe.ts';
 import { defaultsOf, type Params, paramsOf, roleOf } from './params.ts';
 import { idOf, plan, planRemoval } from './plan.ts';
 import { remove } from './remove.ts';
-import type { Distribution } from './table.ts';
 
 const NO_NETWORK = /NetworkPluginNotReady|cni plugin not initialized/;
 
 /** Lets the hosts that wait for this one stop waiting. */
-async function tellingFailure<T>(site: Site, work: Promise<T>): Promise<T> {
+async function tellingFailure<T>(task: NodeTask, work: Promise<T>): Promise<T> {
   try {
     return await work;
   } catch (error) {
-    (await rollCall(site)).failed.add(site.params.name);
+    (await runState(task)).failed.add(task.params.name);
     throw error;
   }
 }
 
 /** Without a CNI no Node is Ready, and the playbook may be about to install one. Only servers are told so. */
-async function awaitsOwnCni(site: Site, { nodes }: View, node: KubernetesNode): Promise<boolean> {
+async function awaitsOwnCni(task: NodeTask, { nodes }: View, node: KubernetesNode): Promise<boolean> {
   if (!NO_NETWORK.test(node.whyNotReady ?? '') || nodes.some(({ ready }) => ready)) return false;
-  const config = roleOf(site.params) === 'server' ? site.params.config : (await findHolder(site))?.config?.values;
+  const config = roleOf(task.params) === 'server' ? task.params.config : (await findHolder(task))?.config?.values;
   return config?.['flannel-backend'] === 'none' || [config?.cni].flat().includes('none');
 }
 
 /** Without the API nothing is known of the Node, so "nothing differs" would be a guess. */
-async function observeWithNode(site: Site): Promise<Observed> {
-  const { ctx, table, params } = site;
-  (await rollCall(site)).begun.add(params.name);
-  const observed = await observe(site);
-  if (observed.reachable || ctx.removing || plan(table, params, observed).length > 0) return observed;
-  const ask = () => requireView(site, observed.host);
-  await (ctx.check ? ask() : eventually(site, 'the cluster', ask, API_HINT));
-  return observe(site);
+async function observeWithNode(task: NodeTask): Promise<Observed> {
+  const { ctx, distribution, params } = task;
+  (await runState(task)).begun.add(params.name);
+  const observed = await observe(task);
+  if (observed.reachable || ctx.removing || plan(distribution, params, observed).length > 0) return observed;
+  const ask = () => requireView(task, observed.host);
+  await (ctx.check ? ask() : eventually(task, 'the cluster', ask, API_HINT));
+  return observe(task);
 }
 
-async function awaitReady(site: Site, observed: Observed): Promise<void> {
-  const { params } = site;
-  await eventually(site, `the Node ${params.name} to be Ready`, async () => {
-    const view = await requireView(site, observed.host);
+async function awaitReady(task: NodeTask, observed: Observed): Promise<void> {
+  const { params } = task;
+  await eventually(task, `the Node ${params.name} to be Ready`, async () => {
+    const view = await requireView(task, observed.host);
     const node = nodeNamed(view, params.name);
-    if (node && (node.ready || (await awaitsOwnCni(site, view, node)))) return;
+    if (node && (node.ready || (await awaitsOwnCni(task, view, node)))) return;
     throw new NotYet(node ? (node.whyNotReady ?? 'it gives no reason') : 'it has not registered');
   });
 }
 
-export function defineDistribution(table: Distribution) {
-  const { name, title, exampleVersion } = table;
+export function defineDistribution(distribution: Distribution) {
+  const { name, title, exampleVersion } = distribution;
   return defineTask<Params, Observed>({
     name: `ensure-${name}`,
     summary: `The host as a server or agent of a ${title} cluster, at an exact version, over SSH.`,
@@ -70,7 +70,7 @@ export function defineDistribution(table: Distribution) {
       'in that order. The token and the kubeconfig are kept in the secrets folder. A new version or a change to ' +
       'config.yaml is held until "--allow restart", and then made on one drained node at a time. The task also ' +
       "guards any restart or removal of its hosts' machines. The controller must reach port 22 of every node and " +
-      `6443 of the servers; the nodes need ${table.joinPort ? `6443 and ${table.joinPort}` : '6443'} of the servers, ` +
+      `6443 of the servers; the nodes need ${distribution.joinPort ? `6443 and ${distribution.joinPort}` : '6443'} of the servers, ` +
       'TCP 10250 and UDP 8472 of each other, and the servers 2379 to 2381 of each other.',
     example: `- ensure-${name}:
     version: ${exampleVersion}
@@ -85,27 +85,27 @@ export function defineDistribution(table: Distribution) {
       server: "The Kubernetes API's URL, or null.",
       kubeconfig: 'Where the kubeconfig is kept.',
     },
-    params: paramsOf(table),
-    defaultsFrom: defaultsOf(table),
+    params: paramsOf(distribution),
+    defaultsFrom: defaultsOf(distribution),
     lifetime: 'inside',
-    id: (params) => idOf(table, params),
-    guard: guardOf(table),
+    id: (params) => idOf(distribution, params),
+    guard: guardOf(distribution),
 
     observe(params, ctx) {
-      const site = siteOf(table, params, ctx);
-      return tellingFailure(site, observeWithNode(site));
+      const task = nodeTask(distribution, params, ctx);
+      return tellingFailure(task, observeWithNode(task));
     },
 
-    plan: (params, observed) => plan(table, params, observed),
+    plan: (params, observed) => plan(distribution, params, observed),
 
     apply(params, work, ctx) {
-      const job = siteOf(table, params, ctx);
+      const job = nodeTask(distribution, params, ctx);
       return tellingFailure(job, apply(job, work));
     },
 
     async ready(params, observed, ctx, unapplied) {
       const awaitsRestart = unapplied.some(({ risk }) => risk === 'restart');
-      if (!observed.node?.ready && !awaitsRestart) await awaitReady(siteOf(table, params, ctx), observed);
+      if (!observed.node?.ready && !awaitsRestart) await awaitReady(nodeTask(distribution, params, ctx), observed);
       if (observed.keeper) await sayHowToUse(ctx);
       return undefined;
     },
@@ -120,7 +120,7 @@ export function defineDistribution(table: Distribution) {
       kubeconfig: kubeconfigPath,
     }),
 
-    planRemoval: (params, observed) => planRemoval(table, params, observed),
-    remove: (params, { actual }, ctx) => remove(siteOf(table, params, ctx), actual),
+    planRemoval: (params, observed) => planRemoval(distribution, params, observed),
+    remove: (params, { actual }, ctx) => remove(nodeTask(distribution, params, ctx), actual),
   });
 }
