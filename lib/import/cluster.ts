@@ -38,14 +38,15 @@ interface Common {
 }
 
 function imageVariables(
-  { vm, version, platform, extensions, schematic, config, node }: RunningNode,
+  ctx: ReadContext,
+  { vm, version, platform, extensions, schematic, config }: RunningNode,
   ip: unknown,
 ): Vars {
   const listed = talosImage.safeParse({ version, extensions }).data;
   const isExact = listed !== undefined && (schematic === undefined || schematic === schematicId(listed));
   if (schematic === undefined) {
     const what = `${vm.name} does not run an image of the Image Factory`;
-    node.talosctl.ctx.warn(`${what}. The first run with --allow restart upgrades it to one.`);
+    ctx.warn(`${what}. The first run with --allow restart upgrades it to one.`);
   }
   const image = {
     // The Factory's id also covers kernel arguments and the order of the extensions.
@@ -118,7 +119,7 @@ async function describeHost(common: Common, bundle: Bundle, node: RunningNode): 
     ...machine,
     name: vm.name,
     group: config.isControlPlane ? 'controlplane' : 'workers',
-    vars: { ...machine.vars, ...imageVariables(node, machine.vars.ip) },
+    vars: { ...machine.vars, ...imageVariables(common.talosctl.ctx, node, machine.vars.ip) },
     overrides: [...machine.overrides, ...(node.hasUnlistedAddress ? [address] : [])],
     edits: await recoverEdits(common, bundle, node, machine.vars),
   };

@@ -5,7 +5,7 @@ import { labelOf, parseNic } from '../../tasks/proxmox/vm/model.ts';
 import { sameName } from '../../tasks/talos/cluster/members.ts';
 import { unlessSilent } from '../../tasks/talos/cluster/reach.ts';
 import { TalosClient } from '../clients/talos/client.ts';
-import { type MachineConfig, parseTalosconfig, TalosError, type TalosNode } from '../clients/talos/index.ts';
+import { type MachineConfig, parseTalosconfig, type TalosApi, TalosError } from '../clients/talos/index.ts';
 import { openTalosctl } from '../clients/talos/talosctl.ts';
 import { IchorError, InputError, problemsOf } from '../common/errors.ts';
 import { parseQuietly } from '../common/quiet-yaml.ts';
@@ -17,7 +17,7 @@ import type { NamedVm } from './vms.ts';
 export interface RunningNode {
   vm: NamedVm;
   mac: string;
-  node: TalosNode;
+  node: TalosApi;
   /** Whether only the talosconfig or etcd told its address. */
   hasUnlistedAddress: boolean;
   config: MachineConfig;
@@ -80,16 +80,20 @@ async function locate({ talos }: Access, addresses: readonly string[]): Promise<
 
 function explain(vm: NamedVm, error: unknown): never {
   if (!(error instanceof TalosError)) throw error;
+  const network = 'Check that it is up, and that this machine reaches its port 50000. -e guest_proxy=URL sets a proxy.';
+  const clocks = 'Check the clocks, and "talosctl config info" for the day on which the talosconfig expires.';
   const hints: Partial<Record<TalosError['failure'], string>> = {
     untrusted: 'It is of another cluster, or has no config yet. Leave it out, or give its own talosconfig.',
-    unreachable: 'Check that it is up, and that this machine reaches its port 50000. -e guest_proxy=URL sets a proxy.',
-    certificate: 'Check the clocks, and "talosctl config info" for the day on which the talosconfig expires.',
+    unreachable: network,
+    dropped: network,
+    'certificate-dates': clocks,
+    'certificate-name': 'Reach it at an address that its certificate has.',
   };
   const hint = hints[error.failure] ?? 'The talosconfig must have the role os:admin.';
   throw new IchorError(`cannot read ${labelOf(vm)}: ${error.message}`, { hint });
 }
 
-async function readNode(vm: NamedVm, mac: string, node: TalosNode): Promise<Omit<RunningNode, 'hasUnlistedAddress'>> {
+async function readNode(vm: NamedVm, mac: string, node: TalosApi): Promise<Omit<RunningNode, 'hasUnlistedAddress'>> {
   if (!(await node.macs()).includes(mac)) {
     throw new IchorError(`the Talos node at ${node.at.address} is not ${labelOf(vm)}: it has no NIC with its MAC`, {
       hint: "Another machine has this address. Check the VM's cloud-init settings.",

@@ -1,22 +1,9 @@
-import * as z from 'zod';
-import { type Change, defineTask, flag } from '../../lib/sdk/index.ts';
+import { type Change, defineTask } from '../../lib/sdk/index.ts';
 import { type Etcd, observeEtcd } from './bootstrap/observe.ts';
+import { type BootstrapParams, bootstrapParams } from './bootstrap/params.ts';
 import { startEtcd } from './bootstrap/start.ts';
-import { clusterDefaults, controlPlanes, labelOf, timeout } from './cluster/members.ts';
+import { clusterDefaults, labelOf } from './cluster/members.ts';
 import { writeRecord } from './cluster/record.ts';
-
-const params = z.strictObject({
-  control_planes: controlPlanes,
-  recover_from: z
-    .string()
-    .min(1)
-    .nullish()
-    .describe('An etcd snapshot to start from. Wiping the etcd data that is there needs `--allow destroy`.'),
-  start_afresh: flag.default(false).describe('Start an empty etcd although this cluster had one, which is lost.'),
-  timeout,
-});
-
-export type BootstrapParams = z.output<typeof params>;
 
 function plan({ recover_from: snapshot, control_planes }: BootstrapParams, actual: Etcd): Change[] {
   if (actual.state === 'running') {
@@ -44,7 +31,7 @@ export default defineTask({
   example: `- bootstrap:
     control_planes: [192.0.2.11, 192.0.2.12, 192.0.2.13]`,
   returns: { running: 'Whether etcd has been started.' },
-  params,
+  params: bootstrapParams,
   defaultsFrom: { ...clusterDefaults, recover_from: 'talos_recover_from', start_afresh: 'talos_start_afresh' },
   lifetime: 'inside',
   id: () => 'etcd',

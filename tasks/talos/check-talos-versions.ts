@@ -4,8 +4,8 @@ import {
   openTalos,
   readBundle,
   storedEndpoints,
+  type TalosApi,
   type TalosClient,
-  type TalosNode,
 } from '../../lib/clients/talos/index.ts';
 import { defineTask, IchorError, type ReadContext } from '../../lib/sdk/index.ts';
 import { nodeParams, sameName } from './cluster/members.ts';
@@ -24,7 +24,7 @@ async function connectWithAnyTalosctl(ctx: ReadContext, contract: string | undef
 }
 
 /** Begins the reads that the Talos tasks will share, so that they overlap with the platform's tasks. */
-function readAhead(node: TalosNode, isFirst: boolean): void {
+function readAhead(node: TalosApi, isFirst: boolean): void {
   void Promise.allSettled([node.status(), node.schematic(), isFirst && node.etcdMembers()]);
 }
 

@@ -42,7 +42,7 @@ export default defineAction({
     const wanted = newFile(dest);
     const talos = await connect(ctx);
     const { via } = await eventually(ctx, 'a healthy etcd', timeout, () => viewEtcd(talos, members));
-    const path = await saveSnapshot(ctx, via, wanted);
+    const path = await saveSnapshot(ctx, talos, via, wanted);
     return { changes: [taken(path)], path };
   },
 });

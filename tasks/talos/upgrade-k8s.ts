@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type TalosClient, TalosWriter } from '../../lib/clients/talos/index.ts';
+import type { TalosClient } from '../../lib/clients/talos/index.ts';
 import { defineTask, NotYet } from '../../lib/sdk/index.ts';
 import { requireHealthy, saveSnapshot, viewEtcd } from './cluster/etcd.ts';
 import { clusterDefaults, controlPlanes, labelOf, type Member, timeout, workers } from './cluster/members.ts';
@@ -74,14 +74,14 @@ export default defineTask({
       requireHealthy(view.members);
       return view;
     });
-    await saveSnapshot(ctx, via);
+    await saveSnapshot(ctx, talos, via);
 
     const secrets = await ctx.secrets();
     await secrets.write(MARKER, `${JSON.stringify({ version: 1, to: wanted })}\n`);
     ctx.progress(`upgrading Kubernetes to ${wanted}, one component and node at a time`);
     // Without them talosctl would put back the stock registries.
     const images = Object.fromEntries(actual.components.map(({ name, repository }) => [name, repository]));
-    await new TalosWriter(ctx, via).upgradeKubernetes(wanted, images, (members.length + 1) * timeout * 1000);
+    await talos.writer(ctx, via).upgradeKubernetes(wanted, images, (members.length + 1) * timeout * 1000);
     await secrets.moveAside(MARKER);
   },
 

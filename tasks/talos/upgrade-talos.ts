@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { TalosWriter } from '../../lib/clients/talos/index.ts';
 import { type Change, defineTask, IchorError } from '../../lib/sdk/index.ts';
 import { nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
 import { connect, eventually, reachOurs, throughReboot } from './cluster/reach.ts';
@@ -56,7 +55,7 @@ export default defineTask({
   async apply(params, _work, ctx) {
     const [talos, member] = [await connect(ctx), ownMember(params)];
     ctx.progress(`pulling ${params.installer}`);
-    await throughReboot(talos, member, params.timeout, (node) => new TalosWriter(ctx, node).upgrade(params.installer));
+    await throughReboot(talos, member, params.timeout, (node) => talos.writer(ctx, node).upgrade(params.installer));
     const { node } = await reachOurs(talos, member, params.timeout);
     const running = { version: await node.version(), schematic: await node.schematic() };
     if (plan(params, running).length === 0) return;

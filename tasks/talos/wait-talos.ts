@@ -5,7 +5,7 @@ import {
   kubernetesWriter,
   uncordon,
 } from '../../lib/clients/kubernetes/index.ts';
-import type { MachineStatus, TalosClient, TalosNode } from '../../lib/clients/talos/index.ts';
+import type { MachineStatus, TalosApi, TalosClient } from '../../lib/clients/talos/index.ts';
 import { defineTask, NotYet } from '../../lib/sdk/index.ts';
 import { wasBootstrapped } from './cluster/etcd.ts';
 import {
@@ -47,7 +47,7 @@ const TALOS_REASONS_EVERY_MS = 5000;
 async function awaitReady(
   talos: TalosClient,
   params: NodeParams,
-  own: TalosNode,
+  own: TalosApi,
   access: KubernetesAccess,
 ): Promise<KubernetesNode> {
   const [{ ctx }, { name, timeout }] = [talos, params];

@@ -1,19 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { IchorError, type ReadContext } from '../../sdk/index.ts';
+import { IchorError, type ReadContext, type WriteContext } from '../../sdk/index.ts';
+import type { MachineStatus, NodeAddress, Route, TalosApi } from './api.ts';
 import { type Bundle, readBundle, talosconfigFor } from './bundle.ts';
+import { TalosError } from './errors.ts';
 import { whyClosed } from './knock.ts';
-import { type MachineStatus, type NodeAddress, TalosNode } from './node.ts';
-import { openTalosctl, type Talosctl, TalosError } from './talosctl.ts';
+import { openTalosctl, type Talosctl } from './talosctl.ts';
+import { TalosctlApi } from './talosctl-api.ts';
+import { TalosWriter } from './writer.ts';
 
 /** What is at an address. A foreign node is configured, and not with the secrets that we hold. */
 export type Probe =
-  | { state: 'ours'; node: TalosNode; status: MachineStatus }
-  | { state: 'maintenance'; node: TalosNode }
+  | { state: 'ours'; node: TalosApi; status: MachineStatus }
+  | { state: 'maintenance'; node: TalosApi }
   | { state: 'foreign' }
   | { state: 'unreachable'; reason: string };
 
 /** A configured node drops a client that has no certificate, and often before it has said why. */
-const DROPPED = /broken pipe|connection reset by peer|EOF/;
 const DROPS_BEFORE_GIVING_UP = 5;
 
 /** One cluster's nodes, as far as its secrets reach them. */
@@ -29,9 +31,13 @@ export class TalosClient {
   }
 
   /** A node that is expected to be ours. */
-  node(at: NodeAddress): TalosNode {
+  node(at: NodeAddress): TalosApi {
     if (this.talosconfig === undefined) throw new Error('a node was addressed before the cluster had secrets');
-    return new TalosNode(this.talosctl, at, this.talosconfig);
+    return this.#api(at, this.talosconfig);
+  }
+
+  writer(ctx: WriteContext, node: Route): TalosWriter {
+    return new TalosWriter(ctx, this.talosctl, node);
   }
 
   async probe(at: NodeAddress): Promise<Probe> {
@@ -60,7 +66,8 @@ export class TalosClient {
       return { state: 'ours', node, status: await node.status() };
     } catch (error) {
       if (!(error instanceof TalosError)) throw error;
-      if (error.failure === 'certificate') throw badCertificate(at, error);
+      if (error.failure === 'certificate-dates' || error.failure === 'certificate-name')
+        throw badCertificate(at, error);
       if (error.failure !== 'untrusted') return { state: 'unreachable', reason: error.reason };
     }
     const probe = await this.#probeInsecurely(at);
@@ -75,7 +82,7 @@ export class TalosClient {
   }
 
   async #probeInsecurely(at: NodeAddress): Promise<Probe> {
-    const node = new TalosNode(this.talosctl, at, undefined);
+    const node = this.#api(at, undefined);
     for (let drops = 0; ; drops += 1) {
       try {
         const { stage } = await (drops === 0 ? node : this.#afresh(at, undefined)).status();
@@ -85,7 +92,7 @@ export class TalosClient {
       } catch (error) {
         if (!(error instanceof TalosError)) throw error;
         if (error.failure === 'certificate-required') return { state: 'foreign' };
-        if (!DROPPED.test(error.reason) || drops === DROPS_BEFORE_GIVING_UP) {
+        if (error.failure !== 'dropped' || drops === DROPS_BEFORE_GIVING_UP) {
           return { state: 'unreachable', reason: error.reason };
         }
         await sleep(50, undefined, { signal: this.ctx.signal });
@@ -94,16 +101,22 @@ export class TalosClient {
   }
 
   /** A node whose reads are never those that another host already made. */
-  #afresh(at: NodeAddress, talosconfig: string | undefined): TalosNode {
+  #afresh(at: NodeAddress, talosconfig: string | undefined): TalosApi {
     const ctx: ReadContext = Object.create(this.ctx, { cached: { value: (_: string, load: () => unknown) => load() } });
-    return new TalosNode({ ...this.talosctl, ctx }, at, talosconfig);
+    return this.#api(at, talosconfig, ctx);
+  }
+
+  /** The one place that says how nodes are read. */
+  #api(at: NodeAddress, talosconfig: string | undefined, ctx = this.ctx): TalosApi {
+    return new TalosctlApi({ ...this.talosctl, ctx }, at, talosconfig);
   }
 }
 
 function badCertificate({ address }: NodeAddress, error: TalosError): IchorError {
-  const hint = error.reason.includes('is valid for')
-    ? `Add ${address} to additional_sans, and apply that through an address that the certificate has.`
-    : 'Check the clocks of this machine and of the node.';
+  const hint =
+    error.failure === 'certificate-name'
+      ? `Add ${address} to additional_sans, and apply that through an address that the certificate has.`
+      : 'Check the clocks of this machine and of the node.';
   return new IchorError(`the certificate of the Talos node at ${address} is not accepted: ${error.reason}`, { hint });
 }
 

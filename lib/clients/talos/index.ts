@@ -1,3 +1,4 @@
+export type { EtcdMember, MachineStatus, NodeAddress, TalosApi } from './api.ts';
 export {
   BUNDLE_FILE,
   type Bundle,
@@ -20,7 +21,6 @@ export {
   parseDocuments,
   toYaml,
   validateConfig,
-} from './machine-config.ts';
-export type { EtcdMember, MachineStatus, NodeAddress, TalosNode } from './node.ts';
-export { TalosError } from './talosctl.ts';
-export { TalosWriter } from './writer.ts';
+} from './config.ts';
+export { TalosError } from './errors.ts';
+export { TalosctlError } from './talosctl.ts';

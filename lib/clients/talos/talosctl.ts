@@ -1,49 +1,43 @@
 import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
-import { IchorError, type ReadContext } from '../../sdk/index.ts';
+import type { ReadContext } from '../../sdk/index.ts';
 import { guestProxy } from '../http/index.ts';
 import { type ProgramResult, ProgramTimeout, runProgram } from '../process.ts';
 import { findTalosctl } from '../programs/index.ts';
+import { type Failure, TalosError } from './errors.ts';
 
 /** Each call takes about 75 MB, and mostly waits for the network. */
 const MAX_PARALLEL = Math.min(16, Math.max(8, availableParallelism() * 2));
 const DEFAULT_TIMEOUT_MS = 30_000;
 
-/** How a call failed, as far as a caller can act on it. */
-export type Failure = 'unreachable' | 'untrusted' | 'certificate-required' | 'certificate' | 'refused';
-
 const FAILURES: [RegExp, Failure][] = [
   [/certificate signed by unknown authority|tls: unknown certificate authority/, 'untrusted'],
   [/tls: certificate required/, 'certificate-required'],
-  [/certificate has expired or is not yet valid|certificate is valid for|tls: expired certificate/, 'certificate'],
+  [/certificate is valid for/, 'certificate-name'],
+  [/certificate has expired or is not yet valid|tls: expired certificate/, 'certificate-dates'],
+  [/connection reset|broken pipe|\bEOF\b/, 'dropped'],
   [/code = (Unavailable|DeadlineExceeded|Canceled)|connection refused|did not finish within/, 'unreachable'],
 ];
 
-export class TalosError extends IchorError {
-  readonly failure: Failure;
+/** A failure as talosctl prints it. */
+export class TalosctlError extends TalosError {
   /** The gRPC status, such as AlreadyExists. */
   readonly code: string | undefined;
-  /** What talosctl or the node said, without the wrapping. */
-  readonly reason: string;
   /** The YAML in which talosctl shows the keys of a patch that it does not know. It may hold secrets. */
   readonly unknownKeys: string | undefined;
 
   constructor(what: string, stderr: string) {
-    const reason = reasonIn(stderr);
-    const failure = FAILURES.find(([pattern]) => pattern.test(stderr))?.[1] ?? 'refused';
-    const wasCutOff = failure === 'unreachable' || /connection reset|broken pipe|\bEOF\b/.test(reason);
-    const hint = wasCutOff ? 'Run again: the next run finds out how far this one came.' : undefined;
-    super(`talosctl ${what}: ${reason}`, { hint });
-    this.reason = reason;
+    const said = withoutDiff(stderr);
+    super(`talosctl ${what}`, FAILURES.find(([pattern]) => pattern.test(said))?.[1] ?? 'refused', reasonIn(said));
     this.unknownKeys = stderr.split('unknown keys found during decoding:')[1];
-    this.failure = failure;
-    this.code = /code = (\w+)/.exec(stderr)?.[1];
+    this.code = /code = (\w+)/.exec(said)?.[1];
   }
 }
 
-function reasonIn(stderr: string): string {
-  // A refused config comes back with a diff, which may hold keys.
-  const [text = ''] = stderr.split(/^(?:diff:|--- a)/m);
+/** A refused config comes back with a diff, which may hold keys. */
+const withoutDiff = (stderr: string): string => stderr.split(/^(?:diff:|--- a)/m)[0] ?? '';
+
+function reasonIn(text: string): string {
   const lines = text.split('\n').filter((line) => !/^(WARNING:|generating PKI)|errors? occurred:$|^\s*$/.test(line));
   const reason = lines.map((line) => line.replace(/^\s*\* /, '').trim()).join('; ');
   return reason.replace(/^.*?rpc error: code = \w+ desc = (connection error: desc = )?/, '') || 'it failed';
@@ -59,7 +53,7 @@ export interface CallOptions {
 
 export interface Talosctl {
   readonly ctx: ReadContext;
-  /** Throws TalosError unless the call succeeds in time. */
+  /** Throws TalosctlError unless the call succeeds in time. */
   run(args: readonly string[], options?: CallOptions): Promise<ProgramResult>;
 }
 
@@ -85,9 +79,9 @@ export async function openTalosctl(ctx: ReadContext, talosVersion: string): Prom
         ctx.trace('talosctl', what, () => runProgram(caller, argv, { timeoutMs, env })),
       ).catch((error: unknown) => {
         if (!(error instanceof ProgramTimeout)) throw error;
-        throw new TalosError(what, `it did not finish within ${Math.round(timeoutMs / 1000)} s`);
+        throw new TalosctlError(what, `it did not finish within ${Math.round(timeoutMs / 1000)} s`);
       });
-      if (result.exitCode !== 0) throw new TalosError(what, result.stderr);
+      if (result.exitCode !== 0) throw new TalosctlError(what, result.stderr);
       return result;
     },
   };

@@ -1,18 +1,23 @@
 import { rename, rm } from 'node:fs/promises';
 import type { WriteContext } from '../../sdk/index.ts';
+import type { Route } from './api.ts';
 import { privateCopy } from './bundle.ts';
-import type { MachineConfig } from './machine-config.ts';
-import { TalosNode } from './node.ts';
+import type { MachineConfig } from './config.ts';
+import type { CallOptions, Talosctl } from './talosctl.ts';
+import { callNode } from './talosctl-api.ts';
 
 const MINUTE_MS = 60_000;
 
 /** Changes one node. No call waits for its effect, and none is repeated: callers read the state back. */
-export class TalosWriter extends TalosNode {
+export class TalosWriter {
   constructor(
     private readonly ctx: WriteContext,
-    node: TalosNode,
-  ) {
-    super(node.talosctl, node.at, node.talosconfig);
+    private readonly talosctl: Talosctl,
+    private readonly node: Route,
+  ) {}
+
+  private async call(args: readonly string[], options: CallOptions): Promise<void> {
+    await callNode(this.talosctl, this.node, args, options);
   }
 
   /** In the mode `auto` the node reboots if it must; in `no-reboot` it refuses instead. */

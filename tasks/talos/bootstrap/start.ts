@@ -1,20 +1,26 @@
-import { type TalosClient, TalosError, type TalosNode, TalosWriter } from '../../../lib/clients/talos/index.ts';
+import { type TalosApi, type TalosClient, TalosctlError } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet, type WriteContext } from '../../../lib/sdk/index.ts';
-import type { BootstrapParams } from '../bootstrap.ts';
 import { surveyControlPlanes } from '../cluster/etcd.ts';
 import { labelOf, type Member } from '../cluster/members.ts';
 import { connect, eventually, reachOurs } from '../cluster/reach.ts';
 import { writeRecord } from '../cluster/record.ts';
 import type { ToStart } from './observe.ts';
+import type { BootstrapParams } from './params.ts';
 import { wipeEtcd } from './wipe.ts';
 
 /** Asks again only after a refusal, which shows that nothing happened. */
-function request(ctx: WriteContext, node: TalosNode, snapshot: string | undefined, timeout: number): Promise<void> {
+function request(
+  ctx: WriteContext,
+  talos: TalosClient,
+  node: TalosApi,
+  snapshot: string | undefined,
+  timeout: number,
+): Promise<void> {
   const attempt = async (): Promise<void> => {
     try {
-      await new TalosWriter(ctx, node).bootstrap(snapshot);
+      await talos.writer(ctx, node).bootstrap(snapshot);
     } catch (error) {
-      if (!(error instanceof TalosError)) throw error;
+      if (!(error instanceof TalosctlError)) throw error;
       if (/not available yet|not in sync yet/.test(error.reason)) throw new NotYet(error.reason);
       // An earlier run's request may have come to fruit.
       if (error.code !== 'AlreadyExists' || snapshot !== undefined) throw error;
@@ -57,7 +63,7 @@ export async function startEtcd(ctx: WriteContext, params: BootstrapParams, work
   if (work.wipe.length > 0) await wipeEtcd(ctx, talos, params, work.wipe);
 
   const { node } = await reachOurs(talos, work.on, timeout);
-  await request(ctx, node, work.snapshot?.path, timeout);
+  await request(ctx, talos, node, work.snapshot?.path, timeout);
   const started = async (): Promise<void> => {
     if (!(await node.hasEtcdData())) throw new NotYet('it has written no data yet');
   };

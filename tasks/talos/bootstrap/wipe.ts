@@ -1,9 +1,9 @@
-import { type TalosClient, type TalosNode, TalosWriter } from '../../../lib/clients/talos/index.ts';
+import type { TalosApi, TalosClient } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet, type WriteContext } from '../../../lib/sdk/index.ts';
-import type { BootstrapParams } from '../bootstrap.ts';
 import { saveSnapshot, surveyControlPlanes } from '../cluster/etcd.ts';
 import { labelOf, type Member } from '../cluster/members.ts';
 import { eventually, firstAnswer, throughReboot } from '../cluster/reach.ts';
+import type { BootstrapParams } from './params.ts';
 
 /** While the old etcd has a quorum, an empty control plane joins it, and must then be wiped as well. */
 const MAX_ROUNDS = 4;
@@ -27,11 +27,11 @@ export async function wipeEtcd(
   members: Member[],
 ): Promise<void> {
   const saved = await firstAnswer(talos, members, async (node) =>
-    (await node.etcdIsHealthy()) ? saveSnapshot(ctx, node) : undefined,
+    (await node.etcdIsHealthy()) ? saveSnapshot(ctx, talos, node) : undefined,
   );
   if (saved) ctx.closingNote(`What etcd held before the restore is in ${saved}`);
 
-  const reset = (node: TalosNode): Promise<void> => new TalosWriter(ctx, node).wipeEphemeral();
+  const reset = (node: TalosApi): Promise<void> => talos.writer(ctx, node).wipeEphemeral();
   for (let round = 0, left = members; left.length > 0; round += 1) {
     if (round === MAX_ROUNDS) {
       throw new IchorError(`${left.map(labelOf).join(', ')} got etcd data again after each wipe`, {

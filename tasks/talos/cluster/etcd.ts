@@ -1,12 +1,6 @@
 import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import {
-  type EtcdMember,
-  type Probe,
-  type TalosClient,
-  type TalosNode,
-  TalosWriter,
-} from '../../../lib/clients/talos/index.ts';
+import type { EtcdMember, Probe, TalosApi, TalosClient } from '../../../lib/clients/talos/index.ts';
 import { NotYet, type WriteContext } from '../../../lib/sdk/index.ts';
 import { type Member, sameName } from './members.ts';
 import { foreignNode, isUp, probe, unlessSilent } from './reach.ts';
@@ -45,7 +39,7 @@ export function isOn({ name, address, internal }: Omit<Member, 'mayExist'>, memb
 
 export interface EtcdView {
   /** A control plane whose etcd is healthy. */
-  via: TalosNode;
+  via: TalosApi;
   members: (EtcdMember & { healthy: boolean })[];
 }
 
@@ -97,11 +91,16 @@ export function requireHealthy(members: EtcdView['members']): void {
 }
 
 /** Saves a snapshot at `path`, or else under a new name in the secrets folder. Gives the path. */
-export async function saveSnapshot(ctx: WriteContext, node: TalosNode, path?: string): Promise<string> {
+export async function saveSnapshot(
+  ctx: WriteContext,
+  talos: TalosClient,
+  node: TalosApi,
+  path?: string,
+): Promise<string> {
   const stamp = new Date().toISOString().replace(/[-:]/g, '');
   const target = path ?? join((await ctx.secrets()).directory, 'snapshots', `etcd-${stamp}.db`);
   ctx.progress('saving a snapshot of etcd');
   await mkdir(dirname(target), { recursive: true, mode: 0o700 });
-  await new TalosWriter(ctx, node).saveEtcdSnapshot(target);
+  await talos.writer(ctx, node).saveEtcdSnapshot(target);
   return target;
 }

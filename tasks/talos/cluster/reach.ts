@@ -6,9 +6,9 @@ import {
   type NodeAddress,
   openTalos,
   type Probe,
+  type TalosApi,
   type TalosClient,
   TalosError,
-  type TalosNode,
 } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import { labelOf, type Member } from './members.ts';
@@ -161,7 +161,7 @@ export async function throughReboot(
   talos: TalosClient,
   member: Member,
   timeoutSeconds: number,
-  restart: (node: TalosNode) => Promise<void>,
+  restart: (node: TalosApi) => Promise<void>,
 ): Promise<void> {
   const { node } = await reachOurs(talos, member, timeoutSeconds);
   const before = await node.bootId();
@@ -179,7 +179,7 @@ export async function throughReboot(
 export async function firstAnswer<T>(
   talos: TalosClient,
   members: readonly Member[],
-  read: (node: TalosNode) => Promise<T>,
+  read: (node: TalosApi) => Promise<T>,
 ): Promise<T | undefined> {
   for (const member of talos.bundle ? members : []) {
     const at = await addressOf(talos.ctx, member);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type TalosClient, TalosError, type TalosNode, TalosWriter } from '../../../lib/clients/talos/index.ts';
+import { type TalosApi, type TalosClient, TalosError } from '../../../lib/clients/talos/index.ts';
 import type { WriteContext } from '../../../lib/sdk/index.ts';
 import { wasBootstrapped } from '../cluster/etcd.ts';
 import { accessThrough, forgetNode } from '../cluster/kubernetes.ts';
@@ -35,7 +35,7 @@ export async function deliverFirst(
   { node, wanted: config }: Extract<NodeConfig, { state: 'maintenance' }>,
 ): Promise<void> {
   const [talos, member, { configured }] = [await connect(ctx), ownMember(params), await runNotes(ctx)];
-  await new TalosWriter(ctx, node).applyConfig(config, 'auto');
+  await talos.writer(ctx, node).applyConfig(config, 'auto');
   configured.add(member.address ?? '');
   await expectAtStaticAddress(ctx, params);
 
@@ -71,8 +71,8 @@ export async function deliverUpdate(
 ): Promise<void> {
   const talos = await connect(ctx);
   const member = ownMember(params);
-  const send = async (node: TalosNode, mode: 'auto' | 'no-reboot'): Promise<void> => {
-    await new TalosWriter(ctx, node).applyConfig(wanted, mode);
+  const send = async (node: TalosApi, mode: 'auto' | 'no-reboot'): Promise<void> => {
+    await talos.writer(ctx, node).applyConfig(wanted, mode);
     if (differences.some(({ field }) => field === 'machine.network.interfaces'))
       await expectAtStaticAddress(ctx, params);
   };

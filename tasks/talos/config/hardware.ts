@@ -1,11 +1,11 @@
-import type { MachineConfig, TalosNode } from '../../../lib/clients/talos/index.ts';
-import { IchorError } from '../../../lib/sdk/index.ts';
+import type { MachineConfig, TalosApi } from '../../../lib/clients/talos/index.ts';
+import { IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
 import { known } from '../cluster/members.ts';
 import { describeInstaller } from '../cluster/versions.ts';
 import type { ConfigParams } from './params.ts';
 
 /** The config holds the cluster's keys, and whatever has the address would take it. */
-export async function refuseOtherMachine(node: TalosNode, { name, mac }: ConfigParams): Promise<void> {
+export async function refuseOtherMachine(node: TalosApi, { name, mac }: ConfigParams): Promise<void> {
   const wanted = known(mac);
   if (wanted === undefined || (await node.macs()).includes(wanted)) return;
   throw new IchorError(`the Talos node at ${node.at.address} is not ${name}: it has no NIC with the MAC ${wanted}`, {
@@ -16,7 +16,7 @@ export async function refuseOtherMachine(node: TalosNode, { name, mac }: ConfigP
 const SMALLEST_DISK = 10 * 2 ** 30;
 
 /** Talos accepts a disk that is missing or too small, and then fails with its API down. */
-export async function refuseWrongDisk(node: TalosNode, params: ConfigParams, config: MachineConfig): Promise<void> {
+export async function refuseWrongDisk(node: TalosApi, params: ConfigParams, config: MachineConfig): Promise<void> {
   const path = config.textAt('machine.install.disk');
   if (!params.install_disk || path === undefined) return;
   const disks = (await node.disks()).filter((disk) => !disk.cdrom && !disk.readonly && !/loop\d+$/.test(disk.dev_path));
@@ -38,7 +38,8 @@ export async function refuseWrongDisk(node: TalosNode, params: ConfigParams, con
 
 /** The extensions of the ISO are gone after the install unless the installer has them too. */
 export async function refuseWrongInstaller(
-  node: TalosNode,
+  ctx: ReadContext,
+  node: TalosApi,
   params: ConfigParams,
   config: MachineConfig,
 ): Promise<void> {
@@ -51,5 +52,5 @@ export async function refuseWrongInstaller(
       hint: `Use the Image Factory's installer for the schematic ${booted}, which ensure-iso gives as "installer".`,
     });
   }
-  node.talosctl.ctx.warn(`${params.name} booted the schematic ${booted}, and is installed with ${installed}.`);
+  ctx.warn(`${params.name} booted the schematic ${booted}, and is installed with ${installed}.`);
 }

@@ -1,7 +1,7 @@
 import {
   type MachineConfig,
+  type TalosApi,
   type TalosClient,
-  type TalosNode,
   validateConfig,
 } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
@@ -21,7 +21,7 @@ export type ApplyParams = NodeParams & ConfigParams;
 export type NodeConfig =
   /** In a dry run of a new cluster. */
   | { state: 'not made' }
-  | { state: 'maintenance'; node: TalosNode; wanted: MachineConfig }
+  | { state: 'maintenance'; node: TalosApi; wanted: MachineConfig }
   | { state: 'installing' }
   | { state: 'configured'; running: MachineConfig; wanted: MachineConfig; differences: Difference[] };
 
@@ -37,7 +37,7 @@ async function observeNotMade(talos: TalosClient, params: ApplyParams): Promise<
   return { state: 'not made' };
 }
 
-async function observeMaintenance(talos: TalosClient, params: ApplyParams, node: TalosNode): Promise<NodeConfig> {
+async function observeMaintenance(talos: TalosClient, params: ApplyParams, node: TalosApi): Promise<NodeConfig> {
   const facts = await inheritedFacts(talos, params, undefined);
   refuseUnsupportedPair(await talosVersion(talos.ctx), facts.kubernetesVersion);
   const wanted = await renderConfig(talos, params, facts);
@@ -45,12 +45,12 @@ async function observeMaintenance(talos: TalosClient, params: ApplyParams, node:
     validateConfig(talos.talosctl, wanted, Boolean(params.install_disk)),
     refuseOtherMachine(node, params),
     refuseWrongDisk(node, params, wanted),
-    refuseWrongInstaller(node, params, wanted),
+    refuseWrongInstaller(talos.ctx, node, params, wanted),
   ]);
   return { state: 'maintenance', node, wanted };
 }
 
-async function observeConfigured(talos: TalosClient, params: ApplyParams, node: TalosNode): Promise<NodeConfig> {
+async function observeConfigured(talos: TalosClient, params: ApplyParams, node: TalosApi): Promise<NodeConfig> {
   const { ctx } = talos;
   const running = await eventually(ctx, `the config of ${params.name}`, params.timeout, () => node.config());
   const rendered = await renderConfig(talos, params, await inheritedFacts(talos, params, running));

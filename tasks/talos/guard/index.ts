@@ -1,5 +1,5 @@
 import type { KubernetesNode } from '../../../lib/clients/kubernetes/index.ts';
-import { type TalosNode, TalosWriter } from '../../../lib/clients/talos/index.ts';
+import type { TalosApi } from '../../../lib/clients/talos/index.ts';
 import { type Guard, IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import { requireHealthy, saveSnapshot, viewEtcd } from '../cluster/etcd.ts';
 import { forgetNode, nodeNamed } from '../cluster/kubernetes.ts';
@@ -22,7 +22,7 @@ function memoryOf(ctx: ReadContext): Promise<Memory> {
 }
 
 /** A run that was killed may have left a node on its way back up. */
-async function finishEarlierRestarts(situation: Situation, via: TalosNode, { nodes }: Workloads): Promise<boolean> {
+async function finishEarlierRestarts(situation: Situation, via: TalosApi, { nodes }: Workloads): Promise<boolean> {
   const earlier = nodes.filter(
     ({ name, cordonNote }) => cordonNote === 'restart' && !sameName(name, situation.hostname),
   );
@@ -32,7 +32,7 @@ async function finishEarlierRestarts(situation: Situation, via: TalosNode, { nod
   return earlier.length > 0;
 }
 
-async function isAlive({ found }: Situation, via: TalosNode, node: KubernetesNode | undefined): Promise<boolean> {
+async function isAlive({ found }: Situation, via: TalosApi, node: KubernetesNode | undefined): Promise<boolean> {
   if (!node?.ready) return false;
   if (found) return found.state === 'ours';
   return (
@@ -55,8 +55,8 @@ async function refuseToRemoveEndpoint({ hostname, outage, others }: Situation, {
 async function leaveEtcd({ ctx, talos, params, hostname, others }: Situation, { via, target }: Quorum): Promise<void> {
   if (!target) return;
   ctx.progress(`taking ${hostname} out of etcd`);
-  if (target.healthy) await new TalosWriter(ctx, via.forwardTo(target.address)).leaveEtcd();
-  else await new TalosWriter(ctx, via).removeEtcdMember(target.id);
+  if (target.healthy) await talos.writer(ctx, via.forwardTo(target.address)).leaveEtcd();
+  else await talos.writer(ctx, via).removeEtcdMember(target.id);
   await eventually(ctx, `${hostname} to be out of etcd`, params.timeout, async () => {
     const { members } = await viewEtcd(talos, others);
     if (members.some(({ id }) => id === target.id)) throw new NotYet('it is still a member');
@@ -64,7 +64,7 @@ async function leaveEtcd({ ctx, talos, params, hostname, others }: Situation, { 
 }
 
 async function prepare(situation: Situation): Promise<void> {
-  const { ctx, params, outage, hostname } = situation;
+  const { ctx, talos, params, outage, hostname } = situation;
   const removing = outage.kind === 'remove';
   const memory = await memoryOf(ctx);
   let quorum = await awaitQuorum(situation);
@@ -78,7 +78,7 @@ async function prepare(situation: Situation): Promise<void> {
   }
 
   if (removing || (quorum.target && !memory.snapshotTaken)) {
-    const path = await saveSnapshot(ctx, quorum.via);
+    const path = await saveSnapshot(ctx, talos, quorum.via);
     if (removing) ctx.warn(`etcd was saved to ${path} before ${hostname} was removed.`);
     memory.snapshotTaken = true;
   }

@@ -6,7 +6,7 @@ import {
   kubernetesWriter,
   uncordon,
 } from '../../../lib/clients/kubernetes/index.ts';
-import type { TalosNode } from '../../../lib/clients/talos/index.ts';
+import type { TalosApi } from '../../../lib/clients/talos/index.ts';
 import { NotYet } from '../../../lib/sdk/index.ts';
 import { accessThrough, nodeNamed, nodesOf, requireReadyNode, requireReadyStatus } from '../cluster/kubernetes.ts';
 import { eventually } from '../cluster/reach.ts';
@@ -26,7 +26,7 @@ export function seeWorkloads({ ctx, talos, params, controlPlanes }: Situation): 
 }
 
 /** Waits until a node is Ready after its restart, lets pods back on it, and makes the user's own wait. */
-export async function welcomeBack(situation: Situation, name: string, locate: () => Promise<TalosNode>): Promise<void> {
+export async function welcomeBack(situation: Situation, name: string, locate: () => Promise<TalosApi>): Promise<void> {
   const { ctx, talos, params, controlPlanes } = situation;
   const { access, node } = await eventually(ctx, `${name} to be Ready`, params.timeout, async () => {
     const machine = await locate();

@@ -1,14 +1,9 @@
 import * as z from 'zod';
 import { IchorError } from '../../sdk/index.ts';
-import { MachineConfig } from './machine-config.ts';
-import { type CallOptions, type Talosctl, TalosError } from './talosctl.ts';
-
-export interface NodeAddress {
-  /** What is dialled. */
-  address: string;
-  /** What the node knows itself by, where that differs: a fixed address behind a floating one, or a peer's. */
-  internal?: string;
-}
+import type { Disk, EtcdMember, MachineStatus, NodeAddress, Route, TalosApi } from './api.ts';
+import { MachineConfig } from './config.ts';
+import { TalosError } from './errors.ts';
+import type { CallOptions, Talosctl } from './talosctl.ts';
 
 const READ_TIMEOUT_MS = 25_000;
 
@@ -20,13 +15,6 @@ const statusSchema = z.object({
   }),
 });
 
-export interface MachineStatus {
-  stage: string;
-  /** Talos reports `ready` in stages where it checks nothing, so this also demands the stage `running`. */
-  ready: boolean;
-  unmet: { name: string; reason?: string }[];
-}
-
 const diskSchema = z.object({
   dev_path: z.string(),
   size: z.number().optional(),
@@ -34,37 +22,34 @@ const diskSchema = z.object({
   readonly: z.boolean().default(false),
   symlinks: z.array(z.string()).nullish(),
 });
-export type Disk = z.output<typeof diskSchema>;
 
-export interface EtcdMember {
-  /** 64 bits, in hex. */
-  id: string;
-  hostname: string;
-  address: string;
-  learner: boolean;
+/** Runs a command for one node, and gives its output. */
+export async function callNode(
+  talosctl: Talosctl,
+  { at, talosconfig }: Route,
+  args: readonly string[],
+  options: CallOptions = {},
+): Promise<string> {
+  const { address, internal = address } = at;
+  const route =
+    talosconfig === undefined
+      ? ['--insecure', `--nodes=${address}`]
+      : [`--talosconfig=${talosconfig}`, `--endpoints=${address}`, `--nodes=${internal}`];
+  const settings = { timeoutMs: READ_TIMEOUT_MS, node: internal, ...options };
+  return (await talosctl.run([...args, ...route], settings)).stdout;
 }
 
-/** Reads one node. Without a talosconfig it speaks to the maintenance API, which authenticates nobody. */
-export class TalosNode {
+/** Starts talosctl for each read. */
+export class TalosctlApi implements TalosApi {
   constructor(
-    readonly talosctl: Talosctl,
+    private readonly talosctl: Talosctl,
     readonly at: NodeAddress,
     readonly talosconfig: string | undefined,
   ) {}
 
-  protected async call(args: readonly string[], options: CallOptions = {}): Promise<string> {
-    const { address, internal = address } = this.at;
-    const route =
-      this.talosconfig === undefined
-        ? ['--insecure', `--nodes=${address}`]
-        : [`--talosconfig=${this.talosconfig}`, `--endpoints=${address}`, `--nodes=${internal}`];
-    const settings = { timeoutMs: READ_TIMEOUT_MS, node: internal, ...options };
-    return (await this.talosctl.run([...args, ...route], settings)).stdout;
-  }
-
   #read(...args: string[]): Promise<string> {
     const key = JSON.stringify(['talos', this.at.address, this.at.internal, this.talosconfig, args]);
-    return this.talosctl.ctx.cached(key, () => this.call(args));
+    return this.talosctl.ctx.cached(key, () => callNode(this.talosctl, this, args));
   }
 
   async #get<Spec>(spec: z.ZodType<Spec>, ...resource: string[]): Promise<Spec[]> {
@@ -81,14 +66,12 @@ export class TalosNode {
 
   async #getOne<Spec>(spec: z.ZodType<Spec>, ...resource: string[]): Promise<Spec> {
     const [first] = await this.#get(spec, ...resource);
-    if (first === undefined)
-      throw new TalosError(`get ${resource[0]}`, 'rpc error: code = Unavailable desc = not there yet');
+    if (first === undefined) throw new TalosError(`talosctl get ${resource[0]}`, 'unreachable', 'not there yet');
     return first;
   }
 
-  /** Another node, reached through this control plane. */
-  forwardTo(internal: string): TalosNode {
-    return new TalosNode(this.talosctl, { address: this.at.address, internal }, this.talosconfig);
+  forwardTo(internal: string): TalosApi {
+    return new TalosctlApi(this.talosctl, { address: this.at.address, internal }, this.talosconfig);
   }
 
   async status(): Promise<MachineStatus> {
@@ -107,7 +90,6 @@ export class TalosNode {
     return (await this.#getOne(z.object({ version: z.string() }), 'version')).version;
   }
 
-  /** The Image Factory's id for what is running, or undefined for another image. */
   async schematic(): Promise<string | undefined> {
     return (await this.extensions()).find(({ name }) => name === 'schematic')?.version;
   }
@@ -121,7 +103,6 @@ export class TalosNode {
     return (await this.#getOne(z.object({ platform: z.string() }), 'platformmetadata')).platform;
   }
 
-  /** The name that it has, whether from its config, DHCP or its platform. */
   async hostname(): Promise<string> {
     return (await this.#getOne(z.object({ hostname: z.string() }), 'hostname')).hostname;
   }
@@ -141,12 +122,11 @@ export class TalosNode {
   }
 
   async bootId(): Promise<string> {
-    return (await this.call(['read', '/proc/sys/kernel/random/boot_id'])).trim();
+    return (await callNode(this.talosctl, this, ['read', '/proc/sys/kernel/random/boot_id'])).trim();
   }
 
-  /** The test that Talos itself makes before a bootstrap. It works without quorum, and throws rather than guess. */
   async hasEtcdData(): Promise<boolean> {
-    const unsure = (why: string): TalosError => new TalosError(`ls on ${this.at.address}`, why);
+    const unsure = (why: string): TalosError => new TalosError(`talosctl ls on ${this.at.address}`, 'refused', why);
     // Early in a boot /var is not mounted, and looks empty. The container runtime starts after that.
     if (!(await this.#service('cri')).running) throw unsure('its disk is not mounted yet');
     try {
@@ -168,7 +148,6 @@ export class TalosNode {
     return running && healthy;
   }
 
-  /** Needs a leader. */
   async etcdMembers(): Promise<EtcdMember[]> {
     const rows = (await this.#read('etcd', 'members')).matchAll(
       /\s([0-9a-f]{16})\s+(?:(?!https?:)(\S+)\s+)?(https?:\/\/[^\s,]+).*\s(true|false)\s*$/gm,
@@ -180,12 +159,11 @@ export class TalosNode {
       learner: learner === 'true',
     }));
     // talosctl exits with 0 when the node answers with an error.
-    if (members.length === 0) throw new TalosError(`etcd members on ${this.at.address}`, 'etcd lists no members');
-    return members;
+    if (members.length > 0) return members;
+    throw new TalosError(`talosctl etcd members on ${this.at.address}`, 'refused', 'etcd lists no members');
   }
 
-  /** Each call issues a new certificate, and changes nothing on the node. */
   issueKubeconfig(): Promise<string> {
-    return this.call(['kubeconfig', '-']);
+    return callNode(this.talosctl, this, ['kubeconfig', '-']);
   }
 }

@@ -3,7 +3,7 @@ import { withUnixLineEnds } from '../../common/line-ends.ts';
 import { isMapping, type Vars } from '../../common/values.ts';
 import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import { BUNDLE_FILE, type Bundle, privateCopy } from './bundle.ts';
-import { type Talosctl, TalosError } from './talosctl.ts';
+import { type Talosctl, TalosctlError } from './talosctl.ts';
 
 /** The name under which the main document is listed. The others go by `Kind` or `Kind/name`. */
 export const MAIN = 'v1alpha1';
@@ -113,7 +113,7 @@ function describeUnknown(yaml: string): string {
 }
 
 function invalid(error: unknown): never {
-  if (!(error instanceof TalosError)) throw error;
+  if (!(error instanceof TalosctlError)) throw error;
   const reason = error.unknownKeys
     ? describeUnknown(error.unknownKeys)
     : error.reason

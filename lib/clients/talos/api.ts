@@ -1,0 +1,71 @@
+// What ichor reads from a Talos node, apart from how it is asked. Configs and every write are talosctl's.
+import type { MachineConfig } from './config.ts';
+
+export interface NodeAddress {
+  /** What is dialled. */
+  address: string;
+  /** What the node knows itself by, where that differs: a fixed address behind a floating one, or a peer's. */
+  internal?: string;
+}
+
+export interface Route {
+  readonly at: NodeAddress;
+  /** The path of the credentials. Without them the maintenance API is asked, which authenticates nobody. */
+  readonly talosconfig: string | undefined;
+}
+
+export interface MachineStatus {
+  stage: string;
+  /** Talos reports `ready` in stages where it checks nothing, so this also demands the stage `running`. */
+  ready: boolean;
+  unmet: { name: string; reason?: string }[];
+}
+
+export interface Disk {
+  dev_path: string;
+  size?: number;
+  cdrom: boolean;
+  readonly: boolean;
+  symlinks?: string[] | null;
+}
+
+export interface EtcdMember {
+  /** 64 bits, in hex. */
+  id: string;
+  hostname: string;
+  address: string;
+  learner: boolean;
+}
+
+/**
+ * Reads one node. Every read has a deadline, and throws TalosError if the node does not give it.
+ * An implementation must pass test/talos/api-contract.ts.
+ */
+export interface TalosApi extends Route {
+  /** Another node, reached through this control plane. */
+  forwardTo(internal: string): TalosApi;
+
+  status(): Promise<MachineStatus>;
+  config(): Promise<MachineConfig>;
+  version(): Promise<string>;
+  /** The Image Factory's id for what is running, or undefined for another image. */
+  schematic(): Promise<string | undefined>;
+  extensions(): Promise<{ name: string; version: string }[]>;
+  platform(): Promise<string>;
+  /** The name that it has, whether from its config, DHCP or its platform. */
+  hostname(): Promise<string>;
+  disks(): Promise<Disk[]>;
+  /** In lower case. */
+  macs(): Promise<string[]>;
+  /** Never from a cache. */
+  bootId(): Promise<string>;
+
+  /** The test that Talos itself makes before a bootstrap. It works without quorum, and throws rather than guess. */
+  hasEtcdData(): Promise<boolean>;
+  etcdIsHealthy(): Promise<boolean>;
+  /** Needs a leader, and is never empty. */
+  etcdMembers(): Promise<EtcdMember[]>;
+
+  /** Each call issues a new certificate, and changes nothing on the node. */
+  issueKubeconfig(): Promise<string>;
+}
