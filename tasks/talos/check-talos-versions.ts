@@ -8,9 +8,10 @@ import {
   type TalosClient,
 } from '../../lib/clients/talos/index.ts';
 import { defineTask, IchorError, type ReadContext } from '../../lib/sdk/index.ts';
+import { refuseBadStep } from '../kubernetes/maintenance/version-step.ts';
 import { nodeParams, sameName } from './cluster/members.ts';
 import { connect, talosVersion, unlessSilent } from './cluster/reach.ts';
-import { contractOf, refuseBadStep, refuseUnsupportedPair, version } from './cluster/versions.ts';
+import { contractOf, refuseUnsupportedPair, version } from './cluster/versions.ts';
 import { componentsOf } from './config/components.ts';
 
 /** A version that was mistyped has no talosctl, and should be refused for what it is. */

@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import type { TalosClient } from '../../lib/clients/talos/index.ts';
 import { defineTask, NotYet } from '../../lib/sdk/index.ts';
+import { refuseBadStep } from '../kubernetes/maintenance/version-step.ts';
 import { requireHealthy, saveSnapshot, viewEtcd } from './cluster/etcd.ts';
 import { clusterDefaults, controlPlanes, labelOf, type Member, timeout, workers } from './cluster/members.ts';
 import { connect, eventually, firstAnswer, reachOurs } from './cluster/reach.ts';
-import { oldestFirst, refuseBadStep, refuseUnsupportedPair, version } from './cluster/versions.ts';
+import { oldestFirst, refuseUnsupportedPair, version } from './cluster/versions.ts';
 import { type Component, componentsOf } from './config/components.ts';
 
 /** There while an upgrade runs. Its last step, updating manifests such as kube-proxy's, leaves no trace in a config. */

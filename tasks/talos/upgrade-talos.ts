@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import { type Change, defineTask, IchorError } from '../../lib/sdk/index.ts';
+import { refuseBadStep } from '../kubernetes/maintenance/version-step.ts';
 import { nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
 import { connect, eventually, reachOurs, throughReboot } from './cluster/reach.ts';
-import { describeInstaller, installer, refuseBadStep, refuseUnsupportedPair } from './cluster/versions.ts';
+import { describeInstaller, installer, refuseUnsupportedPair } from './cluster/versions.ts';
 import { componentsOf } from './config/components.ts';
 
 interface Image {

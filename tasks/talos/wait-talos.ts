@@ -7,15 +7,9 @@ import {
 } from '../../lib/clients/kubernetes/index.ts';
 import type { MachineStatus, TalosApi, TalosClient } from '../../lib/clients/talos/index.ts';
 import { defineTask, NotYet } from '../../lib/sdk/index.ts';
+import { requireReadyNode } from '../kubernetes/maintenance/drain.ts';
 import { wasBootstrapped } from './cluster/etcd.ts';
-import {
-  kubeconfigOf,
-  nodeNamed,
-  nodesOf,
-  requireApi,
-  requireReadyNode,
-  requireReadyStatus,
-} from './cluster/kubernetes.ts';
+import { kubeconfigOf, nodeNamed, nodesOf, requireApi, requireReadyStatus } from './cluster/kubernetes.ts';
 import { type Member, type NodeParams, nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
 import { answering, connect, eventually, reachOurs } from './cluster/reach.ts';
 import { findStrays } from './cluster/strays.ts';

@@ -4,7 +4,7 @@ import { configText, parseConfig } from '../../tasks/kubernetes/k3s/config.ts';
 import { K3S } from '../../tasks/kubernetes/k3s/k3s.ts';
 import { kubeconfigChanges } from '../../tasks/kubernetes/k3s/kubeconfig.ts';
 import { paramsOf } from '../../tasks/kubernetes/k3s/params.ts';
-import { checkStep } from '../../tasks/kubernetes/k3s/versions.ts';
+import { refuseBadStep } from '../../tasks/kubernetes/maintenance/version-step.ts';
 
 const good = { name: 'a', version: 'v1.35.3+k3s1', servers: [{ name: 'a', address: '192.0.2.1' }] };
 
@@ -23,8 +23,8 @@ test('parameters that cannot work are refused with the reason', () => {
 test('versions are compared by number, with candidates before their release', () => {
   const steps = ['v1.34.9+k3s1', 'v1.34.10+k3s2', 'v1.34.10+k3s10', 'v1.35.0-rc1+k3s1', 'v1.35.0+k3s1'];
   for (const [index, later] of steps.slice(1).entries()) {
-    checkStep('a', steps[index], later);
-    assert.throws(() => checkStep('a', later, steps[index]), /downgrade/);
+    refuseBadStep('k3s', 'a', steps[index], later);
+    assert.throws(() => refuseBadStep('k3s', 'a', later, steps[index]), /downgrade/);
   }
 });
 

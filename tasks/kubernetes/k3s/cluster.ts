@@ -2,15 +2,15 @@
 import pLimit from 'p-limit';
 import { readHost } from '../../../lib/clients/host/index.ts';
 import {
-  deleteNode,
   type KubernetesAccess,
   type KubernetesNode,
   kubernetesReader,
-  kubernetesWriter,
   listNodes,
 } from '../../../lib/clients/kubernetes/index.ts';
 import { LoginRefused } from '../../../lib/clients/ssh/index.ts';
 import { IchorError, NotYet, type ReadContext, type WriteContext } from '../../../lib/sdk/index.ts';
+import { clusterState } from '../maintenance/cluster-state.ts';
+import { deleteItsNode } from '../maintenance/drain.ts';
 import type { Distribution } from './distribution.ts';
 import { type Installation, type Layout, survey } from './host.ts';
 import { apiUrl, type Kubeconfig, readKubeconfig, storedKubeconfig } from './kubeconfig.ts';
@@ -30,17 +30,22 @@ export function nodeTask<Context extends ReadContext>(
   return { distribution, root: params.root, params, ctx };
 }
 
-/** What the hosts of one run tell each other. */
+/** What the hosts of one cluster and run tell each other. */
 export function runState({ ctx, distribution }: NodeTask) {
-  return ctx.shared(`${distribution.name} run state`, () => ({
+  return clusterState(ctx, `${distribution.name} run state`, () => ({
     /** Servers join and leave singly, since etcd takes one change of members at a time. */
     inTurn: pLimit(1),
     failed: new Set<string>(),
     /** The hosts whose own task has begun, so that a restart of theirs is its doing. */
     begun: new Set<string>(),
     /** The machines that are down under guard, as they were before. */
-    down: new Map<string, { wasReady: boolean; addresses: string[]; kubeconfig: Kubeconfig }>(),
+    down: new Map<string, { wasUp: boolean; addresses: string[]; kubeconfig: Kubeconfig }>(),
   }));
+}
+
+/** One read for the hosts of this cluster. */
+async function cached<T>({ ctx, distribution }: NodeTask, key: string, load: () => Promise<T>): Promise<T> {
+  return ctx.cached(`${distribution.name} ${(await ctx.cluster()).name} ${key}`, load);
 }
 
 export async function hostsInPlay(ctx: ReadContext): Promise<unknown[]> {
@@ -86,9 +91,9 @@ export async function inspect(task: NodeTask, server?: Server): Promise<Installa
 
 /** The first other server that holds a datastore. One that cannot be asked might, so that is an error. */
 export async function findHolder(task: NodeTask): Promise<(Installation & { name: string }) | undefined> {
-  const { ctx, params } = task;
+  const { params } = task;
   for (const server of params.servers.filter(({ name, mayExist }) => mayExist && name !== params.name)) {
-    const found = await ctx.cached(`${task.distribution.name} survey ${server.name}`, () => inspect(task, server));
+    const found = await cached(task, `survey ${server.name}`, () => inspect(task, server));
     if (found.hasDatastore) return { ...found, name: server.name };
   }
   return undefined;
@@ -122,7 +127,7 @@ export async function viewCluster(task: NodeTask, kubeconfig: Kubeconfig, last?:
     if (!address) continue;
     const access = { kubeconfig: kubeconfig.text, server: apiUrl(address, kubeconfig.port) };
     try {
-      const nodes = await ctx.cached(`${task.distribution.name} nodes ${access.server}`, async () => {
+      const nodes = await cached(task, `nodes ${access.server}`, async () => {
         const api = await kubernetesReader(ctx, access);
         await api.requireReady();
         return listNodes(api);
@@ -146,16 +151,24 @@ export async function requireView(task: NodeTask, own: Installation): Promise<Vi
   return viewCluster(task, kubeconfig);
 }
 
-export function nodeNamed({ nodes }: View, name: string): KubernetesNode | undefined {
+export function nodeNamed({ nodes }: { nodes: readonly KubernetesNode[] }, name: string): KubernetesNode | undefined {
   return nodes.find((node) => node.name === name);
 }
 
+const NO_NETWORK = /NetworkPluginNotReady|cni plugin not initialized/;
+
+/** Whether its kubelet reports, and lacks only a CNI that no Node has yet. */
+export function lacksNetwork({ nodes }: View, node: KubernetesNode): boolean {
+  return NO_NETWORK.test(node.whyNotReady ?? '') && !nodes.some(({ ready }) => ready);
+}
+
 /** Deletes a Node and waits until it has gone, by when a server has been taken out of etcd. */
-export async function forgetNode(task: NodeTask<WriteContext>, kubeconfig: Kubeconfig, name: string): Promise<void> {
-  await eventually(task, `the Node ${name} to be deleted`, async () => {
-    const view = await viewCluster(task, kubeconfig, name);
-    if (!nodeNamed(view, name)) return;
-    await deleteNode(await kubernetesWriter(task.ctx, view.access), name);
-    throw new NotYet('it is still there');
+export function forgetNode(task: NodeTask<WriteContext>, kubeconfig: Kubeconfig, name: string): Promise<void> {
+  return deleteItsNode({
+    ctx: task.ctx,
+    name,
+    timeout: task.params.timeout,
+    access: () => viewCluster(task, kubeconfig, name),
+    nodeNamed: (nodes) => nodeNamed({ nodes }, name),
   });
 }

@@ -1,5 +1,6 @@
 import type { KubernetesNode } from '../../../lib/clients/kubernetes/index.ts';
 import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
+import { refuseBadStep } from '../maintenance/version-step.ts';
 import {
   findHolder,
   findKubeconfig,
@@ -16,7 +17,7 @@ import type { Installation } from './host.ts';
 import { KUBECONFIG_FILE, type Kubeconfigs, storedKubeconfig } from './kubeconfig.ts';
 import { roleOf } from './params.ts';
 import { architectureOf } from './release.ts';
-import { checkSkew, checkStep } from './versions.ts';
+import { checkSkew } from './versions.ts';
 
 export interface Observed extends Kubeconfigs {
   mark: string;
@@ -76,7 +77,7 @@ function refuseMisfit({ distribution, params }: NodeTask, { host, joined, node }
   const known = host.config?.values['node-name'] ?? name;
   if (known !== name) throw new IchorError(`${name} is the Node ${known}, which cannot be renamed`, { hint: again });
   const running = node?.kubeletVersion ?? host.version;
-  if (running) checkStep(name, running, version);
+  if (running) refuseBadStep(distribution.title, name, running, version);
 }
 
 async function refuseOtherSecrets(

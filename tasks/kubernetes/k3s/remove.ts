@@ -1,5 +1,7 @@
-import { findKubeconfig, forgetNode, nodeNamed, runState, unlessNotYet, viewCluster } from './cluster.ts';
-import { evacuate } from './guard.ts';
+import type { Etcd } from '../maintenance/driver.ts';
+import { dismantle } from '../maintenance/guard.ts';
+import { findKubeconfig, nodeNamed, runState, unlessNotYet, viewCluster } from './cluster.ts';
+import { driverFor } from './driver.ts';
 import { uninstall } from './host.ts';
 import { hostOf, type Job } from './install.ts';
 import { KUBECONFIG_FILE } from './kubeconfig.ts';
@@ -18,9 +20,11 @@ async function leave(job: Job, { host }: Observed): Promise<void> {
   const endsCluster = host.hasDatastore && isLast;
 
   if (kubeconfig && view && nodeNamed(view, name) && !endsCluster) {
-    await evacuate(job, kubeconfig, name, 'remove');
+    const driver = driverFor(job, kubeconfig, { kind: 'remove', machine: name, own: true });
+    // Servers that were uninstalled before this one are still in the inventory, and are not coming back.
+    const members = async (): Promise<Etcd> => ({ ...(await driver.members()), awaited: [] });
     // While it still runs, since a server that stops first takes its vote in etcd with it.
-    await forgetNode(job, kubeconfig, name);
+    await dismantle({ ...driver, members });
   } else if (kubeconfig && !view && !endsCluster) {
     ctx.warn(`The cluster does not answer, so ${name} was not drained, and its Node is left.`);
   }

@@ -5,6 +5,7 @@ import {
   API_HINT,
   eventually,
   findHolder,
+  lacksNetwork,
   type NodeTask,
   nodeNamed,
   nodeTask,
@@ -20,8 +21,6 @@ import { defaultsOf, type Params, paramsOf, roleOf } from './params.ts';
 import { idOf, plan, planRemoval } from './plan.ts';
 import { remove } from './remove.ts';
 
-const NO_NETWORK = /NetworkPluginNotReady|cni plugin not initialized/;
-
 /** Lets the hosts that wait for this one stop waiting. */
 async function tellingFailure<T>(task: NodeTask, work: Promise<T>): Promise<T> {
   try {
@@ -33,8 +32,8 @@ async function tellingFailure<T>(task: NodeTask, work: Promise<T>): Promise<T> {
 }
 
 /** Without a CNI no Node is Ready, and the playbook may be about to install one. Only servers are told so. */
-async function awaitsOwnCni(task: NodeTask, { nodes }: View, node: KubernetesNode): Promise<boolean> {
-  if (!NO_NETWORK.test(node.whyNotReady ?? '') || nodes.some(({ ready }) => ready)) return false;
+async function awaitsOwnCni(task: NodeTask, view: View, node: KubernetesNode): Promise<boolean> {
+  if (!lacksNetwork(view, node)) return false;
   const config = roleOf(task.params) === 'server' ? task.params.config : (await findHolder(task))?.config?.values;
   return config?.['flannel-backend'] === 'none' || [config?.cni].flat().includes('none');
 }

@@ -82,12 +82,15 @@ export function noQuorum(): NotYet {
   });
 }
 
-export function requireHealthy(members: EtcdView['members']): void {
-  const unhealthy = members.filter(({ healthy }) => !healthy).map(({ hostname, address }) => hostname || address);
-  if (unhealthy.length === 0) return;
-  throw new NotYet(`etcd is not healthy on ${unhealthy.join(', ')}`, {
+export function unhealthy(names: readonly string[]): NotYet {
+  return new NotYet(`etcd is not healthy on ${names.join(', ')}`, {
     hint: 'Mend that control plane first: start it, rebuild it with --replace, or take it out of the inventory.',
   });
+}
+
+export function requireHealthy(members: EtcdView['members']): void {
+  const down = members.filter(({ healthy }) => !healthy);
+  if (down.length > 0) throw unhealthy(down.map(({ hostname, address }) => hostname || address));
 }
 
 /** Saves a snapshot at `path`, or else under a new name in the secrets folder. Gives the path. */

@@ -71,11 +71,6 @@ export function requireReadyStatus(name: string, { ready, stage, unmet }: Machin
   });
 }
 
-export function requireReadyNode(name: string, node: KubernetesNode | undefined): asserts node is KubernetesNode {
-  if (!node) throw new NotYet(`Kubernetes has no Node ${name}`);
-  if (!node.ready) throw new NotYet(`the Node ${name} is not Ready: ${node.whyNotReady ?? 'it gives no reason'}`);
-}
-
 /** Deletes the Node of a name that no machine has any more. */
 export async function forgetNode(ctx: WriteContext, access: KubernetesAccess, hostname: string): Promise<void> {
   const node = nodeNamed(await nodesOf(ctx, access), hostname);

@@ -11,6 +11,7 @@ import {
   TalosError,
 } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
+import { clusterState } from '../../kubernetes/maintenance/cluster-state.ts';
 import { labelOf, type Member } from './members.ts';
 import { version } from './versions.ts';
 
@@ -28,7 +29,11 @@ interface RunNotes {
 }
 
 export function runNotes(ctx: ReadContext): Promise<RunNotes> {
-  return ctx.shared('talos run notes', () => ({ moved: new Map(), configured: new Set(), leaseChecks: new Map() }));
+  return clusterState(ctx, 'talos run notes', () => ({
+    moved: new Map(),
+    configured: new Set(),
+    leaseChecks: new Map(),
+  }));
 }
 
 export async function talosVersion(ctx: ReadContext): Promise<string> {
@@ -89,7 +94,7 @@ export async function foreignNode(talos: TalosClient, member: Member): Promise<I
 }
 
 /** Turns a node's silence or refusal into "try again". */
-function asNotYet(error: unknown): never {
+export function asNotYet(error: unknown): never {
   throw error instanceof TalosError ? new NotYet(error.reason) : error;
 }
 

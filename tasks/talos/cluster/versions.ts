@@ -34,21 +34,6 @@ export function refuseUnsupportedPair(talos: string, kubernetes: string): void {
   });
 }
 
-/** `who` runs `from` and is asked to run `to`. */
-export function refuseBadStep(product: 'Talos' | 'Kubernetes', who: string, from: string, to: string): void {
-  const variable = `${product.toLowerCase()}_version`;
-  if (compare(to, from) < 0) {
-    throw new IchorError(`${who} runs ${product} ${from}, so ${to} would be a downgrade`, {
-      hint: `Set ${variable} to ${from} or later.`,
-    });
-  }
-  if (minorOf(to) > minorOf(from) + 1) {
-    throw new IchorError(`${who} runs ${product} ${from}, so ${to} would skip a minor version`, {
-      hint: `Set ${variable} to a v1.${minorOf(from) + 1} release first, and go one minor at a time.`,
-    });
-  }
-}
-
 /** What an installer image installs. Only the Image Factory's have a schematic. */
 export function describeInstaller(installer: string): { version: string | undefined; schematic: string | undefined } {
   return {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type TalosApi, type TalosClient, TalosError } from '../../../lib/clients/talos/index.ts';
 import type { WriteContext } from '../../../lib/sdk/index.ts';
+import { clusterState } from '../../kubernetes/maintenance/cluster-state.ts';
 import { wasBootstrapped } from '../cluster/etcd.ts';
 import { accessThrough, forgetNode } from '../cluster/kubernetes.ts';
 import { apiUrl, type Member, ownMember, sameName } from '../cluster/members.ts';
@@ -45,7 +46,7 @@ export async function deliverFirst(
     return;
   }
   const installed = (machine: Member): Promise<unknown> =>
-    ctx.shared(`talos install at ${machine.address}`, () => reachOurs(talos, machine, params.timeout));
+    clusterState(ctx, `talos install at ${machine.address}`, () => reachOurs(talos, machine, params.timeout));
   await installed(member);
   // If the endpoint comes back from its install with a new lease, the look that follows corrects this config.
   if (endpointNode && configured.has(endpointNode.address ?? '')) await installed(endpointNode);

@@ -5,6 +5,7 @@ import {
   validateConfig,
 } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
+import { clusterState } from '../../kubernetes/maintenance/cluster-state.ts';
 import { type NodeParams, ownMember } from '../cluster/members.ts';
 import { connect, eventually, reach, talosVersion } from '../cluster/reach.ts';
 import { refuseUnsupportedPair } from '../cluster/versions.ts';
@@ -27,7 +28,7 @@ export type NodeConfig =
 
 /** What a delivery tells the look that follows it, by the node's name. */
 export function deliveries(ctx: ReadContext): Promise<Map<string, 'installing' | 'needs a reboot'>> {
-  return ctx.shared('talos deliveries', () => new Map());
+  return clusterState(ctx, 'talos deliveries', () => new Map());
 }
 
 async function observeNotMade(talos: TalosClient, params: ApplyParams): Promise<NodeConfig> {

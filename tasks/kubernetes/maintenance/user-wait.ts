@@ -2,20 +2,26 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { guestProxy } from '../../../lib/clients/http/index.ts';
 import { runProgram } from '../../../lib/clients/process.ts';
 import { IchorError, NotYet, type WriteContext } from '../../../lib/sdk/index.ts';
-import type { GuardParams } from './params.ts';
 
-type Wait = GuardParams['between_nodes'];
+/** A wait of the user's own between nodes. The times are in seconds. */
+export interface UserWait {
+  seconds: number;
+  command?: string;
+  timeout: number;
+}
 
 const COMMAND_NOT_FOUND = 127;
 
-export async function pause(ctx: WriteContext, { seconds }: Wait): Promise<void> {
-  if (seconds === 0) return;
+export async function pause(ctx: WriteContext, wait: UserWait | undefined): Promise<void> {
+  const seconds = wait?.seconds;
+  if (!seconds) return;
   ctx.progress(`pausing for ${seconds} s before the next node`);
   await sleep(seconds * 1000, undefined, { signal: ctx.signal });
 }
 
-export async function awaitCommand(ctx: WriteContext, { command, timeout }: Wait, kubeconfig: string): Promise<void> {
-  if (command === undefined) return;
+export async function awaitCommand(ctx: WriteContext, wait: UserWait | undefined, kubeconfig: string): Promise<void> {
+  if (wait?.command === undefined) return;
+  const { command, timeout } = wait;
   const proxy = await guestProxy(ctx);
   const env = {
     KUBECONFIG: await ctx.tempFile(kubeconfig, 'kubeconfig'),

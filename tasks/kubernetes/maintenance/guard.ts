@@ -1,0 +1,109 @@
+// Keeps etcd and the workloads safe around the restart or removal of a machine. Every step can be repeated.
+import type { KubernetesNode } from '../../../lib/clients/kubernetes/index.ts';
+import type { Outage, WriteContext } from '../../../lib/sdk/index.ts';
+import { clusterState } from './cluster-state.ts';
+import { deleteItsNode, evacuate, welcomeBack } from './drain.ts';
+import { type Driver, type Etcd, type Workloads, waitFor } from './driver.ts';
+import { awaitHealthy, awaitQuorum, targetIn } from './quorum.ts';
+import { awaitCommand } from './user-wait.ts';
+
+interface Memory {
+  snapshotTaken: boolean;
+  /** Whether the user's command has passed. From then on it is run after each node. */
+  userWaited: boolean;
+  /** The machines that are down under guard, and whether each was Ready before. */
+  down: Map<string, { wasReady: boolean }>;
+}
+
+function memoryOf(ctx: WriteContext): Promise<Memory> {
+  return clusterState(ctx, 'maintenance', () => ({ snapshotTaken: false, userWaited: false, down: new Map() }));
+}
+
+/** The cluster at a moment when it can spare the machine. */
+interface Clearance<Seen extends Etcd> {
+  etcd: Seen;
+  workloads: Workloads;
+  node: KubernetesNode | undefined;
+  alive: boolean;
+}
+
+async function awaitClearance<Seen extends Etcd>(driver: Driver<Seen>): Promise<Clearance<Seen>> {
+  const etcd = await awaitQuorum(driver);
+  const workloads = await waitFor(driver, 'the Kubernetes API', () => driver.access());
+  const node = driver.nodeNamed(workloads.nodes, driver.name);
+  const alive = node?.ready === true && ((await driver.answers?.(node, etcd)) ?? true);
+  return { etcd, workloads, node, alive };
+}
+
+/** A run that failed or was killed may have left a node on its way back up. */
+async function finishEarlierRestarts<Seen extends Etcd>(
+  driver: Driver<Seen>,
+  { etcd, workloads, node }: Clearance<Seen>,
+): Promise<void> {
+  const earlier = workloads.nodes.filter((other) => other !== node && other.cordonNote === 'restart');
+  for (const { name } of earlier) {
+    const hint = `An earlier run left the restart of ${name} unfinished. Mend it first with --limit ${name}, or remove it.`;
+    await welcomeBack(driver, etcd, name, hint);
+  }
+  const memory = await memoryOf(driver.ctx);
+  if (earlier.length === 0 && !memory.userWaited) {
+    await awaitCommand(driver.ctx, driver.userWait, workloads.access.kubeconfig);
+  }
+  memory.userWaited = true;
+}
+
+/** Before each removal, and before the run's first restart of a member. */
+async function takeSnapshot<Seen extends Etcd>(driver: Driver<Seen>, etcd: Seen): Promise<void> {
+  const memory = await memoryOf(driver.ctx);
+  const removing = driver.outage.kind === 'remove';
+  if (!driver.snapshot || !(removing || (targetIn(etcd) && !memory.snapshotTaken))) return;
+  const path = await driver.snapshot(etcd);
+  if (removing) driver.ctx.warn(`etcd was saved to ${path} before ${driver.name} was removed.`);
+  memory.snapshotTaken = true;
+}
+
+async function withdraw<Seen extends Etcd>(driver: Driver<Seen>, clearance: Clearance<Seen>): Promise<void> {
+  const { workloads, node, alive } = clearance;
+  const removing = driver.outage.kind === 'remove';
+  await takeSnapshot(driver, clearance.etcd);
+  // The pods of the only node have nowhere to go.
+  const drains = node && workloads.nodes.length > 1 && (alive || removing);
+  const etcd = drains ? await evacuate(driver, workloads, node.name, !alive) : clearance.etcd;
+  if (!removing) return;
+  if (targetIn(etcd)) {
+    driver.ctx.progress(`taking ${driver.name} out of etcd`);
+    await driver.leave(etcd);
+  }
+  await deleteItsNode(driver);
+}
+
+export async function beforeOutage<Seen extends Etcd>(driver: Driver<Seen>): Promise<void> {
+  const clearance = await awaitClearance(driver);
+  // What is already down takes nothing further away, and may be why the others cannot settle.
+  if (clearance.alive) await finishEarlierRestarts(driver, clearance);
+  await withdraw(driver, clearance);
+  (await memoryOf(driver.ctx)).down.set(driver.outage.machine, { wasReady: clearance.alive });
+}
+
+/** `open` is only called for a machine that `beforeOutage` let go. After a restart it waits until the machine is up. */
+export async function afterOutage<Seen extends Etcd>(
+  ctx: WriteContext,
+  { kind, machine }: Outage,
+  open: () => Promise<Driver<Seen>>,
+): Promise<void> {
+  const { down } = await memoryOf(ctx);
+  const guarded = down.get(machine);
+  down.delete(machine);
+  if (!guarded || kind === 'stop') return;
+  const driver = await open();
+  // Its kubelet may have registered it again before the machine went.
+  if (kind === 'remove') return deleteItsNode(driver);
+  const etcd = await awaitHealthy(driver);
+  // One that was not Ready before, as without a CNI, cannot be expected to be now.
+  if (guarded.wasReady) await welcomeBack(driver, etcd, driver.name);
+}
+
+/** A removal that waits for no other node's restart, so that a cluster with a broken node can be taken apart. */
+export async function dismantle<Seen extends Etcd>(driver: Driver<Seen>): Promise<void> {
+  await withdraw(driver, await awaitClearance(driver));
+}

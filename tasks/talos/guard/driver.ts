@@ -1,0 +1,103 @@
+import type { KubernetesNode } from '../../../lib/clients/kubernetes/index.ts';
+import type { EtcdMember, TalosApi } from '../../../lib/clients/talos/index.ts';
+import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
+import type { Driver, Etcd, Wording, Workloads } from '../../kubernetes/maintenance/driver.ts';
+import { type EtcdView, isOn, saveSnapshot, unhealthy, viewEtcd } from '../cluster/etcd.ts';
+import { accessThrough, nodeNamed, nodesOf, requireReadyStatus } from '../cluster/kubernetes.ts';
+import { labelOf, ownMember, sameName } from '../cluster/members.ts';
+import { answering, asNotYet, eventually, probe, unlessSilent } from '../cluster/reach.ts';
+import type { Situation } from './situation.ts';
+
+interface TalosEtcd extends Etcd {
+  via: TalosApi;
+  /** The member on the machine that is going down, if it has one. */
+  target: EtcdView['members'][number] | undefined;
+}
+
+const wording: Wording = {
+  controlPlane: 'control plane',
+  unhealthy,
+  lastMember: (name) =>
+    new IchorError(`${name} is the last member of etcd, and the cluster's data would go with it`, {
+      hint: 'Add another control plane first, or take a snapshot and replace it through restore.yaml.',
+    }),
+};
+
+/** The other control planes that are in maintenance mode. */
+async function awaitingConfig({ talos, others }: Situation): Promise<string[]> {
+  const found = await Promise.all(others.map((member) => probe(talos, member)));
+  return others.filter((_, index) => found[index]?.state === 'maintenance').map(labelOf);
+}
+
+export async function seeEtcd(situation: Situation): Promise<TalosEtcd> {
+  const { talos, params, outage, hostname, others, controlPlanes } = situation;
+  const { via, members } = await viewEtcd(talos, controlPlanes);
+  const machine = { ...(outage.own && ownMember(params)), name: hostname };
+  const target = members.find((member) => isOn(machine, member));
+  const rest = members.filter((member) => member !== target);
+  const rebuilt = rest.every(({ healthy }) => healthy) ? [] : await awaitingConfig(situation);
+  // A machine that has left the inventory may be a member under another name.
+  const mayBeIt = (member: EtcdMember): boolean =>
+    !outage.own && !params.control_planes.some((listed) => isOn(listed, member));
+  return {
+    via,
+    target,
+    members: members.map((member) => ({
+      name: member.hostname || member.address,
+      healthy: member.healthy,
+      learner: member.learner,
+      isTarget: member === target || (mayBeIt(member) && 'maybe'),
+      rebuilding: !member.healthy && rebuilt.some((name) => sameName(name, member.hostname)),
+    })),
+    awaited: others.filter((listed) => !rest.some((member) => isOn(listed, member))).map(labelOf),
+  };
+}
+
+async function seeWorkloads({ ctx, talos, controlPlanes }: Situation): Promise<Workloads> {
+  const access = await accessThrough(talos, controlPlanes);
+  return { access, nodes: await nodesOf(ctx, access) };
+}
+
+const through = (via: TalosApi, { addresses, name }: KubernetesNode): TalosApi => via.forwardTo(addresses[0] ?? name);
+
+async function bootId(
+  { talos, params, outage, hostname }: Situation,
+  node: KubernetesNode,
+  via: TalosApi,
+): Promise<string> {
+  const isOwn = outage.own && sameName(node.name, hostname);
+  const machine = isOwn ? (await answering(talos, ownMember(params))).node : through(via, node);
+  requireReadyStatus(node.name, await machine.status());
+  return machine.bootId();
+}
+
+async function leave({ ctx, talos, params, hostname, others }: Situation, { via, target }: TalosEtcd): Promise<void> {
+  if (!target) return;
+  if (target.healthy) await talos.writer(ctx, via.forwardTo(target.address)).leaveEtcd();
+  else await talos.writer(ctx, via).removeEtcdMember(target.id);
+  await eventually(ctx, `${hostname} to be out of etcd`, params.timeout, async () => {
+    const { members } = await viewEtcd(talos, others);
+    if (members.some(({ id }) => id === target.id)) throw new NotYet('it is still a member');
+  });
+}
+
+export function driverFor(situation: Situation): Driver<TalosEtcd> {
+  const { ctx, talos, params, outage, hostname, found } = situation;
+  return {
+    ctx,
+    outage,
+    name: hostname,
+    timeout: params.timeout,
+    drainTimeout: params.drain_timeout,
+    userWait: params.between_nodes,
+    wording,
+    nodeNamed,
+    members: () => seeEtcd(situation).catch(asNotYet),
+    access: () => seeWorkloads(situation).catch(asNotYet),
+    answers: async (node, { via }) =>
+      found ? found.state === 'ours' : (await through(via, node).status().catch(unlessSilent)) !== undefined,
+    bootId: (node, { via }) => bootId(situation, node, via).catch(asNotYet),
+    leave: (etcd) => leave(situation, etcd),
+    snapshot: ({ via }) => saveSnapshot(ctx, talos, via),
+  };
+}
