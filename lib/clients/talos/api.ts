@@ -62,6 +62,7 @@ export interface TalosApi extends Route {
 
   /** The test that Talos itself makes before a bootstrap. It works without quorum, and throws rather than guess. */
   hasEtcdData(): Promise<boolean>;
+  /** Throws while the node does not have the service yet. */
   etcdIsHealthy(): Promise<boolean>;
   /** Needs a leader, and is never empty. */
   etcdMembers(): Promise<EtcdMember[]>;

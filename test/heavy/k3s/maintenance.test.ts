@@ -11,13 +11,13 @@ const cluster = await buildCluster(thisFile, { servers: 3 });
 const { sandbox } = cluster;
 
 const restartOf = (host) => ['--allow', 'restart', '--limit', host, '--tags', 'ensure-k3s'];
-const EVICTION = { service: 'kubernetes', method: 'POST', path: /eviction$/ };
+const CORDON = { service: 'kubernetes', method: 'PATCH', when: 'after' };
 const steps = async () =>
   (await cluster.events('cordon', 'uncordon', 'service-stop')).map(({ event, guest }) => `${event} ${guest}`);
 
 test('restarts that earlier runs left unfinished are finished before another node goes down', async () => {
   cluster.servers[SECOND] = { k3s_config: { debug: true } };
-  await sandbox.killAt(EVICTION, () => cluster.start(['run', 'k3s.yaml', ...restartOf(SECOND)]));
+  await sandbox.killAt(CORDON, () => cluster.start(['run', 'k3s.yaml', ...restartOf(SECOND)]));
   // Spelt out, since this is what every release leaves on a node.
   const mark = { metadata: { annotations: { 'ichor/cordoned': 'restart' } }, spec: { unschedulable: true } };
   await cluster.kubernetes('PATCH', `/api/v1/nodes/${WORKER}`, mark);
@@ -32,10 +32,10 @@ test('restarts that earlier runs left unfinished are finished before another nod
   await cluster.assertWhole();
 });
 
-test('a node is uncordoned through another server if the one that drained it has gone', async () => {
+test('a node is uncordoned through another server if the one that cordoned it has gone', async () => {
   cluster.servers[MASTER] = {};
   const flags = [...restartOf(MASTER), '-e', 'k3s_timeout=5', '-e', 'k3s_drain_timeout=2'];
-  const { done, fault } = await sandbox.holdAt(EVICTION, () => cluster.start(['run', 'k3s.yaml', ...flags]));
+  const { done, fault } = await sandbox.holdAt(CORDON, () => cluster.start(['run', 'k3s.yaml', ...flags]));
   await steps();
   await cluster.on(SECOND, 'systemctl stop k3s');
   await fault.remove({ proceed: true });
