@@ -34,7 +34,7 @@ export class Batch {
 
   constructor(
     private readonly run: Run,
-    private readonly handler: StepHandler,
+    private readonly stepHandler: StepHandler,
     private readonly play: Play,
     private readonly hosts: readonly string[],
     private readonly maxFailures: number,
@@ -98,7 +98,7 @@ export class Batch {
     const { startAtTask } = run.options.selection;
     run.started ||= startAtTask !== undefined && isStartTask(startAtTask, framed);
     if (!selected && !isSelected(run, framed)) {
-      for (const { host, frame } of hostFrames) await leaveOut(run, { step, frame }, [host], this.handler);
+      for (const { host, frame } of hostFrames) await leaveOut(run, { step, frame }, [host], this.stepHandler);
       return hostFrames;
     }
     const invocation: Invocation<Step> = { run, step, ...first, purpose: 'apply' };
@@ -120,7 +120,7 @@ export class Batch {
   }
 
   async #task(step: TaskStep, hostFrames: HostFrame[]): Promise<HostFrame[]> {
-    const { failures, notified, skipped } = await this.handler.task(this.run, step, hostFrames);
+    const { failures, notified, skipped } = await this.stepHandler.task(this.run, step, hostFrames);
     for (const hostFrame of hostFrames) if (!skipped.has(hostFrame.host)) this.#roles.noteTask(hostFrame);
     for (const [host, names] of notified) for (const name of names) this.#notify(host, name);
     for (const { host, frame } of hostFrames.filter((hostFrame) => failures.has(hostFrame.host))) {

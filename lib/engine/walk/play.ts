@@ -7,7 +7,7 @@ import type { Run } from '../model/run.ts';
 import { hostsOf, isStartTask, strangersIn } from '../outline/selection.ts';
 import { Batch } from './batch.ts';
 import { leaveOut } from './leave-out.ts';
-import type { StepHandler } from './step-handler.ts';
+import type { StepHandler } from './step-stepHandler.ts';
 
 /** Splits hosts as `serial` says. The last size repeats. */
 function batchesOf(hosts: readonly string[], serial: unknown, play: Play): string[][] {
@@ -32,7 +32,7 @@ function batchesOf(hosts: readonly string[], serial: unknown, play: Play): strin
 /** Passes over the play for the hosts that `--limit` leaves out, so that their results can still be read. */
 async function passOver(
   run: Run,
-  handler: StepHandler,
+  stepHandler: StepHandler,
   play: Play,
   hosts: readonly string[],
   nobodyRuns: boolean,
@@ -40,7 +40,7 @@ async function passOver(
   const { startAtTask } = run.options.selection;
   for (const framed of playSteps(play, false)) {
     if (nobodyRuns && startAtTask !== undefined) run.started ||= isStartTask(startAtTask, framed);
-    await leaveOut(run, framed, hosts, { unrunResult: handler.unrunResult, provides: nobodyRuns });
+    await leaveOut(run, framed, hosts, { unrunResult: stepHandler.unrunResult, provides: nobodyRuns });
   }
 }
 
@@ -53,13 +53,13 @@ function warnOfStrangers(run: Run, play: Play): void {
 }
 
 /** Runs one play, and says whether the playbook goes on. */
-export async function runPlay(run: Run, handler: StepHandler, play: Play): Promise<boolean> {
+export async function runPlay(run: Run, stepHandler: StepHandler, play: Play): Promise<boolean> {
   const { all, limited, asListed } = hostsOf(run, play);
   warnOfStrangers(run, play);
   const chosen = new Set(limited);
   const hosts = limited.filter((host) => !run.failedHosts.has(host));
   const leftOut = all.filter((host) => !chosen.has(host));
-  if (leftOut.length > 0 || hosts.length === 0) await passOver(run, handler, play, leftOut, hosts.length === 0);
+  if (leftOut.length > 0 || hosts.length === 0) await passOver(run, stepHandler, play, leftOut, hosts.length === 0);
 
   const scope = run.variables.scope(undefined, playFrame(play));
   let name = playName(play);
@@ -75,7 +75,7 @@ export async function runPlay(run: Run, handler: StepHandler, play: Play): Promi
     // As in Ansible, a host that failed in an earlier play keeps its place in a batch.
     const members = listed.filter((host) => !run.failedHosts.has(host));
     if (members.length === 0) continue;
-    const batch = new Batch(run, handler, play, members, (members.length * percentage) / 100);
+    const batch = new Batch(run, stepHandler, play, members, (members.length * percentage) / 100);
     const inBatch = new Set(members);
     // As in Ansible, of these only the batch follows the play's `order`.
     run.variables.progress = {

@@ -7,7 +7,7 @@ import type { Run } from '../model/run.ts';
 import { planOf } from '../reconcile/saved-plan.ts';
 import { unlessDeadlocked } from './deadlock.ts';
 import { runPlay } from './play.ts';
-import { destroying, running, type StepHandler } from './step-handler.ts';
+import { destroying, running, type StepHandler } from './step-stepHandler.ts';
 
 export interface RunResult {
   verdict: 'done' | 'failed' | 'drift' | 'interrupted';
@@ -26,10 +26,10 @@ export async function walkPlaybook(run: Run): Promise<RunResult> {
 }
 
 /** Each task is reconciled as the walk reaches it. Destroy only notes it, and removes everything at the end. */
-async function walkPlays(run: Run, handler: StepHandler): Promise<boolean> {
-  handler.start(run);
-  for (const play of run.options.playbook.plays) if (!(await runPlay(run, handler, play))) break;
-  const succeeded = run.failedHosts.size === 0 && (run.signal.aborted || (await handler.finish(run)));
+async function walkPlays(run: Run, stepHandler: StepHandler): Promise<boolean> {
+  stepHandler.start(run);
+  for (const play of run.options.playbook.plays) if (!(await runPlay(run, stepHandler, play))) break;
+  const succeeded = run.failedHosts.size === 0 && (run.signal.aborted || (await stepHandler.finish(run)));
   // An interruption has a verdict of its own. A lost lock is a failure, even if no task met it.
   if (!run.options.signal.aborted) run.requireGoing();
   return succeeded;
