@@ -72,6 +72,15 @@ test('the task reference is what the schemas give ("npm run docs" writes it)', a
   assert.ok(readFileSync(join(ROOT, 'docs/tasks.md'), 'utf8') === stdout, 'docs/tasks.md is out of date');
 });
 
+test('the variable reference is what the shipped roles declare ("npm run docs" writes it)', async () => {
+  const { stdout } = expectExit(await ichor(['doc', '--variables', '--markdown']), 0);
+  assert.ok(readFileSync(join(ROOT, 'docs/variables.md'), 'utf8') === stdout, 'docs/variables.md is out of date');
+  for (const role of readdirSync(join(ROOT, 'playbooks/roles'))) {
+    const declares = existsSync(join(ROOT, 'playbooks/roles', role, 'meta/argument_specs.yaml'));
+    assert.equal(stdout.includes(`## ${role}\n`), declares, role);
+  }
+});
+
 test('every link between pages leads somewhere, and the README lists every page', () => {
   const broken = pages.flatMap(({ name, text }) =>
     [...text.matchAll(/\]\(([\w./-]+\.\w+)(?:#[^)]*)?\)/g)].flatMap(([, target]) =>
