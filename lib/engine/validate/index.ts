@@ -8,6 +8,7 @@ import { perHostProblems } from './per-host.ts';
 import { Preview } from './preview.ts';
 import { roleArgumentProblems } from './role-arguments.ts';
 import { selectionProblems } from './selection.ts';
+import { settledPlays } from './settled.ts';
 import { problemKey, type Subject } from './subject.ts';
 import { syntaxProblems } from './syntax.ts';
 import { writtenVariables } from './written-variables.ts';
@@ -49,7 +50,8 @@ export async function validatePlaybook(subject: Subject): Promise<Problem[]> {
   const variables = writtenVariables(subject, outline);
   const preview = new Preview(subject, outline, definitions, variables);
   const written = writtenParamProblems(outline, definitions);
-  const misfits = roleArgumentProblems(subject, outline, definitions, preview, variables);
+  const settled = settledPlays(subject, outline, definitions, preview);
+  const misfits = roleArgumentProblems(subject, settled, definitions, preview, variables);
   const problems = [
     ...outline.problems,
     ...unloaded,
@@ -58,7 +60,7 @@ export async function validatePlaybook(subject: Subject): Promise<Problem[]> {
     ...handlerProblems(outline),
     ...written,
     // A wrong variable would be reported again by each task that it reaches.
-    ...(misfits.length > 0 ? misfits : perHostProblems(subject, outline, definitions, preview, written)),
+    ...(misfits.length > 0 ? misfits : perHostProblems(settled, definitions, preview, written)),
     ...selectionProblems(subject, outline, definitions, preview),
   ];
   return inReadingOrder(problems, subject.playbook.file);

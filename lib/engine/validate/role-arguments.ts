@@ -8,11 +8,9 @@ import { positionAlong } from '../../playbook/positions.ts';
 import type { Role } from '../../playbook/types.ts';
 import { OMIT, type Scope } from '../../template/types.ts';
 import { type Frame, playFrame, withParams } from '../model/frame.ts';
-import type { Outline, OutlineStep } from '../model/outline.ts';
-import { isStartTask, tagsSelect } from '../outline/selection.ts';
-import { changesAnyVariable } from './defined.ts';
+import type { OutlineStep } from '../model/outline.ts';
 import type { Preview } from './preview.ts';
-import { hostsWithinLimit } from './selection.ts';
+import type { SettledPlay } from './settled.ts';
 import { type Definitions, problemKey, type Subject } from './subject.ts';
 import type { WrittenVariables } from './written-variables.ts';
 
@@ -28,31 +26,18 @@ interface RoleUse {
   mayBeProvided: boolean;
 }
 
-/** Whether the run would reach the step and stop if it failed, `when` aside. */
-function isSure({ selection }: Subject, framed: OutlineStep): boolean {
-  if (framed.contingent || framed.frame.keywords.ignoreErrors) return false;
-  return (
-    [framed, ...framed.includes].every((each) => tagsSelect(selection, each)) &&
-    !framed.includes.some(({ step }) => step.loop)
-  );
-}
-
 /** A user's role is checked where its validation task stands. A shipped role has none, so any of its tasks will do. */
 function rolesAt({ step, frame }: OutlineStep): Role[] {
   return frame.roles.filter(({ spec, shipped }) => spec && (shipped || spec.position === step.position));
 }
 
-function* usesIn(subject: Subject, outline: Outline, definitions: Definitions, preview: Preview): Generator<RoleUse> {
-  const unsettles = (framed: OutlineStep): boolean => changesAnyVariable(framed, definitions);
-  const { startAtTask } = subject.selection;
-  let started = startAtTask === undefined;
+function* usesIn(plays: readonly SettledPlay[], definitions: Definitions): Generator<RoleUse> {
   let hasProvider = false;
-  for (const { play, tasks, handlers } of outline.plays) {
-    if (handlers.some(unsettles)) return;
-    let hosts = play.varsFiles.flat().some(isTemplate) ? [] : hostsWithinLimit(subject, preview.hosts(play) ?? []);
+  for (const { outline, hosts: playHosts, steps, isWhole } of plays) {
+    const { play, tasks } = outline;
     // The tasks that stand beside a shipped role provide logins, which it never requires.
     const hadProvider = hasProvider;
-    const use = (role: Role, frame: Frame): RoleUse => ({
+    const use = (role: Role, frame: Frame, hosts: string[]): RoleUse => ({
       role,
       frame,
       hosts,
@@ -62,13 +47,10 @@ function* usesIn(subject: Subject, outline: Outline, definitions: Definitions, p
     const idle = play.roles.filter(
       (role) => role.shipped && role.spec && !tasks.some(({ frame }) => frame.roles.includes(role)),
     );
-    if (!tasks.some(unsettles)) yield* idle.map((role) => use(role, withParams(playFrame(play), role.params, true)));
-    for (const framed of tasks) {
+    if (isWhole) yield* idle.map((role) => use(role, withParams(playFrame(play), role.params, true), playHosts));
+    for (const { framed, hosts } of steps) {
       const { step, frame } = framed;
-      started ||= isStartTask(startAtTask ?? '', framed);
-      if (started && isSure(subject, framed)) yield* rolesAt(framed).map((role) => use(role, frame));
-      if (unsettles(framed)) return;
-      if (step.kind === 'meta' && step.action.startsWith('end_')) hosts = [];
+      yield* rolesAt(framed).map((role) => use(role, frame, hosts));
       const definition = step.kind === 'task' ? definitions.get(step.module) : undefined;
       hasProvider ||= definition?.kind === 'task' && definition.provide !== undefined;
     }
@@ -138,14 +120,14 @@ function asProblem(misfit: Misfit, role: Role, position: Position | undefined, i
 /** The variables that do not fit roles' argument specs, each where it was written and once for all hosts. */
 export function roleArgumentProblems(
   subject: Subject,
-  outline: Outline,
+  plays: readonly SettledPlay[],
   definitions: Definitions,
   preview: Preview,
   variables: WrittenVariables,
 ): Problem[] {
   const checked = new Map<Role, Set<string>>();
   const found = new Map<string, { problem: Problem; hosts: Set<string>; isLiteral: boolean }>();
-  for (const use of usesIn(subject, outline, definitions, preview)) {
+  for (const use of usesIn(plays, definitions)) {
     const { role, frame } = use;
     const done = checked.get(role) ?? new Set();
     checked.set(role, done);

@@ -7,7 +7,7 @@ import type { Run } from '../model/run.ts';
 import { hostsOf, isStartTask, strangersIn } from '../outline/selection.ts';
 import { Batch } from './batch.ts';
 import { leaveOut } from './leave-out.ts';
-import type { StepHandler } from './step-stepHandler.ts';
+import type { StepHandler } from './step-handler.ts';
 
 /** Splits hosts as `serial` says. The last size repeats. */
 function batchesOf(hosts: readonly string[], serial: unknown, play: Play): string[][] {

@@ -7,7 +7,7 @@ import type { Run } from '../model/run.ts';
 import { planOf } from '../reconcile/saved-plan.ts';
 import { unlessDeadlocked } from './deadlock.ts';
 import { runPlay } from './play.ts';
-import { destroying, running, type StepHandler } from './step-stepHandler.ts';
+import { destroying, running, type StepHandler } from './step-handler.ts';
 
 export interface RunResult {
   verdict: 'done' | 'failed' | 'drift' | 'interrupted';
