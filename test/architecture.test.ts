@@ -87,6 +87,20 @@ test("the engine's folders import only those before them", () => {
   assert.deepEqual(upwards, []);
 });
 
+test('no import runs in a circle, not even of types', () => {
+  const importsOf = new Map(sources.map(({ file, imports }) => [file, imports]));
+  const done = new Set();
+  const circles = [];
+  const visit = (file, path) => {
+    if (path.includes(file)) return circles.push([...path.slice(path.indexOf(file)), file].join(' -> '));
+    if (done.has(file)) return;
+    for (const name of importsOf.get(file) ?? []) visit(name, [...path, file]);
+    done.add(file);
+  };
+  for (const file of importsOf.keys()) visit(file, []);
+  assert.deepEqual(circles, []);
+});
+
 test('only the walk and the removals know whether a run is a destroy', () => {
   const asking = under('lib/engine/').filter(({ text }) => /\.destroy\b|\{[^{}]*\bdestroy\b[^{}]*\} =/.test(text));
   assert.ok(asking.length > 0);

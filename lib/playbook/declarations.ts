@@ -3,9 +3,9 @@ import type { Option } from '../common/argument-spec/options.ts';
 import { InputError } from '../common/errors.ts';
 import { someLeaf, type Vars } from '../common/values.ts';
 import { Computed } from '../template/types.ts';
-import { type PlaybookOptions, startLoading } from './loading.ts';
 import { loadPlaybook } from './plays.ts';
 import { entryPointsOf, loadRole } from './roles.ts';
+import { type PlaybookOptions, startLoading } from './start-loading.ts';
 import type { Role, RoleSpec } from './types.ts';
 
 /** A role's spec for one entry point. Each option's `default` is the one in force, unless it is secret. */

@@ -6,7 +6,7 @@ import { fixedName } from './fixed-name.ts';
 import { BLOCK_KEYWORDS, isLoopKeyword, readKeywords, readLoop } from './keywords.ts';
 import { descend, findFile, type Loading } from './loading.ts';
 import { loadRole, ROLE_OPTIONS, type RoleUse, roleOptions } from './roles.ts';
-import { blockOf, inside, readStepsFile } from './steps.ts';
+import { blockOf, inside } from './step-base.ts';
 import type { BlockStep, Included, IncludeStep, Step, StepBase, Target } from './types.ts';
 
 const TASK_ONLY = ['register', 'changed_when', 'failed_when', 'until', 'retries', 'delay'];
@@ -61,12 +61,12 @@ export function readImport(entry: Entry, base: StepBase, action: Action, outer: 
   const path = findTasks(loading, name, position);
   const inner = path === undefined ? undefined : descend(loading, path, position);
   if (path === undefined || !inner) return undefined;
-  return blockOf(base, listening(readStepsFile(path, position, inner), base.listen));
+  return blockOf(base, listening(loading.readStepsFile(path, position, inner), base.listen));
 }
 
 function includeTasks(name: string, position: Position, loading: Loading): Pick<Included, 'block' | 'source'> {
   const source = findTasks(loading, name, position);
-  const steps = source === undefined ? [] : readStepsFile(source, position, { ...loading, chain: [source] });
+  const steps = source === undefined ? [] : loading.readStepsFile(source, position, { ...loading, chain: [source] });
   return { block: blockOf({ position, keywords: {} }, steps), source };
 }
 

@@ -12,6 +12,8 @@ const MAX_IMPORTS = 5000;
 export interface Loading {
   files: ProjectFiles;
   tasks: TaskNames;
+  /** Steps hold imports and roles, which hold steps again. This is their way back. */
+  readStepsFile(path: string, from: Position, loading: Loading): Step[];
   problems: Problem[];
   /** The folder of the file that holds the play, or of the user's playbook that imports a shipped one. */
   directory: string;
@@ -28,28 +30,6 @@ export interface Loading {
   vars: { defaults: readonly Vars[]; play: Vars; inner: readonly Vars[] };
   varsFiles: readonly string[][];
   extraVars: Vars;
-}
-
-export interface PlaybookOptions {
-  files: ProjectFiles;
-  tasks: TaskNames;
-  /** The `-e` variables, which the names of imports may use. */
-  extraVars?: Vars;
-}
-
-export function startLoading(directory: string, { files, tasks, extraVars = {} }: PlaybookOptions): Loading {
-  return {
-    files,
-    tasks,
-    extraVars,
-    problems: [],
-    directory,
-    chain: [],
-    imports: { count: 0 },
-    found: { roles: [], handlers: [] },
-    vars: { defaults: [], play: {}, inner: [] },
-    varsFiles: [],
-  };
 }
 
 /** The state inside an imported file or role, or undefined if the import must not be followed. */

@@ -10,7 +10,7 @@ import { attempt, descend, type Loading, readDocument } from './loading.ts';
 import { mergeVars, setEntry } from './positions.ts';
 import { readRoleSpec, readSpecs, validationTask } from './role-spec.ts';
 import { SHIPPED_PREFIX, shippedRolesFolder } from './shipped.ts';
-import { baseOf, blockOf, readStepsFile } from './steps.ts';
+import { baseOf, blockOf } from './step-base.ts';
 import type { BlockStep, Role, Step, StepBase } from './types.ts';
 import { unsupportedKeyword } from './unsupported.ts';
 import { kindOf, varsCandidates, varsFilesAt, visibleEntries } from './vars-folder.ts';
@@ -144,7 +144,7 @@ export function loadRole(use: RoleUse, outer: Loading): { block: BlockStep; sour
 
   const steps = (part: Part): Step[] =>
     partFiles(path, part, use, loading).flatMap((file) =>
-      readStepsFile(file, position, { ...loading, inHandlers: part === 'handlers' }),
+      loading.readStepsFile(file, position, { ...loading, inHandlers: part === 'handlers' }),
     );
   const handlers = steps('handlers');
   if (handlers.length > 0) found.handlers.push({ ...blockOf({ ...base, written: undefined }, handlers), role });

@@ -16,7 +16,7 @@ const REASONS: Record<string, string> = {
   EACCES: 'cannot be read: permission denied',
 };
 
-export interface Source {
+interface Source {
   text: string;
   /** Whether the file is encrypted with Vault. */
   vaulted: boolean;

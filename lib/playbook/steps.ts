@@ -2,9 +2,10 @@ import type { Position } from '../common/errors.ts';
 import { type Action, readAction } from './action.ts';
 import { type Entry, entriesOf } from './entry.ts';
 import { readImport, readInclude } from './includes.ts';
-import { BLOCK_KEYWORDS, readKeywords, readLoop } from './keywords.ts';
+import { BLOCK_KEYWORDS, readLoop } from './keywords.ts';
 import { type Loading, readDocument } from './loading.ts';
 import { positionAlong } from './positions.ts';
+import { baseOf, blockOf, inside } from './step-base.ts';
 import type { BlockStep, MetaAction, MetaStep, Step, StepBase, TaskStep } from './types.ts';
 
 const META_ACTIONS: readonly MetaAction[] = [
@@ -16,26 +17,6 @@ const META_ACTIONS: readonly MetaAction[] = [
   'noop',
 ];
 const SECTIONS = ['block', 'rescue', 'always'];
-
-export function blockOf(base: StepBase, steps: Step[]): BlockStep {
-  return { ...base, kind: 'block', steps, rescue: [], always: [] };
-}
-
-export function baseOf(entry: Entry, loading: Loading): StepBase {
-  return {
-    name: entry.text('name'),
-    position: entry.position,
-    keywords: readKeywords(entry, loading.tasks),
-    listen: entry.words('listen'),
-    written: entry.values,
-  };
-}
-
-/** The state for what lies inside a step, whose variables can name imports. */
-export function inside(loading: Loading, { keywords }: StepBase): Loading {
-  const { vars } = loading;
-  return keywords.vars ? { ...loading, vars: { ...vars, inner: [...vars.inner, keywords.vars] } } : loading;
-}
 
 function readBlock(entry: Entry, loading: Loading): BlockStep {
   const hint = 'A block cannot loop or register. Put its tasks in a file and use include_tasks.';

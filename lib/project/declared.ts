@@ -1,8 +1,8 @@
 import { join, resolve } from 'node:path';
 import { type Declaration, playbookDeclarations, roleDeclarations } from '../playbook/declarations.ts';
 import { createSourceFiles } from '../playbook/index.ts';
-import type { PlaybookOptions } from '../playbook/loading.ts';
 import { SHIPPED_PREFIX, shippedPlaybooks, shippedRolesFolder } from '../playbook/shipped.ts';
+import type { PlaybookOptions } from '../playbook/start-loading.ts';
 import type { TaskNames } from '../playbook/types.ts';
 import { kindOf, visibleEntries } from '../playbook/vars-folder.ts';
 import { seekPlaybook } from './project.ts';

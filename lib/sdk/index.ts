@@ -2,7 +2,7 @@
 export { IchorError } from '../common/errors.ts';
 export { isUnknown, UNKNOWN, type Unknown, type Vars } from '../common/values.ts';
 export type { Change, Risk } from './change.ts';
-export type { ActionContext, CheckContext, ReadContext, Target, Variables, WriteContext } from './context.ts';
+export type { CheckContext, ReadContext, WriteContext } from './context.ts';
 export { compare, compareSets, type Difference } from './diff.ts';
 export { NotYet } from './errors.ts';
 export { formatComment, type MarkedComment, mustStay, parseComment, planAdoption } from './ownership.ts';
@@ -19,6 +19,6 @@ export {
   sizeInMiB,
   timeLimit,
 } from './schemas.ts';
-export type { SecretsReader, SecretsWriter } from './secrets.ts';
-export type { ActionResult, Definition, Guard, Outage, TaskIndex, TaskSpec, Work } from './task.ts';
+export type { SecretsReader } from './secrets.ts';
+export type { ActionResult, Definition, Guard, Outage, TaskIndex, Work } from './task.ts';
 export { defineAction, defineTask } from './task.ts';

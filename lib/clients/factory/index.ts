@@ -1,2 +1,2 @@
 export { checkImage, publishSchematic } from './api.ts';
-export { describeImage, type ImageDescription, imageFileName, type TalosImage, talosImage } from './image.ts';
+export { describeImage, type ImageDescription, imageFileName, talosImage } from './image.ts';

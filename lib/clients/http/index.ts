@@ -1,5 +1,5 @@
 export { checksum, publishedChecksum } from './checksums.ts';
-export { HttpClient, type HttpRequest, type HttpResponse, type HttpSettings, jsonOrText } from './client.ts';
+export { HttpClient, type HttpRequest, type HttpResponse, jsonOrText } from './client.ts';
 export { type Checksum, download, internet, openDownload, shownUrl, withProgress } from './download.ts';
 export { TransportError, UntrustedCertificate } from './errors.ts';
 export { endpointOf, guestProxy, hostAndPort, openSocket, proxyFromEnv } from './socket.ts';

@@ -5,7 +5,6 @@ export {
   type OpenStackWriter,
   openstackReader,
   openstackWriter,
-  type Query,
 } from './api.ts';
 export * from './collections.ts';
 export { ignoring, OpenStackError } from './errors.ts';

@@ -25,7 +25,7 @@ export interface FoundProgram {
   version: string;
 }
 
-export async function onPath(name: string, env: ReadContext['env']): Promise<string[]> {
+async function onPath(name: string, env: ReadContext['env']): Promise<string[]> {
   const candidates = [...new Set((env.PATH ?? '').split(delimiter).filter(Boolean))].map((folder) =>
     resolve(folder, name),
   );

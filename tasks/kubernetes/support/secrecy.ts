@@ -5,7 +5,7 @@ import { isMapping, someLeaf } from '../../../lib/common/values.ts';
 import { IchorError } from '../../../lib/sdk/index.ts';
 import { type Path, valueAt } from './differences.ts';
 
-export const HIDDEN = '(hidden)';
+const HIDDEN = '(hidden)';
 
 const SECRET_NAME =
   /pass|pwd|secret|token|key|credential|auth|cert|salt|dsn|licen[cs]e|webhook.?url|connection.?string/i;

@@ -39,7 +39,7 @@ const DISRUPTIVE = [
 ];
 const DISRUPTIVE_DOCUMENT = /^(Hostname|Link|LinkAlias|DHCPv[46]|Bond|Bridge|VLAN|Layer2VIP)Config\b/;
 
-export type Effect = 'live' | 'disruptive' | 'reboot' | 'identity';
+type Effect = 'live' | 'disruptive' | 'reboot' | 'identity';
 
 export interface Difference {
   field: string;

@@ -52,7 +52,7 @@ export const options = z
     'the UUID in smbios1 is part of the ownership mark, and cannot be set or removed',
   );
 
-export const tags = oneOrMany(z.string())
+const tags = oneOrMany(z.string())
   .transform((texts) => texts.flatMap((text) => text.split(/[;,\s]+/)).filter((tag) => tag !== ''))
   .refine((all) => all.every((tag) => /^\w[\w+.-]*$/.test(tag)), 'tags are made of letters, digits and _+.-');
 
