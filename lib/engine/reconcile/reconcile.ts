@@ -81,6 +81,8 @@ class Reconciliation {
         this.#noteUnasked(approved.filter((change) => !changes.includes(change)));
         await this.#ready();
       });
+      // What still differed may have been a guard's doing, such as a cordon, which it has now undone.
+      if (this.seen.changes.length > 0) await this.#observe(this.contexts.fresh());
     });
   }
 
@@ -100,7 +102,6 @@ class Reconciliation {
       invocation.run.cache.forgetReads();
     }
     this.#noteMade(changes);
-    this.#isReady = false;
 
     await this.#observe(this.contexts.read);
     const tried = new Set(changes.map(changeKey));
@@ -120,6 +121,7 @@ class Reconciliation {
 
   async #observe(ctx: ReadContext): Promise<void> {
     this.seen = await observeAndPlan(this.resource, ctx, this.#applied);
+    this.#isReady = false;
     notePlanned(this.resource, this.seen);
   }
 

@@ -31,6 +31,13 @@ test('a change to config.yaml is diffed without its secrets, held, and made on a
   await cluster.assertWhole();
 });
 
+test("a saved plan's restart is applied whole, and the guard's own cordon is no change", async () => {
+  cluster.servers[MASTER].k3s_config.disable.push('servicelb');
+  await cluster.run(0, '--save-plan', 'plan.json');
+  assert.deepEqual(fieldsOf(await cluster.run(0, '--plan', 'plan.json')), [`k3s ${MASTER}: config.disable`]);
+  await cluster.assertWhole();
+});
+
 test('labels and taints change without a restart, and those of others stay', async () => {
   const theirs = { key: 'theirs', effect: 'NoExecute' };
   await cluster.kubernetes('PATCH', `/api/v1/nodes/${WORKER}`, {
