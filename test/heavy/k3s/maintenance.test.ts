@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { buildCluster, MASTER, WORKER } from '../../k3s/cluster.ts';
+import { buildCluster, MASTER, newCluster, WORKER } from '../../k3s/cluster.ts';
 import { thisFile } from '../../support/cleanup.ts';
 import { expectExit } from '../../support/ichor.ts';
 
@@ -66,4 +66,18 @@ test('a second server is not replaced before the first is back in etcd', async (
   assert.match(errors.join(), /kubernetes-master-2 stays, since kubernetes-master-1 is not in etcd yet/);
   await cluster.run(0);
   await cluster.assertWhole();
+});
+
+test('a server that lacks only the CNI keeps no node from restarting', async (t) => {
+  const bare = await newCluster(t);
+  bare.servers[MASTER] = { k3s_config: { 'flannel-backend': 'none' } };
+  await bare.run(0);
+  await bare.events();
+  bare.servers[MASTER].k3s_config.debug = true;
+  bare.agents[WORKER] = { k3s_config: { debug: true } };
+  await bare.run(0, '--allow', 'restart');
+  assert.deepEqual(
+    (await bare.events('service-stop')).map(({ guest }) => guest),
+    [MASTER, WORKER],
+  );
 });
