@@ -10,16 +10,12 @@ import { createSourceFiles, loadPlaybook } from '../lib/playbook/index.ts';
 import { TaskCatalog } from '../lib/project/catalog.ts';
 import { templateProblems } from '../lib/template/index.ts';
 import { expectExit, ichor, ROOT, scratch } from './support/ichor.ts';
+import { blocksOf } from './support/manual.ts';
 
 const pages = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)].map((name) => ({
   name,
   text: readFileSync(join(ROOT, name), 'utf8'),
 }));
-
-const blocksOf = (text, language) =>
-  [...text.matchAll(new RegExp(`^( *)\`\`\`${language}\\n(.*?)^ *\`\`\``, 'gms'))].map(([, margin, body]) =>
-    body.replace(new RegExp(`^${margin}`, 'gm'), ''),
-  );
 
 /** The mistakes in an example: a playbook, a list of tasks, an inventory or variables. */
 async function problemsIn(example, catalog) {

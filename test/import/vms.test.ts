@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
 import { thisFile } from '../support/cleanup.ts';
-import { expectExit, ichor, scratch } from '../support/ichor.ts';
+import { expectExit, ichor, scratch, writeFiles } from '../support/ichor.ts';
 import { startSandbox } from '../support/sandbox.ts';
 import { ONE_LINE_PLAYBOOKS } from '../support/site.ts';
 
@@ -42,6 +42,16 @@ test('the inventory of imported VMs changes nothing on them but their mark and p
     check.tasks.filter(({ module }) => module === 'ensure-vm').map(({ changes }) => changes.map(({ field }) => field)),
     Array(3).fill(['owner', 'state']),
   );
+});
+
+test("an import says that a VM has no data disk, and a group's vars in its hosts.yaml take effect", async () => {
+  const hosts = parse(read('lab/hosts.yaml'));
+  assert.equal(hosts.all.vars.vm_data_disk, null);
+  hosts.workers.vars = { ...hosts.workers.vars, vm_memory: '16G' };
+  writeFiles(cwd, { 'lab/hosts.yaml': hosts });
+  const run = await sandbox.run(['run', 'site.yaml', '-i', 'lab', '-C', '-t', 'ensure-vm'], { cwd });
+  const resized = expectExit(run, 0).changes.filter(({ field }) => field === 'memory');
+  assert.deepEqual(resized.map(({ resource, to }) => `${resource} ${to}`).sort(), ['vm w1 16384', 'vm w2 16384']);
 });
 
 test('what cannot be imported is refused, and nothing is written', async () => {

@@ -61,4 +61,9 @@ test('outside the sandbox, the example of admin_cidrs stops the run at its first
   const { errors, tasks } = expectExit(await ichor(['run', PLAYBOOK, '--json'], { cwd, env: { HOME: cwd } }), 2);
   assert.match(errors[0], /Set admin_cidrs/);
   assert.equal(tasks.length, 1);
+  const asText = await ichor(['run', PLAYBOOK, '--json', '-e', 'admin_cidrs=192.0.2.0/24'], {
+    cwd,
+    env: { HOME: cwd },
+  });
+  assert.match(expectExit(asText, 2).errors[0], /Set admin_cidrs/);
 });

@@ -1,0 +1,84 @@
+import assert from 'node:assert/strict';
+import { appendFileSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { expectExit, ichor, scratch, writeFiles } from '../../support/ichor.ts';
+import { talosctlPath } from '../../support/programs.ts';
+import { startSandbox } from '../../support/sandbox.ts';
+import { ONE_LINE_PLAYBOOKS } from '../../support/site.ts';
+import { forEachRelease } from './releases.ts';
+
+async function initialised(command, playbook) {
+  const cwd = scratch();
+  expectExit(await command(['init', '--playbook', playbook], { cwd }), 0);
+  return cwd;
+}
+
+const runOn = (sandbox, command, cwd, playbook) => async (code, flags) => {
+  const args = ['run', `${playbook}.yaml`, '--json', '--sandbox', '--sandbox-dir', sandbox.directory, ...flags];
+  return expectExit(await command(args, { cwd }), code);
+};
+
+/** Each host's tasks in order, and all their changes, whichever host came to report them. */
+function outline({ tasks, changes }) {
+  const byHost = tasks.toSorted((a, b) => a.host.localeCompare(b.host));
+  return {
+    tasks: byHost.map(({ host, play, task }) => `${host}: ${play}: ${task}`),
+    changes: changes.map((change) => JSON.stringify(change)).sort(),
+  };
+}
+
+await forEachRelease((old) => {
+  for (const playbook of ['site', 'k3s', 'cloudstack-rancher']) {
+    test(`a new project of ${playbook} would build what the release's did, in the same tasks`, async (t) => {
+      talosctlPath();
+      const sandbox = await startSandbox(t);
+      const plan = async (command) =>
+        outline(await runOn(sandbox, command, await initialised(command, playbook), playbook)(0, ['--check']));
+      const then = await plan(old.ichor);
+      assert.ok(then.changes.length > 10);
+      assert.deepEqual(await plan(ichor), then);
+    });
+  }
+
+  for (const playbook of ['rancher', 'openstack-talos', 'openstack-k3s']) {
+    test(`${playbook} has the release's tasks`, async () => {
+      const tasksOf = async (command) => {
+        const cwd = await initialised(command, playbook);
+        const { stdout } = expectExit(await command(['run', `${playbook}.yaml`, '--list-tasks'], { cwd }), 0);
+        // A task's module is one more tag, and this one has taken the place of an assert.
+        return stdout.replace(', check-rancher-settings', '');
+      };
+      assert.equal(await tasksOf(ichor), await tasksOf(old.ichor));
+    });
+  }
+
+  test('a cluster built with no data disk and no extensions gets none from the swap, and its plan applies', async (t) => {
+    talosctlPath();
+    const [sandbox, cwd] = await Promise.all([startSandbox(t), initialised(old.ichor, 'site')]);
+    const all = join(cwd, 'inventory/site/group_vars/all.yaml');
+    const without = readFileSync(all, 'utf8').replace(
+      /^(vm_data_disk|proxmox_node):.*|^talos_extensions:(\n .*)+/gm,
+      '',
+    );
+    const hosts = (vars) => ({ controlplane: { hosts: { one: { vmid: 100, ip: '192.0.2.11/24', ...vars } } } });
+    writeFiles(cwd, { 'inventory/site/group_vars/all.yaml': without, 'inventory/site/hosts.yaml': hosts({}) });
+    const [before, after] = [old.ichor, ichor].map((command) => runOn(sandbox, command, cwd, 'site'));
+    await before(0, []);
+    const resize = ['-e', 'vm_memory=8G'];
+    await before(0, [...resize, '--save-plan', 'plan.json']);
+
+    writeFiles(cwd, ONE_LINE_PLAYBOOKS);
+    const mark = sandbox.mark();
+    const [refusal] = (await after(2, [])).errors;
+    const lines = [...refusal.matchAll(/Add "(.*?)" to the inventory for none/g)].map(([, line]) => `${line}\n`);
+    appendFileSync(all, lines.join(''));
+    assert.deepEqual([(await after(0, [])).changes, sandbox.writes(mark)], [[], []]);
+
+    const { changes } = await after(0, [...resize, '--plan', 'plan.json']);
+    assert.deepEqual(
+      changes.map(({ field, to }) => [field, to]),
+      [['memory', 8192]],
+    );
+  });
+});
