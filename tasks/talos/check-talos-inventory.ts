@@ -4,8 +4,14 @@ import { evaluated, hostsIn, type Mistake, ofEachHost, verdictOn, withoutPrefix 
 
 const LEAST_MIB = { controlPlane: 2048, worker: 1024 };
 
-/** Before site.yaml had defaults, every inventory had to set these. */
-const ONCE_REQUIRED = ['vm_cores', 'vm_memory', 'vm_storage', 'vm_os_disk', 'vm_bridge'];
+/** Before site.yaml had defaults, every inventory had to set each of these, or else this part of vm_overrides. */
+const ONCE_REQUIRED = {
+  vm_cores: 'cores',
+  vm_memory: 'memory',
+  vm_storage: 'disks.scsi0.storage',
+  vm_os_disk: 'disks.scsi0.size',
+  vm_bridge: 'networks.net0.bridge',
+};
 /** Leaving one of these out then meant none, which is now said like this. */
 const ONCE_NONE = { vm_data_disk: 'null', talos_extensions: '[]' };
 
@@ -43,7 +49,9 @@ async function memoryMistakes(ctx: CheckContext, isControlPlane: boolean): Promi
 /** A default must not give a disk or an extension to a cluster that was built without. */
 async function ambiguities(ctx: CheckContext): Promise<Mistake[]> {
   const set = z.array(z.string()).parse(await evaluated(ctx, 'hostvars[inventory_hostname] | list'));
-  if (!ONCE_REQUIRED.every((name) => set.includes(name))) return [];
+  for (const [name, override] of Object.entries(ONCE_REQUIRED)) {
+    if (!set.includes(name) && !(await evaluated(ctx, `vm_overrides.${override} is defined`))) return [];
+  }
   const mistakes: Mistake[] = [];
   for (const [name, none] of Object.entries(ONCE_NONE)) {
     const value = set.includes(name) ? undefined : await ctx.vars.get(name);
@@ -51,7 +59,7 @@ async function ambiguities(ctx: CheckContext): Promise<Mistake[]> {
     const shown = Array.isArray(value) ? `[${value.join(', ')}]` : value;
     mistakes.push({
       cause:
-        `The inventory sets ${ONCE_REQUIRED.join(', ')} but not ${name}. ` +
+        `The inventory gives the VM's cores, memory, storage, system disk and bridge, but not ${name}. ` +
         `That meant none to the first site.yaml, and now means ${shown}.`,
       next: `Add "${name}: ${none}" to the inventory for none, or "${name}: ${shown}" for the default.`,
     });

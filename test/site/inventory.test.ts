@@ -129,6 +129,10 @@ test('an inventory that may be meant for the first site.yaml must say whether it
     await (await project('site', one(SIZES))).refusal(2),
     /"vm_data_disk: null" .* "vm_data_disk: 64G" .* "talos_extensions: \[\]" .* "talos_extensions: \[siderolabs\/iscsi/,
   );
+  const { vm_cores: cores, ...others } = SIZES;
+  const overriding = await project('site', one({ ...others, vm_overrides: { cores }, talos_extensions: [] }));
+  assert.match(await overriding.refusal(2), /but not vm_data_disk/);
+
   const none = { ...one(SIZES), 'group_vars/all.yaml': exampleOf('day-two.md', 'vm_data_disk') };
   const { scsi1, ide2 } = planned(await (await project('site', none)).run(0, ...onlyVms), 'vm').one;
   // The Image Factory's id of the schematic that has no extension.
