@@ -142,7 +142,7 @@ test('an inventory that may be meant for the first site.yaml must say whether it
 test("the manual's k3s inventory gives each machine its address and size", async () => {
   const { run } = await project('k3s', { 'hosts.yaml': exampleOf('k3s.md', 'ip_base') });
   assert.deepEqual(
-    Object.entries(planned(await run(0, ...onlyVms), 'vm'))
+    Object.entries(planned(await run(0, '--check', '-e', 'proxmox_node=pve'), 'vm'))
       .map(([name, vm]) => `${name} ${vm['cloud_init.ipconfig0']} ${vm.memory} ${/\d+G/.exec(vm.scsi0)}`)
       .sort(),
     [

@@ -32,7 +32,7 @@ argument_specs:
         type: str
         description: The zone, by name or id. It must have security groups. Unset, it comes from `CLOUDSTACK_ZONE`.
       admin_cidrs:
-        type: raw
+        type: list
         description: >-
           A list of the networks that may ping the instance and reach its ports 22, 80, 443 and 6443. It must be set,
           and include the machine that runs ichor.

@@ -44,10 +44,10 @@ argument_specs:
         type: str
         description: The default route.
       nameservers:
-        type: raw
+        type: list
         description: A list of DNS servers. Unset, they are those of the Proxmox node.
       ssh_keys:
-        type: raw
+        type: list
         description: A list of public keys of your own that may log in too.
       template_name:
         type: str

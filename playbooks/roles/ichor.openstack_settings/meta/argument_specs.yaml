@@ -11,12 +11,12 @@ argument_specs:
         type: str
         description: The region, in place of the login's.
       admin_cidrs:
-        type: raw
+        type: list
         description: >-
           A list of the networks from which the cluster can be reached, such as `[192.0.2.7/32]`. It must be set, and
           include the machine that runs ichor.
       security_group_rules:
-        type: raw
+        type: list
         description: A list of further rules for all servers, as `openstack.ensure-security-group` takes them.
       external_network:
         type: str
@@ -39,5 +39,5 @@ argument_specs:
           The parameters of `openstack.ensure-image` for the servers that run Linux. For an image that the cloud has,
           give only its `name`.
       ssh_keys:
-        type: raw
+        type: list
         description: A list of public keys of your own, which a new Linux server takes beside ichor's.

@@ -3,7 +3,7 @@ argument_specs:
     short_description: Talos machines on OpenStack
     options:
       talos_extensions:
-        type: raw
+        type: list
         description: A list of system extensions.
       talos_image_format:
         type: str

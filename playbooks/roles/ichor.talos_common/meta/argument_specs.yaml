@@ -19,12 +19,12 @@ argument_specs:
           Further patches for a group or a host, whose `talos_patches` would replace the list. They are appended in
           name order.
       talos_extensions_*:
-        type: raw
+        type: list
         description: >-
           Further extensions for a group or a host, whose `talos_extensions` would replace the list. They are appended in
           name order.
       helm_releases:
-        type: raw
+        type: list
         description: >-
           A list of releases, each with the parameters of `ensure-helm-release`. They are installed in order and before
           the wait for Ready, so the first may be the CNI.

@@ -40,7 +40,7 @@ argument_specs:
         type: str
         description: The storage to which the Talos ISO is downloaded.
       talos_extensions:
-        type: raw
+        type: list
         description: A list of system extensions. A node on DHCP needs the guest agent, which tells its address.
       talos_image:
         type: raw
@@ -57,7 +57,7 @@ argument_specs:
         type: str
         description: The default route of a host that has an `ip`.
       nameservers:
-        type: raw
+        type: list
         description: A list of DNS servers.
       cluster_vip:
         type: str
