@@ -32,17 +32,18 @@ test('restarts that earlier runs left unfinished are finished before another nod
   await cluster.assertWhole();
 });
 
-test('a node is uncordoned through another server if the one that cordoned it has gone', async () => {
-  cluster.servers[MASTER] = {};
-  const flags = [...restartOf(MASTER), '-e', 'k3s_timeout=5', '-e', 'k3s_drain_timeout=2'];
+test('a node is uncordoned through another server if the one that cordoned it goes before it has answered', async () => {
+  const before = cluster.servers[MASTER];
+  cluster.servers[MASTER] = { k3s_config: { disable: ['traefik'] } };
+  const flags = [...restartOf(MASTER), '-e', 'k3s_timeout=5'];
   const { done, fault } = await sandbox.holdAt(CORDON, () => cluster.start(['run', 'k3s.yaml', ...flags]));
   await steps();
   await cluster.on(SECOND, 'systemctl stop k3s');
-  await fault.remove({ proceed: true });
+  await fault.remove();
   expectExit(await done, 2);
   assert.deepEqual(await steps(), [`service-stop ${SECOND}`, `uncordon ${MASTER}`]);
 
-  cluster.servers[MASTER] = { k3s_config: { debug: true } };
+  cluster.servers[MASTER] = before;
   await cluster.run(0, '--tags', 'ensure-k3s');
   await cluster.assertWhole();
 });
