@@ -1,5 +1,6 @@
 import type * as z from 'zod';
 import type { Shell } from 'zx/core';
+import type { Position } from '../common/errors.ts';
 import type { Unknown, Vars } from '../common/values.ts';
 import type { Change } from './change.ts';
 import type { SecretsReader, SecretsWriter } from './secrets.ts';
@@ -9,6 +10,8 @@ export interface Variables {
   get(name: string): Promise<unknown>;
   /** Reads the variables that the schema names and checks them. A null counts as unset. */
   read<Schema extends z.ZodObject>(schema: Schema): Promise<z.output<Schema>>;
+  /** @internal Where the inventory or `-e @FILE` sets a variable, or the part of one at this dotted path. */
+  positionOf(path: string): Position | undefined;
 }
 
 /** The host on which a task acts: the `delegate_to` host if there is one, else the task's own. */

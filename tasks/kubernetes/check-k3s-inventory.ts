@@ -49,7 +49,9 @@ async function firstMistake(ctx: CheckContext): Promise<Mistake | undefined> {
 
 async function run(_: unknown, ctx: CheckContext): Promise<ActionResult> {
   const mistake = await firstMistake(ctx);
-  return verdictOn(mistake ? [mistake] : []);
+  if (!mistake) return verdictOn(ctx, []);
+  const variable = [OVERRIDE, 'ip', 'ip_base'].find((name) => ctx.vars.positionOf(name));
+  return verdictOn(ctx, [{ ...mistake, variable }]);
 }
 
 export default defineAction({

@@ -1,11 +1,13 @@
 // What the checks of the shipped playbooks' inventories share.
 
 import { containsUnknown } from '../../lib/common/values.ts';
-import { type ActionResult, type CheckContext, NotYet } from '../../lib/sdk/index.ts';
+import { type ActionResult, type CheckContext, IchorError, NotYet } from '../../lib/sdk/index.ts';
 
 export interface Mistake {
   cause: string;
   next: string;
+  /** The variable at fault, whose line is shown. */
+  variable?: string;
 }
 
 /** Renders only what the expression reads, since the rest of a mapping may need a result that comes later. */
@@ -33,8 +35,9 @@ export function withoutPrefix(address: string): string {
   return address.replace(/\/.*/, '');
 }
 
-export function verdictOn(mistakes: readonly Mistake[]): ActionResult {
+export function verdictOn(ctx: CheckContext, mistakes: readonly Mistake[]): ActionResult {
   if (mistakes.length === 0) return { msg: 'The inventory can be built' };
-  const all = (part: keyof Mistake): string => mistakes.map((mistake) => mistake[part]).join(' ');
-  return { failed: true, msg: all('cause'), hint: all('next') };
+  const all = (part: 'cause' | 'next'): string => mistakes.map((mistake) => mistake[part]).join(' ');
+  const [position] = mistakes.flatMap(({ variable }) => (variable && ctx.vars.positionOf(variable)) || []);
+  throw new IchorError(all('cause'), { hint: all('next'), position });
 }

@@ -31,7 +31,7 @@ async function addressMistakes(ctx: CheckContext, controlPlanes: string[], worke
   const isSame = (address: string): boolean => withoutPrefix(address) === withoutPrefix(String(ip));
   if (![...addresses.filter((_, index) => hosts[index] !== ctx.host), ...vips].some(isSame)) return [];
   const cause = `Its ip ${ip} is also the address of another host, or the cluster_vip.`;
-  return [{ cause, next: 'Give each an address of its own.' }];
+  return [{ cause, next: 'Give each an address of its own.', variable: 'ip' }];
 }
 
 async function memoryMistakes(ctx: CheckContext, isControlPlane: boolean): Promise<Mistake[]> {
@@ -43,7 +43,13 @@ async function memoryMistakes(ctx: CheckContext, isControlPlane: boolean): Promi
   if (size === undefined || size >= least) return [];
   const reading = Number.isNaN(Number(written)) ? `${written} is ${size} MiB` : 'is in MiB';
   const needs = `Talos needs ${LEAST_MIB.controlPlane} for a control plane and ${LEAST_MIB.worker} for a worker.`;
-  return [{ cause: `${variable} ${reading}. ${needs}`, next: `Raise it from ${written} to ${least / 1024}G or more.` }];
+  return [
+    {
+      cause: `${variable} ${reading}. ${needs}`,
+      next: `Raise it from ${written} to ${least / 1024}G or more.`,
+      variable,
+    },
+  ];
 }
 
 /** A default must not give a disk or an extension to a cluster that was built without. */
@@ -60,7 +66,8 @@ async function ambiguities(ctx: CheckContext): Promise<Mistake[]> {
     mistakes.push({
       cause:
         `The inventory gives the VM's cores, memory, storage, system disk and bridge, but not ${name}. ` +
-        `That meant none to the first site.yaml, and now means ${shown}.`,
+        `A copy of site.yaml from before it had defaults reads that as none, and this playbook as ${shown}.`,
+      variable: 'vm_os_disk',
       next: `Add "${name}: ${none}" to the inventory for none, or "${name}: ${shown}" for the default.`,
     });
   }
@@ -69,7 +76,7 @@ async function ambiguities(ctx: CheckContext): Promise<Mistake[]> {
 
 async function run(_: unknown, ctx: CheckContext): Promise<ActionResult> {
   const [controlPlanes, workers] = [await hostsIn(ctx, 'controlplane'), await hostsIn(ctx, 'workers')];
-  return verdictOn([
+  return verdictOn(ctx, [
     ...groupMistakes(ctx.host, controlPlanes, workers),
     ...(await addressMistakes(ctx, controlPlanes, workers)),
     ...(await memoryMistakes(ctx, controlPlanes.includes(ctx.host))),
@@ -83,7 +90,7 @@ export default defineAction({
   description:
     'It finds what neither Proxmox nor Talos would refuse: no control plane, a host in both groups, an `ip` that is ' +
     'given twice, and too little memory. It also refuses an inventory that sets every size of a VM but leaves out ' +
-    '`vm_data_disk` or `talos_extensions`, which once meant none.',
+    '`vm_data_disk` or `talos_extensions`, which an older copy of site.yaml reads as none.',
   example: '- check-talos-inventory: {}\n  any_errors_fatal: true',
   returns: { msg: 'What is wrong, if anything.' },
   params: z.strictObject({}),

@@ -117,6 +117,19 @@ test('too little memory is refused however it is written, and enough is not', as
   assert.equal(planned(await run(0, ...onlyVms), 'vm').one.memory, 2048);
 });
 
+test('a refusal names the line that set the value, and not one of the package', async () => {
+  for (const [playbook, group, line] of [
+    ['site', 'controlplane', 'vm_memory: 1G'],
+    ['k3s', 'servers', 'ip: 192.0.2.20/32'],
+  ]) {
+    const { run } = await project(playbook, { 'hosts.yaml': `${group}:\n  hosts:\n    one:\n      ${line}\n` });
+    const { file, line: number } = (await run(2)).tasks[0].position;
+    assert.match(`${file}:${number}`, /hosts\.yaml:4$/);
+  }
+  const inText = await project('k3s', { 'hosts.yaml': 'servers:\n  hosts:\n    one: { ip: 192.0.2.20 }\n' });
+  assert.match(await inText.refusal(1), /ip is set at \S+hosts\.yaml:3/);
+});
+
 test("a worker at the control planes' VIP is refused, and so is a gateway that is no address", async () => {
   const controlplane = { vars: { cluster_vip: '192.0.2.10' }, hosts: { one: {} } };
   const hosts = { controlplane, workers: { hosts: { two: { ip: '192.0.2.10/24' } } } };

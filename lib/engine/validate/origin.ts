@@ -18,6 +18,8 @@ function namesBehind(value: unknown, { byName }: WrittenVariables): Set<string> 
 
 function holds(value: unknown, sought: unknown): boolean {
   if (Array.isArray(value)) return value.some((item) => holds(item, sought));
+  // It may have been put into a longer text. A very short one would be found there by chance.
+  if (typeof value === 'string' && value.length > 2 && typeof sought === 'string') return sought.includes(value);
   if (!isMapping(value)) return value === sought;
   return Object.entries(value).some(([key, item]) => key === sought || holds(item, sought));
 }
