@@ -5,7 +5,9 @@ export const YAML_ENDINGS: readonly string[] = ['', '.yml', '.yaml', '.json'];
 
 export function kindOf(path: string): 'file' | 'folder' | undefined {
   try {
-    return statSync(path).isDirectory() ? 'folder' : 'file';
+    // Most paths asked about are absent, and an error for each would slow the start.
+    const found = statSync(path, { throwIfNoEntry: false });
+    return found && (found.isDirectory() ? 'folder' : 'file');
   } catch {
     return undefined;
   }
