@@ -34,6 +34,15 @@ const viaLauncher = {
   },
 };
 
+const parsedAhead = {
+  name: 'parsed-ahead',
+  setup(plugin) {
+    plugin.onLoad({ filter: /yaml.parsed-ahead\.ts$/ }, () => ({
+      contents: execFileSync(process.execPath, ['--import', 'tsx', 'scripts/parse-ahead.ts'], { cwd: root }),
+    }));
+  },
+};
+
 /** A failure only makes starts slower, so it does not fail the build. */
 function warmUp(script, ...args) {
   spawnSync(process.execPath, [script, ...args], { cwd: root, env: {}, timeout: 60_000 });
@@ -54,7 +63,7 @@ await build({
   minifyWhitespace: true,
   lineLimit: 400,
   legalComments: 'external',
-  plugins: [viaLauncher],
+  plugins: [viaLauncher, parsedAhead],
 });
 await build({ ...common, entryPoints: { index: 'lib/index.ts' }, format: 'esm', packages: 'external' });
 // In parts, so that loading a task loads no HTTP client, and connecting loads SSH only for proxmox_ssh.

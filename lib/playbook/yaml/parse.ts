@@ -7,6 +7,8 @@ import { asList, isMapping, type Vars } from '../../common/values.ts';
 import { isTemplate } from '../../template/index.ts';
 import { Computed } from '../../template/types.ts';
 import { positionIn, setEntry, setPosition } from '../positions.ts';
+import { unpack } from './packed.ts';
+import { PARSED_AHEAD } from './parsed-ahead.ts';
 import { isFragileVersion, plainScalar } from './scalars.ts';
 import { bareTemplateProblem, isBareTemplate, parseSyntax, type Syntax } from './syntax.ts';
 
@@ -174,6 +176,8 @@ export function neverRendered(leaf: unknown): unknown {
 
 /** Reads YAML 1.1 as Ansible does. `positionIn` then knows where each key and item was written. */
 export function parseYaml(text: string, file: string, decrypt: Decrypt): Parsed {
+  const ahead = PARSED_AHEAD.get(text);
+  if (ahead !== undefined) return { value: unpack(JSON.parse(ahead), file), problems: [] };
   const syntax = parseSyntax(withUnixLineEnds(text), file);
   const { document, problems } = syntax;
   try {
