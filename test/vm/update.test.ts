@@ -236,3 +236,16 @@ test('bad input and missing things are reported before any VM is made', async (t
   const { output } = await lab.run({ later: withIso('later'), never: withIso('never') }, ['--check']);
   assert.deepEqual([...new Set(output.match(/\w+\.iso does not exist/g))], ['never.iso does not exist']);
 });
+
+test('a run that sets one field and fails on another reports the one', async (t) => {
+  const lab = await startLab(t);
+  const vm = (onboot, size) => ({ one: { vmid: 100, state: 'present', onboot, disks: { scsi0: disk(size) } } });
+  await lab.run(vm(false, '8G'));
+  await lab.sandbox.fault({ path: /\/resize$/, status: 500, message: 'lvextend failed' });
+
+  const failed = await lab.run(vm(true, '16G'), [], { exit: 2 });
+  assert.match(failed.host.one.error, /lvextend failed/);
+  assert.equal((await lab.config(100)).onboot, 1);
+  assert.deepEqual(risksOf(failed.host.one), ['onboot safe']);
+  assert.deepEqual(risksOf(failed), ['onboot safe']);
+});
