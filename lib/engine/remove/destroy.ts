@@ -47,13 +47,8 @@ async function addAll(plan: RemovalPlan, resources: readonly Resource[]): Promis
 async function planDestroy(run: Run): Promise<{ plan: RemovalPlan; whole: boolean } | undefined> {
   const { managed, options } = run;
   const plan = new RemovalPlan();
-  if (
-    !(await addAll(
-      plan,
-      managed.filter((resource) => !isCredential(resource)),
-    ))
-  )
-    return undefined;
+  const others = managed.filter((resource) => !isCredential(resource));
+  if (!(await addAll(plan, others))) return undefined;
   const whole = await leavesNoMachine(run, plan.leaving);
   const keepsCredentials = !whole && (managed.some(isMachine) || isNarrowed(options.selection));
   return keepsCredentials || (await addAll(plan, managed.filter(isCredential))) ? { plan, whole } : undefined;
