@@ -1,5 +1,11 @@
 # From an empty CloudStack account to Rancher on one RKE2 server, and every change after that.
 # "ichor doc cloudstack-rancher" lists its variables.
+- name: Before anything is built
+  hosts: localhost
+  gather_facts: false
+  tags: [rancher]
+  roles: [ichor.rancher_settings]
+
 - name: RKE2 on CloudStack
   hosts: servers
   gather_facts: false

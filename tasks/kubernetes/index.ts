@@ -3,7 +3,6 @@ import type { TaskIndex } from '../../lib/sdk/index.ts';
 export const kubernetesTasks: TaskIndex = {
   'bootstrap-rancher': () => import('./bootstrap-rancher.ts'),
   'check-k3s-inventory': () => import('./check-k3s-inventory.ts'),
-  'check-rancher-settings': () => import('./check-rancher-settings.ts'),
   'ensure-helm-release': () => import('./ensure-helm-release.ts'),
   'ensure-k3s': () => import('./ensure-k3s.ts'),
   'ensure-manifest': () => import('./ensure-manifest.ts'),

@@ -186,9 +186,10 @@ test("the manual's CloudStack settings reach the instance and its group", async 
 test("Rancher's settings are refused before the cluster is built", async () => {
   for (const [vars, reason] of [
     [{ rancher_hostname: '192.0.2.7' }, /rancher_hostname must be a DNS name/],
+    [{ rancher_tls_source: 'acme' }, /rancher_tls_source must be rancher, letsEncrypt or secret/],
     [{ rancher_tls_source: 'letsEncrypt' }, /set rancher_letsencrypt_email/],
     [{ rancher_values: { hostname: 'other.example.com' } }, /rancher_values.hostname is not rancher.rancher.internal/],
   ]) {
-    assert.match(await (await project('cloudstack-rancher', { 'mine.yaml': { all: { vars } } })).refusal(1), reason);
+    assert.match(await (await project('cloudstack-rancher', { 'mine.yaml': { all: { vars } } })).refusal(2), reason);
   }
 });

@@ -21,7 +21,9 @@ const runOn = (sandbox, command, cwd, playbook) => async (code, flags) => {
 
 /** Each host's tasks in order, and all their changes, whichever host came to report them. */
 function outline({ tasks, changes }) {
-  const byHost = tasks.toSorted((a, b) => a.host.localeCompare(b.host));
+  // That play only checks earlier what the release checked at the end.
+  const released = tasks.filter(({ play }) => play !== 'Before anything is built');
+  const byHost = released.toSorted((a, b) => a.host.localeCompare(b.host));
   return {
     tasks: byHost.map(({ host, play, task }) => `${host}: ${play}: ${task}`),
     changes: changes.map((change) => JSON.stringify(change)).sort(),
@@ -45,9 +47,7 @@ await forEachRelease((old) => {
     test(`${playbook} has the release's tasks`, async () => {
       const tasksOf = async (command) => {
         const cwd = await initialised(command, playbook);
-        const { stdout } = expectExit(await command(['run', `${playbook}.yaml`, '--list-tasks'], { cwd }), 0);
-        // A task's module is one more tag, and this one has taken the place of an assert.
-        return stdout.replace(', check-rancher-settings', '');
+        return expectExit(await command(['run', `${playbook}.yaml`, '--list-tasks'], { cwd }), 0).stdout;
       };
       assert.equal(await tasksOf(ichor), await tasksOf(old.ichor));
     });
