@@ -148,13 +148,20 @@ export class Talos implements OperatingSystem, TalosSystem {
     const clusterId = node.read('talos.etcd')?.cluster;
     if (port !== 6443 || phase !== 'up' || !node.memory.apiServer || !clusterId) return undefined;
     const { ca, apiServer, controlPlane } = node.settings.cluster;
-    return this.platform.kubernetes.listener({
+    const apiServerListener = this.platform.kubernetes.listener({
       clusterId,
       authority: ca,
       names: [...node.names, ...apiServer.certSANs, new URL(controlPlane.endpoint).hostname, 'localhost', '127.0.0.1'],
       version: versionOf(node, apiServer.image),
       isAvailable: () => servesKubernetes(node),
     });
+    return (socket) => {
+      // A connection that outlived a reboot would be answered for the boot before it.
+      const hangUp = (): void => void socket.destroy();
+      node.signals.once('closing', hangUp);
+      socket.once('close', () => node.signals.off('closing', hangUp));
+      return apiServerListener(socket);
+    };
   }
 
   describe(machine: Machine): object {

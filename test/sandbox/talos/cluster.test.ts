@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { request } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { atEnd } from '../../support/cleanup.ts';
@@ -152,6 +154,16 @@ test('an upgrade reboots whatever the version, may roll back, and drops extensio
     .filter((event) => /upgrade|cordon|evict/.test(event));
   assert.deepEqual(order, ['upgrade', 'cordon', 'evict', 'upgraded', 'uncordon']);
   assert.deepEqual((await upgrade('--wait=false')).extensions, []);
+});
+
+test('a connection to the API server does not outlive a reboot', async (t) => {
+  const { lab, talos } = await open(t);
+  const [cp1] = await startCluster(lab, 1);
+  const [, socket] = await once(request(lab.proxy, { method: 'CONNECT', path: `${cp1}:6443` }).end(), 'connect');
+  atEnd(t, () => socket.destroy());
+  socket.resume();
+  await talos.ok(cp1, 'reboot', '--wait=false');
+  await until('the end of the connection', () => socket.destroyed || socket.readableEnded);
 });
 
 test('a snapshot that talosctl accepts restores the cluster on a new node', async (t) => {
