@@ -56,11 +56,11 @@ test("the error for a failed deployment gives the flags that mend it, past RKE2'
   assert.equal((await lab.vm('rancher')).state, 'Running');
 });
 
-test('outside the sandbox, the example of admin_cidrs stops the run at its first task', async () => {
+test('outside the sandbox, the example of admin_cidrs stops the run before any task that calls the cloud', async () => {
   const cwd = await newProject();
   const { errors, tasks } = expectExit(await ichor(['run', PLAYBOOK, '--json'], { cwd, env: { HOME: cwd } }), 2);
   assert.match(errors[0], /Set admin_cidrs/);
-  assert.equal(tasks.length, 1);
+  assert.deepEqual(new Set(tasks.map(({ module }) => module)), new Set(['assert']));
   const asText = await ichor(['run', PLAYBOOK, '--json', '-e', 'admin_cidrs=192.0.2.0/24'], {
     cwd,
     env: { HOME: cwd },

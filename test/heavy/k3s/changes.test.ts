@@ -35,6 +35,7 @@ test("a saved plan's restart is applied whole, and the guard's own cordon is no 
   cluster.servers[MASTER].k3s_config.disable.push('servicelb');
   await cluster.run(0, '--save-plan', 'plan.json');
   assert.deepEqual(fieldsOf(await cluster.run(0, '--plan', 'plan.json')), [`k3s ${MASTER}: config.disable`]);
+  assert.equal((await cluster.events('service-stop')).length, 1);
   await cluster.assertWhole();
 });
 
