@@ -157,9 +157,7 @@ export class Talos implements OperatingSystem, TalosSystem {
     });
     return (socket) => {
       // A connection that outlived a reboot would be answered for the boot before it.
-      const hangUp = (): void => void socket.destroy();
-      node.signals.once('closing', hangUp);
-      socket.once('close', () => node.signals.off('closing', hangUp));
+      node.onClosing(socket, () => socket.destroy());
       return apiServerListener(socket);
     };
   }

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { EventEmitter } from 'node:events';
+import type { Duplex } from 'node:stream';
 import type { Identity } from '../core/index.ts';
 import type { Catalogue, TalosMedium } from '../factory/catalogue.ts';
 import type { Platform } from '../guests/platform.ts';
@@ -186,6 +187,12 @@ export class TalosNode {
   cancel(step: Step): void {
     const { [step]: cancelled, ...due } = this.memory.due;
     if (cancelled !== undefined) this.remember({ due });
+  }
+
+  /** Ends a connection with this boot's services. The hypervisor's hang-up comes only with the power. */
+  onClosing(socket: Duplex, close: () => void): void {
+    this.signals.once('closing', close);
+    socket.once('close', () => this.signals.off('closing', close));
   }
 
   record(event: string, details?: object): void {

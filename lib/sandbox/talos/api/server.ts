@@ -126,8 +126,6 @@ export async function serve(node: TalosNode, address: string, socket: Duplex): P
   for (const method of METHODS)
     server.addService({ [method.name]: method }, { [method.name]: handlerOf(connection, method) as UntypedHandleCall });
   // Calls that are under way still get their replies.
-  const close = (): void => server.tryShutdown(() => {});
-  node.signals.once('closing', close);
-  socket.once('close', () => node.signals.off('closing', close));
+  node.onClosing(socket, () => server.tryShutdown(() => {}));
   server.createConnectionInjector(credentials).injectConnection(socket);
 }
