@@ -60,7 +60,13 @@ test('outside the sandbox, the example of admin_cidrs stops the run before any t
   const cwd = await newProject();
   const { errors, tasks } = expectExit(await ichor(['run', PLAYBOOK, '--json'], { cwd, env: { HOME: cwd } }), 2);
   assert.match(errors[0], /Set admin_cidrs/);
-  assert.deepEqual(new Set(tasks.map(({ module }) => module)), new Set(['assert']));
+  assert.deepEqual(
+    tasks.map(({ play, module, status }) => [play, module, status]),
+    [
+      ['Before anything is built', 'assert', 'ok'],
+      ['RKE2 on CloudStack', 'assert', 'failed'],
+    ],
+  );
   const asText = await ichor(['run', PLAYBOOK, '--json', '-e', 'admin_cidrs=192.0.2.0/24'], {
     cwd,
     env: { HOME: cwd },
