@@ -14,6 +14,8 @@ const env = {
   ANSIBLE_HOME: scratch(),
   // Left to itself Ansible takes the newest name on PATH, which may be a version manager's stub.
   ANSIBLE_PYTHON_INTERPRETER: '/usr/bin/python3',
+  // With more forks, hosts join a group in the order in which their processes happen to end.
+  ANSIBLE_FORKS: '1',
   ANSIBLE_CALLBACK_PLUGINS: join(ROOT, 'test/heavy/language/callbacks'),
   ANSIBLE_STDOUT_CALLBACK: 'messages',
 };
