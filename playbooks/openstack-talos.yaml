@@ -119,7 +119,7 @@
       when: ichor_is_control_plane
       any_errors_fatal: true
 
-    # The kubeconfig, Helm releases, the wait for Ready, upgrades and snapshots.
+    # The kubeconfig, Helm releases, the wait for Ready, upgrades, rotation and snapshots.
     - import_role: { name: ichor.talos_cluster }
       vars: { ichor_installer: "{{ image.installer }}" }
 

@@ -21,12 +21,19 @@
       ensure-token: { user: ichor@pve, name: "{{ cluster_name }}", role: Ichor, path: /, use: true }
 
     - name: Talos ISO
-      ensure-iso: { storage: "{{ iso_storage }}", talos: "{{ ichor_talos_image }}" }
+      ensure-iso: { storage: "{{ iso_storage }}", talos: "{{ ichor_talos_image }}", form: "{{ talos_boot }}" }
+      when: talos_metal is undefined
       register: iso
 
     - name: Virtual machine
       ensure-vm: "{{ ichor_vm }}"
+      when: talos_metal is undefined
       register: vm
+
+    - name: Machine that is no VM
+      ensure-talos-machine: "{{ ichor_metal_settings }}"
+      when: talos_metal is defined
+      register: ichor_metal
 
     - name: Talos secrets
       tags: [apply-talos-config]
@@ -40,9 +47,9 @@
       when: "'controlplane' in group_names"
       any_errors_fatal: true
 
-    # The kubeconfig, Helm releases, the wait for Ready, upgrades and snapshots.
+    # The kubeconfig, Helm releases, the wait for Ready, upgrades, rotation and snapshots.
     - import_role: { name: ichor.talos_cluster }
-      vars: { ichor_installer: "{{ iso.installer }}" }
+      vars: { ichor_installer: "{{ ichor_talos_config.installer }}" }
 
     - name: Machines that left the inventory
       prune: {}

@@ -3,6 +3,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
+import { sampleOf } from '../test/support/sample.js';
 
 const testsIn = (path) =>
   statSync(path).isFile()
@@ -16,11 +17,10 @@ const paths = process.argv.slice(2).filter((word) => !word.startsWith('--'));
 const all =
   paths.length > 0 ? paths.flatMap(testsIn) : testsIn('test').filter((file) => !file.startsWith(join('test', 'heavy')));
 
-// Scenarios on whole clusters take most of the time. With a seed, as in CI, only every other file of them runs.
-const seed = process.env.ICHOR_TEST_SAMPLE;
+// Scenarios on whole clusters take most of the time, so CI runs a third of their files.
 const scenarios = all.filter((file) => /heavy.(helm|import|k3s|recovery|site|talos)\b/.test(file)).sort();
-const leftOut = seed ? scenarios.filter((_, index) => (index + Number.parseInt(seed.at(-1), 16)) % 2 === 1) : [];
-if (leftOut.length > 0) console.log(`Left out of the sample ${seed}: ${leftOut.join(' ')}`);
+const leftOut = scenarios.filter((file) => !sampleOf(scenarios, 3).includes(file));
+if (leftOut.length > 0) console.log(`Left out of the sample ${process.env.ICHOR_TEST_SAMPLE}: ${leftOut.join(' ')}`);
 const files = all.filter((file) => !leftOut.includes(file));
 
 const finder = ['--import', 'tsx', 'scripts/find-talosctl.ts'];

@@ -4,7 +4,7 @@ all:
   vars:
     # Marks all that ichor makes, and names the secrets folder. A second cluster needs another name and other vmids.
     cluster_name: homelab
-    talos_version: v1.12.1
+    talos_version: v1.12.11
     kubernetes_version: v1.35.0
 
     # Your Proxmox node. What is not set here comes from PM_*, PROXMOX_VE_* or PROXMOX_* in the environment.

@@ -30,6 +30,13 @@ export function someLeaf(value: unknown, test: (leaf: unknown) => boolean): bool
   return isMapping(value) ? Object.values(value).some((item) => someLeaf(item, test)) : test(value);
 }
 
+/** What lies at a path through mappings and lists, or undefined. */
+export function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
+  const step = (value: unknown, key: PropertyKey): unknown =>
+    (isMapping(value) || Array.isArray(value)) && Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
+  return path.reduce(step, root);
+}
+
 export function containsUnknown(value: unknown): boolean {
   return someLeaf(value, isUnknown);
 }
@@ -45,4 +52,10 @@ export function parseBoolean(value: unknown): boolean | undefined {
   if (typeof value !== 'string' && typeof value !== 'number') return undefined;
   if (/^(y|yes|t|true|on|1)$/i.test(String(value))) return true;
   return /^(n|no|f|false|off|0)$/i.test(String(value)) ? false : undefined;
+}
+
+export function remember<Key, Value>(cache: Map<Key, Value>, key: Key, compute: () => Value): Value {
+  const value = cache.get(key) ?? compute();
+  cache.set(key, value);
+  return value;
 }

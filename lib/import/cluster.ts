@@ -1,8 +1,10 @@
 import { apiUrl, sameName } from '../../tasks/talos/cluster/members.ts';
 import { unlessSilent } from '../../tasks/talos/cluster/reach.ts';
-import { minorOf, oldestFirst, refuseUnsupportedPair } from '../../tasks/talos/cluster/versions.ts';
+import { contractOf, minorOf, oldestFirst, refuseUnsupportedPair } from '../../tasks/talos/cluster/versions.ts';
 import { componentsOf, keepVersions } from '../../tasks/talos/config/components.ts';
 import { differences } from '../../tasks/talos/config/effects.ts';
+import { servesBalancers } from '../../tasks/talos/config/inherit.ts';
+import { refuseNewerDocuments } from '../../tasks/talos/config/newer-documents.ts';
 import type { ConfigParams } from '../../tasks/talos/config/params.ts';
 import { renderConfig } from '../../tasks/talos/config/render.ts';
 import { schematicId, talosImage } from '../clients/factory/image.ts';
@@ -79,17 +81,19 @@ async function render(
     ip: text(vars.ip),
     gateway: text(vars.gateway),
     vip: common.vip,
+    nics: {},
     additional_sans: [],
     schedule_on_control_planes: !common.hasWorkers,
     patches,
   };
-  const made = await renderConfig(new TalosClient(common.talosctl, bundle, undefined), params, common);
+  const facts = { ...common, servesBalancers: servesBalancers(config), plainNetwork: true };
+  const made = await renderConfig(new TalosClient(common.talosctl, bundle, undefined), params, facts);
   return keepVersions(common.talosctl.ctx, made, config);
 }
 
 /** The bundle, under the contract whose defaults come closest to what a control plane runs. */
 async function closestBundle(common: Common, model: RunningNode): Promise<Bundle> {
-  const newest = minorOf(model.version);
+  const newest = minorOf(contractOf(model.version));
   const attempt = async (minor: number): Promise<{ bundle: Bundle; distance: number }> => {
     const bundle = await recoverBundle(common.talosctl, model.config.text, `v1.${minor}`);
     return { bundle, distance: editsBetween(await render(common, bundle, model, {}, []), model.config).length };
@@ -148,6 +152,7 @@ export function controlPlanesOf(nodes: readonly RunningNode[]): [RunningNode, ..
 export async function recoverCluster(ctx: ReadContext, nodes: readonly RunningNode[]): Promise<RecoveredCluster> {
   const controlPlanes = controlPlanesOf(nodes);
   const [model] = controlPlanes;
+  for (const { vm, config } of nodes) refuseNewerDocuments(vm.name, config);
   await refuseMissingMembers(controlPlanes);
   // An upgrade that stopped halfway is taken up again.
   const newest = (versions: string[]): string => oldestFirst(versions).at(-1) ?? '';

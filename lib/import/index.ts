@@ -71,7 +71,10 @@ async function storeSecrets(
     const present = await secrets.read(name);
     if (present === undefined) continue;
     wanted.delete(name);
-    const fits = name === BUNDLE_FILE ? (await readBundle(ctx))?.ca === bundle.ca : present === content;
+    const fits =
+      name === BUNDLE_FILE
+        ? (await readBundle(ctx))?.authorities.talos.crt === bundle.authorities.talos.crt
+        : present === content;
     if (fits || name === TALOSCONFIG_FILE) continue;
     throw new IchorError(`${secrets.location(name)} holds other secrets, so nothing was written`, {
       hint: 'Give another --secrets-dir or cluster_name.',

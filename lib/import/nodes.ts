@@ -47,8 +47,7 @@ export async function openAccess(ctx: ReadContext, file: string, talosVersion: s
     });
   }
   const listed = contextsSchema.safeParse(parseQuietly(text)).data;
-  // A copy, since talosctl may write to the file that it is given.
-  const talos = new TalosClient(await openTalosctl(ctx, talosVersion), undefined, await ctx.tempFile(text));
+  const talos = new TalosClient(await openTalosctl(ctx, talosVersion), undefined, credentials);
   return { talos, addresses: [...credentials.endpoints, ...(listed?.contexts[listed.context]?.nodes ?? [])] };
 }
 

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Position } from '../common/errors.ts';
-import { mapLeaves, type Vars } from '../common/values.ts';
+import { mapLeaves, remember, type Vars } from '../common/values.ts';
 import { mergeVars } from '../playbook/positions.ts';
 import { neverRendered } from '../playbook/yaml/parse.ts';
 import { expandHosts } from './host-range.ts';
@@ -8,12 +8,6 @@ import { LOCALHOST, matchPattern } from './patterns.ts';
 import { type Group, reachable, type Tree } from './tree.ts';
 import type { Inventory, VarsEntry, VarsKind } from './types.ts';
 import type { VarsFolders } from './vars-folders.ts';
-
-function remember<Key, Value>(cache: Map<Key, Value>, key: Key, compute: () => Value): Value {
-  const value = cache.get(key) ?? compute();
-  cache.set(key, value);
-  return value;
-}
 
 function priorityOf(group: Group): number {
   return Number(group.vars.findLast((vars) => 'ansible_group_priority' in vars)?.ansible_group_priority ?? 1);

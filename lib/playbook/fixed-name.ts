@@ -26,7 +26,6 @@ function scopeOf({ vars, varsFiles, extraVars, directory, role, files }: Loading
     readText: (path) => files.readText(path),
     runShell: refuse,
     matchHosts: refuse,
-    onResolve() {},
   });
 }
 

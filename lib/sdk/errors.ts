@@ -4,7 +4,10 @@ import { IchorError, recogniseAcrossCopies } from '../common/errors.ts';
  * Something that the task needs is not there yet. Inside `waitFor` it means "try again". From `observe` it defers the
  * task in a dry run or after a change was left unapplied or a host failed, and otherwise fails it.
  */
-export class NotYet extends IchorError {}
+export class NotYet extends IchorError {
+  /** @internal Settles once another attempt is worth making, and at the latest in so many milliseconds. */
+  declare changed?: (timeoutMs: number) => Promise<void>;
+}
 
 recogniseAcrossCopies(NotYet, 'not-yet');
 

@@ -63,6 +63,8 @@ export interface Guard<Params> {
   foresee?(params: Params, outage: Outage, by: ByThen, ctx: ReadContext): Promise<void>;
   /** @internal Whether the cluster can best spare this host's machine, so that a change is tried on it first. */
   isSpare?(params: Params): boolean;
+  /** @internal How many of so many spare machines may be restarted together. Default: one. */
+  together?(params: Params, spares: number): number;
   before?(params: Params, outage: Outage, ctx: WriteContext): Promise<void>;
   after?(params: Params, outage: Outage, ctx: WriteContext): Promise<void>;
 }
@@ -98,6 +100,8 @@ export interface TaskSpec<Params, Actual, Applied = void> extends Described<Para
    * `apply` was given, and any part of it may have been done.
    */
   undo?(params: Params, work: Work<Actual>, ctx: WriteContext): Promise<void>;
+  /** @internal Whether one change cannot be made without another, and so is held with it. */
+  hangsOn?(change: Change, other: Change): boolean;
   /** @internal Its restart may share the outage of an earlier task, so that the machine is drained only once. */
   joinsOutage?: true;
   /**

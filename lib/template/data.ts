@@ -5,7 +5,7 @@ import { deeper, spend } from './python/limits.ts';
 import { instanceText } from './python/text.ts';
 import { Dict, float, Instance, integer, keyText, need, once, type Value, WholeFloat } from './python/values.ts';
 import { isTemplate } from './syntax/parse.ts';
-import { Computed, LazyMapping, OMIT } from './types.ts';
+import { Computed, HostNames, LazyMapping, OMIT } from './types.ts';
 
 const LAZY_COPY_COST = 30;
 
@@ -34,6 +34,8 @@ export function fromData(data: unknown, render?: (text: string) => Value, heard?
       (index) => isLazy(data[index]),
     );
   }
+  // A copy, since a template may append to it.
+  if (data instanceof HostNames) return data.names().slice();
   if (data instanceof Computed && !(data instanceof Carried)) return deeper(() => verbatim(data.read()));
   if (data instanceof LazyMapping) return lazyDict(data, verbatim);
   if (isMapping(data)) {

@@ -39,10 +39,11 @@ class Variables implements Runtime {
     const layer = this.layers.findLast(({ values }) => Object.hasOwn(values, name) && values[name] !== undefined);
     if (!layer) return undefined;
     // Each text is reported as it is reached, since reporting the whole value would render parts that nobody reads.
+    const listener = this.environment.listenerFor?.(name);
     const heard = (value: Value): void => {
-      if (typeof value === 'string' || typeof value === 'number') this.environment.onResolve(name, value);
+      if (typeof value === 'string' || typeof value === 'number') listener?.(value);
     };
-    return fromData(layer.values[name], layer.templated ? this.renderString : undefined, heard);
+    return fromData(layer.values[name], layer.templated ? this.renderString : undefined, listener && heard);
   }
 
   variableNames(): string[] {

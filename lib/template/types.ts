@@ -8,6 +8,13 @@ export class Computed {
   constructor(readonly read: () => unknown) {}
 }
 
+/** Hosts' names, which are neither templates nor secrets. Every host may read a list of thousands, so none is looked at. */
+export class HostNames extends Computed {
+  constructor(readonly names: () => readonly string[]) {
+    super(names);
+  }
+}
+
 /** A mapping whose values are fetched one at a time, such as `hostvars`. `get` gives undefined for a missing key. */
 export class LazyMapping {
   constructor(
@@ -37,8 +44,8 @@ export interface LookupEnvironment {
   matchHosts(pattern: string): string[];
   /** Hears that a test, such as `is file`, looks at the disk. */
   onLook?(): void;
-  /** Hears of each variable as it is resolved, so that secrets can be redacted. */
-  onResolve(name: string, value: unknown): void;
+  /** Gives what hears each value that is read from this variable, so that secrets can be redacted. */
+  listenerFor?(name: string): ((value: unknown) => void) | undefined;
 }
 
 /** Variables in layers, each rendered when first used. Results are plain data, in which UNKNOWN may stand. */

@@ -58,7 +58,7 @@ export default defineTask<ImageParams, Actual>({
     'it is, and otherwise the source is streamed through this machine without touching its disk. An upload that was ' +
     'cut short is made again. Only what ichor uploaded is removed, and only when no server stands on it.',
   example: `- openstack.ensure-image:
-    talos: { version: v1.12.1, extensions: [siderolabs/iscsi-tools] }
+    talos: { version: v1.12.11, extensions: [siderolabs/iscsi-tools] }
   register: image`,
   returns: {
     name: 'Its name.',

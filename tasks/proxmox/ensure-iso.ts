@@ -12,7 +12,7 @@ import {
   requireStorage,
 } from '../../lib/clients/proxmox/index.ts';
 import { type Change, defineTask, IchorError, NotYet, type ReadContext } from '../../lib/sdk/index.ts';
-import { type IsoParams, isoParams, storedName, volumeId } from './iso/params.ts';
+import { contentOf, formatOf, type IsoParams, isoParams, storedName, volumeId } from './iso/params.ts';
 import { isRemovable, removeIso } from './iso/removal.ts';
 import { inTurn, isAnothers, type Turn, turnFor } from './iso/turn.ts';
 
@@ -33,7 +33,7 @@ const resourceOf = (iso: IsoParams): string => `iso ${volumeId(iso)}${iso.node ?
 
 async function storedSize(pve: ProxmoxReader, iso: IsoParams, node: string): Promise<number | undefined> {
   const volid = volumeId(iso);
-  return (await listVolumes(pve, node, iso.storage, 'iso')).find((volume) => volume.volid === volid)?.size;
+  return (await listVolumes(pve, node, iso.storage, contentOf(iso))).find((volume) => volume.volid === volid)?.size;
 }
 
 async function localFile(ctx: ReadContext, name: string): Promise<Actual['file']> {
@@ -60,12 +60,12 @@ async function observe(iso: IsoParams, turn: Turn, ctx: ReadContext): Promise<Ac
 
   if (ctx.removing) {
     if (actual.size === undefined) return actual;
-    const { shared } = await requireStorage(pve, node, storage, 'iso');
+    const { shared } = await requireStorage(pve, node, storage, contentOf(iso));
     if (shared && anotherActs) return { ...actual, leftAlone: true };
     return { ...actual, leftAlone: !(await isRemovable(pve, iso, (guest) => shared || guest.node === node)) };
   }
   if (isCurrent(actual)) return actual;
-  const { shared } = await checkDestination(pve, { node, storage, content: 'iso' });
+  const { shared } = await checkDestination(pve, { node, storage, content: contentOf(iso) });
   if (iso.talos) await checkImage(ctx, iso.talos);
   return { ...actual, leftAlone: shared && anotherActs };
 }
@@ -75,7 +75,7 @@ function plan(iso: IsoParams, actual: Actual): Change[] {
   const { size, image, file } = actual;
   const resource = resourceOf(iso);
   if (size === undefined) {
-    const source = file?.path ?? shownUrl(image?.url('iso') ?? iso.url ?? '');
+    const source = file?.path ?? shownUrl(image?.url(formatOf(iso)) ?? iso.url ?? '');
     return [{ action: 'create', resource, to: { source }, risk: 'safe' }];
   }
   const note = 'the stored file differs, and would be overwritten';
@@ -91,11 +91,11 @@ export default defineTask<IsoParams, Actual>({
   example: `- ensure-iso:
     storage: local
     talos:
-      version: v1.12.1
+      version: v1.12.11
       extensions: [siderolabs/qemu-guest-agent]
   register: iso`,
   returns: {
-    volid: 'The volume, for the `iso` of a drive.',
+    volid: 'The volume, for the `iso` or `import_from` of a drive.',
     name: 'The name of the stored file.',
     node: 'The Proxmox node.',
     installer: 'For Talos, the installer image that matches the ISO. Otherwise null, like the next three.',
@@ -118,13 +118,13 @@ export default defineTask<IsoParams, Actual>({
   async apply(iso, { actual: { node, image, file, turn } }, ctx) {
     await inTurn(turn, iso.node, async () => {
       if (iso.talos) await publishSchematic(ctx, iso.talos);
-      const from = file ? { path: file.path } : { url: image?.url('iso') ?? iso.url ?? '' };
+      const from = file ? { path: file.path } : { url: image?.url(formatOf(iso)) ?? iso.url ?? '' };
       const source = { ...from, checksum: iso.checksum };
       const { storage } = iso;
       await putOnStorage(await proxmoxWriter(ctx), {
         node,
         storage,
-        content: 'iso',
+        content: contentOf(iso),
         filename: storedName(iso),
         source,
       });

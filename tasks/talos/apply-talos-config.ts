@@ -10,7 +10,8 @@ import { type ApplyParams, type Configured, type NodeConfig, observeConfig } fro
 import { configDefaults, configParams } from './config/params.ts';
 import { putBack } from './config/undo.ts';
 import { guard } from './guard/index.ts';
-import { type GuardParams, guardDefaults, guardParams } from './guard/params.ts';
+import { type GuardParams, guardDefaults, guardParams, parallelWorkers } from './guard/params.ts';
+import { plannedNames } from './manifests/owed.ts';
 
 const resourceOf = (name: string): string => `Talos config of ${name}`;
 
@@ -53,14 +54,14 @@ export default defineTask<ApplyParams & GuardParams, NodeConfig>({
     address: 192.0.2.11
     control_planes: [192.0.2.11]
     role: controlplane
-    installer: ghcr.io/siderolabs/installer:v1.12.1
+    installer: ghcr.io/siderolabs/installer:v1.12.11
     install_disk: /dev/vda
     kubernetes_version: v1.35.0
     patches:
       - machine: { nodeLabels: { zone: a } }`,
   returns: { name: "The node's host name.", role: '`controlplane` or `worker`.' },
-  params: z.strictObject({ ...nodeParams, ...configParams, ...guardParams }),
-  defaultsFrom: { ...nodeDefaults, ...configDefaults, ...guardDefaults },
+  params: z.strictObject({ ...nodeParams, ...configParams, ...guardParams, parallel_workers: parallelWorkers }),
+  defaultsFrom: { ...nodeDefaults, ...configDefaults, ...guardDefaults, parallel_workers: 'talos_parallel_workers' },
   lifetime: 'inside',
   joinsOutage: true,
   id: ({ name }) => resourceOf(name),
@@ -71,6 +72,9 @@ export default defineTask<ApplyParams & GuardParams, NodeConfig>({
     if (actual.state === 'configured') return updates(name, actual);
     return [{ action: 'create', resource: resourceOf(name), to: role, risk: 'safe' }];
   },
+
+  plannedAs: (_params, actual) =>
+    actual.state === 'configured' && actual.manifests ? plannedNames(actual.manifests.leaving) : [],
 
   async apply(params, { actual }, ctx) {
     if (actual.state === 'maintenance') await deliverFirst(ctx, params, actual);

@@ -10,6 +10,8 @@ import {
   withoutPrefix,
 } from '../shared/inventory.ts';
 import { overrideAt, overrideMistakes } from '../shared/overrides.ts';
+import { talosVersion } from './cluster/reach.ts';
+import { furtherAddressMistakes } from './further-addresses.ts';
 import { networkMistakes } from './static-network.ts';
 
 const LEAST_MIB = { controlPlane: 2048, worker: 1024 };
@@ -35,7 +37,10 @@ async function addressMistakes(ctx: CheckContext, controlPlanes: string[], worke
   const ip = await ctx.vars.get('ip');
   if (!ip) return [];
   const hosts = [...controlPlanes, ...workers];
-  const addresses = [...(await ofEachHost(ctx, 'controlplane', 'ip')), ...(await ofEachHost(ctx, 'workers', 'ip'))];
+  const addresses = await ctx.cached('talos addresses', async () => [
+    ...(await ofEachHost(ctx, 'controlplane', 'ip')),
+    ...(await ofEachHost(ctx, 'workers', 'ip')),
+  ]);
   // A worker seldom has the variable itself.
   const vips = [String(await ctx.vars.get('cluster_vip')), ...(await ofEachHost(ctx, 'controlplane', 'cluster_vip'))];
   const isSame = (address: string): boolean => withoutPrefix(address) === withoutPrefix(String(ip));
@@ -90,9 +95,12 @@ async function ambiguities(ctx: CheckContext): Promise<Mistake[]> {
 
 async function run(_: unknown, ctx: CheckContext): Promise<ActionResult> {
   const [controlPlanes, workers] = [await hostsIn(ctx, 'controlplane'), await hostsIn(ctx, 'workers')];
+  // Whatever the tags, so that no image of an unknown release is fetched.
+  if ((await ctx.vars.get('talos_version')) !== undefined) await talosVersion(ctx);
   return verdictOn(ctx, [
     ...groupMistakes(ctx.host, controlPlanes, workers),
     ...(await addressMistakes(ctx, controlPlanes, workers)),
+    ...(await furtherAddressMistakes(ctx)),
     ...(await overrideMistakes(ctx)),
     ...(await memoryMistakes(ctx, controlPlanes.includes(ctx.host))),
     ...(await ambiguities(ctx)),

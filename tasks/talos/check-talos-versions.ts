@@ -1,41 +1,22 @@
 import * as z from 'zod';
-import {
-  generateBundle,
-  openTalos,
-  readBundle,
-  storedEndpoints,
-  type TalosApi,
-  type TalosClient,
-} from '../../lib/clients/talos/index.ts';
-import { defineTask, IchorError, type ReadContext } from '../../lib/sdk/index.ts';
+import { generateBundle, storedEndpoints } from '../../lib/clients/talos/index.ts';
+import { defineTask } from '../../lib/sdk/index.ts';
 import { refuseBadStep } from '../kubernetes/maintenance/version-step.ts';
 import { nodeParams, sameName } from './cluster/members.ts';
 import { connect, talosVersion, unlessSilent } from './cluster/reach.ts';
-import { contractOf, refuseUnsupportedPair, version } from './cluster/versions.ts';
+import { contractOf, refuseUnsupportedPair, version, warnOfKnownFaults } from './cluster/versions.ts';
 import { componentsOf } from './config/components.ts';
+import { refuseDifferingGenerations } from './rotation/agreement.ts';
 import { refuseCopysNetwork } from './static-network.ts';
-
-/** A version that was mistyped has no talosctl, and should be refused for what it is. */
-async function connectWithAnyTalosctl(ctx: ReadContext, contract: string | undefined): Promise<TalosClient> {
-  try {
-    return await connect(ctx);
-  } catch (error) {
-    if (!(error instanceof IchorError) || contract === undefined) throw error;
-    return openTalos(ctx, `${contract}.0`).catch(() => Promise.reject(error));
-  }
-}
-
-/** Begins the reads that the Talos tasks will share, so that they overlap with the platform's tasks. */
-function readAhead(node: TalosApi, isFirst: boolean): void {
-  void Promise.allSettled([node.status(), node.schematic(), isFirst && node.etcdMembers()]);
-}
 
 export default defineTask({
   name: 'check-talos-versions',
-  summary: 'Refuses a downgrade, a skipped minor or an unsupported pair of Talos and Kubernetes, and changes nothing.',
+  summary:
+    'Refuses an unknown minor, a downgrade, a skipped minor or an unsupported pair of Talos and Kubernetes, and changes nothing.',
   description:
     'It compares `talos_version` and `kubernetes_version` with what the control planes in the stored talosconfig ' +
-    'run, so it can come first in a playbook. Those that do not answer are passed over: the upgrade tasks check again.',
+    'run, so it can come first in a playbook. Those that do not answer are passed over: the upgrade tasks check again. It ' +
+    'also refuses hosts that differ in `talos_ca_generation` or `kubernetes_ca_generation`.',
   example: `- check-talos-versions:
     kubernetes_version: v1.35.0
   any_errors_fatal: true`,
@@ -50,30 +31,25 @@ export default defineTask({
 
   async observe({ name, kubernetes_version: kubernetes }, ctx) {
     await refuseCopysNetwork(ctx);
+    await refuseDifferingGenerations(ctx);
     const wanted = await talosVersion(ctx);
     refuseUnsupportedPair(wanted, kubernetes);
-    const bundle = await readBundle(ctx);
-    if (!bundle) {
-      // A missing talosctl shows before any machine is made, and the keys are worked out while the machines boot.
-      generateBundle((await connect(ctx)).talosctl, contractOf(wanted)).catch(() => undefined);
-      return wanted;
-    }
-    const endpoints = await storedEndpoints(ctx);
-    const talos = await connectWithAnyTalosctl(ctx, bundle.contract);
+    warnOfKnownFaults(ctx, wanted);
+    const talos = await connect(ctx);
     const check = async (address: string): Promise<void> => {
       const node = talos.node({ address });
       const [running, config] = await Promise.all([node.version(), node.config()]);
-      if (sameName(config.hostname, name)) {
-        refuseBadStep('Talos', name, running, wanted);
-        readAhead(node, address === endpoints[0]);
-      }
+      if (sameName(config.hostname, name)) refuseBadStep('Talos', name, running, wanted);
       for (const component of componentsOf(config)) {
         refuseBadStep('Kubernetes', 'the cluster', component.version, kubernetes);
         // Talos is upgraded first, under the Kubernetes that runs now.
         refuseUnsupportedPair(wanted, component.version);
       }
     };
-    await Promise.all(endpoints.map((address) => check(address).catch(unlessSilent)));
+    const endpoints = talos.bundle ? await storedEndpoints(ctx) : [];
+    // A missing talosctl shows before any machine is made, and new keys are worked out while the machines boot.
+    await Promise.all([talos.talosctl.version(), ...endpoints.map((address) => check(address).catch(unlessSilent))]);
+    if (!talos.bundle && !ctx.check) generateBundle(talos.talosctl, contractOf(wanted)).catch(() => undefined);
     return wanted;
   },
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { quoteIfNeeded } from '../../lib/clients/host/quote.ts';
 import {
+  belongTo,
   type Credentials,
   generateTalosconfig,
   parseIssuedKubeconfig,
@@ -8,7 +9,7 @@ import {
   TALOSCONFIG_FILE,
 } from '../../lib/clients/talos/index.ts';
 import { type Change, defineTask, NotYet, numeric, type ReadContext } from '../../lib/sdk/index.ts';
-import { KUBECONFIG_FILE } from './cluster/kubernetes.ts';
+import { KUBECONFIG_FILE, storeKubeconfig } from './cluster/kubernetes.ts';
 import { clusterDefaults, controlPlanes, timeout } from './cluster/members.ts';
 import { addressOf, connect, eventually, firstAnswer } from './cluster/reach.ts';
 
@@ -26,16 +27,16 @@ interface Stored {
   file: string;
   path: string;
   found: Credentials | undefined;
-  ca: string;
+  authorities: string[];
   endpoints: string[];
 }
 
-function changesOf({ file, found, ca, endpoints }: Stored, now: number, renewDays: number): Change[] {
+function changesOf({ file, found, authorities, endpoints }: Stored, now: number, renewDays: number): Change[] {
   if (!found) return [{ action: 'create', resource: file, risk: 'safe' }];
   const update = { action: 'update', resource: file, risk: 'safe' } as const;
   const margin = Math.min(renewDays * DAY_MS, (found.expires.getTime() - found.issued.getTime()) / 2);
   const changes: Change[] = [];
-  if (found.ca !== ca) changes.push({ ...update, field: 'CA', from: 'another', to: "this cluster's" });
+  if (!belongTo(found, authorities)) changes.push({ ...update, field: 'CA', from: 'another', to: "this cluster's" });
   if ([...found.endpoints].sort().join() !== [...endpoints].sort().join()) {
     changes.push({ ...update, field: 'endpoints', from: found.endpoints, to: endpoints });
   }
@@ -88,7 +89,10 @@ export default defineTask({
     });
 
     const secrets = await ctx.secrets();
-    const stored = async (file: string, parse: typeof parseTalosconfig): Promise<Omit<Stored, 'ca' | 'endpoints'>> => ({
+    const stored = async (
+      file: string,
+      parse: typeof parseIssuedKubeconfig,
+    ): Promise<Omit<Stored, 'authorities' | 'endpoints'>> => ({
       file,
       path: secrets.location(file),
       found: parse(ctx, await secrets.read(file)),
@@ -99,10 +103,14 @@ export default defineTask({
     return {
       now: Date.now(),
       bundle,
-      talosconfig: { ...talosconfig, ca: bundle.ca, endpoints: [...new Set([...addresses, ...kept])] },
+      talosconfig: {
+        ...talosconfig,
+        authorities: bundle.inUse.talos,
+        endpoints: [...new Set([...addresses, ...kept])],
+      },
       kubeconfig: {
         ...(await stored(KUBECONFIG_FILE, parseIssuedKubeconfig)),
-        ca: bundle.kubernetesCa,
+        authorities: bundle.inUse.kubernetes,
         endpoints: [server],
       },
     };
@@ -118,13 +126,7 @@ export default defineTask({
       const text = await generateTalosconfig(talos.talosctl, actual.bundle, actual.talosconfig.endpoints);
       await secrets.write(TALOSCONFIG_FILE, text);
     }
-    if (!isDue(KUBECONFIG_FILE)) return;
-    const issued = await eventually(ctx, 'a kubeconfig', timeout, async () => {
-      const found = parseIssuedKubeconfig(ctx, await firstAnswer(talos, members, (node) => node.issueKubeconfig()));
-      if (!found) throw new NotYet('no control plane issues one');
-      return found;
-    });
-    await secrets.write(KUBECONFIG_FILE, issued.text);
+    if (isDue(KUBECONFIG_FILE)) await storeKubeconfig(ctx, members, timeout);
   },
 
   async ready(_params, _actual, ctx) {

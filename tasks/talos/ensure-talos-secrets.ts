@@ -1,10 +1,12 @@
 import * as z from 'zod';
 import {
+  AUTHORITIES,
   BUNDLE_FILE,
   generateBundle,
   generateTalosconfig,
   readBundle,
   TALOSCONFIG_FILE,
+  withGeneration,
 } from '../../lib/clients/talos/index.ts';
 import { defineTask, IchorError, type ReadContext } from '../../lib/sdk/index.ts';
 import { checkCluster } from './cluster/identity.ts';
@@ -12,6 +14,7 @@ import { clusterDefaults, controlPlanes, type Member, timeout, workers } from '.
 import { connect, reach, talosVersion } from './cluster/reach.ts';
 import { readRecord } from './cluster/record.ts';
 import { contractOf } from './cluster/versions.ts';
+import { generationDefaults } from './rotation/params.ts';
 
 const params = z.strictObject({ control_planes: controlPlanes, workers, timeout });
 
@@ -31,7 +34,7 @@ export default defineTask({
   summary: "The cluster's Talos secrets bundle, made once and kept in the secrets folder.",
   description:
     'The bundle holds the CAs and tokens from which every config is made, and is the one file to back up. It is ' +
-    'only made while every machine that exists is in maintenance mode. The minor of `talos_version` is noted in ' +
+    'only made while every machine that exists is in maintenance mode. The minor of `talos_version`, at most 1.13, is noted in ' +
     'it, and stays the contract of the configs through all upgrades.\n\nWhatever the tags and the limit, the task ' +
     "also refuses a run whose secrets do not open the cluster's machines, whose inventory names none of its " +
     'running control planes, or whose `cluster_vip` or `cluster_endpoint` another cluster answers at.',
@@ -64,7 +67,13 @@ export default defineTask({
     const { talosctl } = await connect(ctx);
     const secrets = await ctx.secrets();
     const bundle = await generateBundle(talosctl, actual.contract);
-    await secrets.write(BUNDLE_FILE, bundle.text);
+    // New authorities are of whatever generation is declared.
+    let { text } = bundle;
+    for (const authority of AUTHORITIES) {
+      const declared = Number(await ctx.vars.get(generationDefaults[`${authority}_generation`]));
+      if (Number.isInteger(declared) && declared > 1) text = withGeneration(text, authority, declared);
+    }
+    await secrets.write(BUNDLE_FILE, text);
     ctx.closingNote(`Back up ${actual.path}: without it this cluster can be neither changed nor restored.`);
     // Written now, so that a build that fails can be looked into.
     const endpoints = control_planes.flatMap(({ address }) => address ?? []);

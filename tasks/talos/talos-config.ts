@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { storedEndpoints } from '../../lib/clients/talos/index.ts';
 import { defineTask, isUnknown, UNKNOWN } from '../../lib/sdk/index.ts';
 import { nodeParams } from './cluster/members.ts';
-import { connect, talosVersion } from './cluster/reach.ts';
+import { connect, runNotes, talosVersion } from './cluster/reach.ts';
 import { readRecord } from './cluster/record.ts';
 import { refuseUnsupportedPair } from './cluster/versions.ts';
 import { inheritedFacts } from './config/inherit.ts';
@@ -20,7 +20,7 @@ export default defineTask({
   example: `- talos-config:
     role: worker
     endpoint: https://192.0.2.10:6443
-    installer: ghcr.io/siderolabs/installer:v1.12.1
+    installer: ghcr.io/siderolabs/installer:v1.12.11
     kubernetes_version: v1.35.0
   register: talos`,
   returns: { config: 'The machine config. Unknown in a dry run before the secrets exist.' },
@@ -43,6 +43,7 @@ export default defineTask({
     const facts = await inheritedFacts(talos, { ...params, endpoint, control_planes: controlPlanes }, undefined);
     const config = await firstConfig(talos, params, facts);
     ctx.redact(config.text);
+    (await runNotes(ctx)).userData.add(params.name);
     return talos.bundle && !awaitsMac(params) && !isUnknown(params.endpoint) ? config.text : UNKNOWN;
   },
 

@@ -3,8 +3,9 @@ import { type Change, defineTask, IchorError } from '../../lib/sdk/index.ts';
 import { refuseBadStep } from '../kubernetes/maintenance/version-step.ts';
 import { nodeDefaults, nodeParams, ownMember } from './cluster/members.ts';
 import { connect, eventually, reachOurs, throughReboot } from './cluster/reach.ts';
-import { describeInstaller, installer, refuseUnsupportedPair } from './cluster/versions.ts';
+import { describeInstaller, installer, isSigned, refuseUnsupportedPair } from './cluster/versions.ts';
 import { componentsOf } from './config/components.ts';
+import { refuseOtherSigning } from './config/hardware.ts';
 
 interface Image {
   version: string | undefined;
@@ -27,12 +28,12 @@ export default defineTask({
   name: 'upgrade-talos',
   summary: "A node that runs this installer's version of Talos and its extensions.",
   description:
-    'Nodes are upgraded one at a time, in the order of the hosts, under the guard of `apply-talos-config`. Data and ' +
+    'Nodes are upgraded in the order of the hosts, under the guard of `apply-talos-config`. Data and ' +
     'etcd membership stay. A downgrade, a skipped minor, and a version that cannot run the present Kubernetes are refused.',
   example: `- upgrade-talos:
     address: 192.0.2.11
     control_planes: [192.0.2.11]
-    installer: ghcr.io/siderolabs/installer:v1.12.1`,
+    installer: ghcr.io/siderolabs/installer:v1.12.11`,
   returns: { version: 'The version that the node runs.', schematic: "The Image Factory's id for it, or null." },
   params: z.strictObject({ ...nodeParams, installer: installer.describe('The installer image.') }),
   defaultsFrom: nodeDefaults,
@@ -50,6 +51,14 @@ export default defineTask({
     if (wanted !== version) {
       refuseBadStep('Talos', params.name, version, wanted);
       for (const component of componentsOf(await node.config())) refuseUnsupportedPair(wanted, component.version);
+    }
+    if (!isSigned(params.installer)) {
+      if (plan(params, { version, schematic }).length > 0)
+        await refuseOtherSigning(node, params.name, params.installer);
+    } else if (!(await node.secureBoot())) {
+      ctx.warn(
+        `${params.name} does not run under Secure Boot. To turn that on, rebuild it with --replace ${params.name}.`,
+      );
     }
     return { version, schematic };
   },

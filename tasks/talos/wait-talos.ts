@@ -5,7 +5,7 @@ import {
   kubernetesWriter,
   uncordon,
 } from '../../lib/clients/kubernetes/index.ts';
-import type { MachineStatus, TalosApi, TalosClient } from '../../lib/clients/talos/index.ts';
+import type { TalosApi, TalosClient } from '../../lib/clients/talos/index.ts';
 import { defineTask, NotYet } from '../../lib/sdk/index.ts';
 import { requireReadyNode } from '../kubernetes/maintenance/drain.ts';
 import { wasBootstrapped } from './cluster/etcd.ts';
@@ -35,9 +35,6 @@ async function refuseHopelessWait(talos: TalosClient, name: string, controlPlane
   });
 }
 
-/** Kubernetes is cheap to ask, so until it calls the Node Ready, Talos is asked only now and then for its reasons. */
-const TALOS_REASONS_EVERY_MS = 5000;
-
 async function awaitReady(
   talos: TalosClient,
   params: NodeParams,
@@ -46,15 +43,11 @@ async function awaitReady(
 ): Promise<KubernetesNode> {
   const [{ ctx }, { name, timeout }] = [talos, params];
   const { hostname = name } = await eventually(ctx, `the config of ${name}`, timeout, () => own.config());
-  let asked: { status: MachineStatus; at: number } | undefined;
   return eventually(ctx, `${name} to be Ready`, timeout, async () => {
+    const found = await answering(talos, ownMember(params));
+    if (found.state !== 'ours') throw new NotYet(`${name} is in maintenance mode`);
+    requireReadyStatus(name, found);
     const node = nodeNamed(await nodesOf(ctx, access), hostname);
-    if (!asked || node?.ready || performance.now() > asked.at + TALOS_REASONS_EVERY_MS) {
-      const found = await answering(talos, ownMember(params));
-      if (found.state !== 'ours') throw new NotYet(`${name} is in maintenance mode`);
-      asked = { status: found.status, at: performance.now() };
-    }
-    requireReadyStatus(name, asked.status);
     requireReadyNode(hostname, node);
     return node;
   });
@@ -93,8 +86,6 @@ export default defineTask({
     });
     if (level === 'api') return undefined;
 
-    // What upgrade-talos will ask next costs no time during the wait.
-    if (!status.ready) void Promise.allSettled([own.version(), own.schematic()]);
     return awaitReady(talos, params, own, access);
   },
 

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, renameSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
 import { atEnd, thisFile } from '../support/cleanup.ts';
-import { expectExit } from '../support/ichor.ts';
+import { expectExit, scratch } from '../support/ichor.ts';
 import { newSite, withStatus } from '../support/site.ts';
 
 // One cluster goes through all of these, in order.
@@ -72,11 +72,40 @@ test('a run builds a healthy cluster, shows no secret, and ends by saying how to
   await site.forgetHistory();
 });
 
+const callsIn = (events, wanted) => events.filter(({ kind }) => kind === wanted).map(({ detail }) => detail);
+
 test('a second run reports no change, makes no write, and asks no node anything twice', async () => {
   const { changes, writes, events } = await site.converge('-vv');
   assert.deepEqual([changes, writes], [[], []]);
-  const reads = events.filter(({ kind, detail }) => kind === 'talosctl' && / on /.test(detail));
-  assert.deepEqual([reads.length, new Set(reads.map(({ detail }) => detail)).size], [13, 13]);
+  const reads = callsIn(events, 'talos');
+  assert.deepEqual([reads.length, new Set(reads).size, callsIn(events, 'talosctl')], [13, 13, ['version']]);
+});
+
+test('the cache of configs holds only digests, and losing it costs one talosctl for each node', async () => {
+  const env = { ICHOR_CACHE_DIR: scratch() };
+  const programs = async (...flags) => {
+    const { events, changes } = expectExit(
+      await site.ichor(['run', 'site.yaml', '--check', '-vv', ...flags], { env }),
+      0,
+    );
+    return {
+      made: callsIn(events, 'talosctl').filter((call) => call === 'gen config').length,
+      changes: changes.length,
+    };
+  };
+  assert.deepEqual(
+    [await programs(), await programs()],
+    [
+      { made: 3, changes: 0 },
+      { made: 0, changes: 0 },
+    ],
+  );
+  const folder = join(env.ICHOR_CACHE_DIR, 'talos-configs/1');
+  assert.deepEqual(
+    readdirSync(folder).map((file) => /^[\da-f]{64}$/.test(readFileSync(join(folder, file), 'utf8'))),
+    [true, true, true],
+  );
+  assert.deepEqual(await programs('-e', '{ "nameservers": ["198.18.0.1"] }'), { made: 3, changes: 3 });
 });
 
 test('a memory change is held, and with consent the nodes restart one at a time', async () => {

@@ -32,7 +32,8 @@ export function scratch(files = {}) {
 export function cleanEnv() {
   const personal =
     /^(PM_|PROXMOX_|OS_|CLOUDSTACK_|ANSIBLE_|npm_|KUBECONFIG|TALOSCONFIG|SSH_AUTH_SOCK|NODE_TEST|NODE_EXTRA_CA)/;
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !personal.test(name)));
+  const kept = Object.entries(process.env).filter(([name]) => !personal.test(name));
+  return { ...Object.fromEntries(kept), ICHOR_CACHE_DIR: join(scratchRoot, 'cache') };
 }
 
 /** Starts the built command. `done` gives its exit code and output, and with --json its events. */

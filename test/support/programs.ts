@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { ROOT } from './ichor.ts';
+import { ROOT, scratch } from './ichor.ts';
 
 /** The path of a program that a heavy test needs. */
 export function programOnPath(name) {
@@ -19,4 +19,19 @@ export function talosctlPath() {
     { cwd: ROOT, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] },
   ).trim();
   return process.env.ICHOR_TALOSCTL;
+}
+
+/** The path of a stand-in for a talosctl that cannot be had, such as v1.13.9. */
+export function newerTalosctl(version) {
+  const path = join(scratch(), 'talosctl');
+  const standIn = `'${process.execPath}' '${join(ROOT, 'test/support/newer-talosctl.js')}' ${version}`;
+  const script = `#!/bin/sh
+case "$*" in
+  'version --client'*) echo 'Talos ${version}' ;;
+  upgrade* | apply-config*--mode=reboot* | gen*--talos-version?v1.14*) exec ${standIn} '${talosctlPath()}' "$@" ;;
+  *) exec '${talosctlPath()}' "$@" ;;
+esac
+`;
+  writeFileSync(path, script, { mode: 0o700 });
+  return path;
 }

@@ -7,10 +7,12 @@ import { ProxyAgent, request } from 'undici';
 import { parse } from 'yaml';
 import { expectExit, ichor, ROOT, scratch, writeFiles } from './ichor.ts';
 import { talosctlPath } from './programs.ts';
-import { startSandbox } from './sandbox.ts';
+import { eventually, startSandbox } from './sandbox.ts';
 
 /** Only ends a run that hangs: a rolling upgrade takes minutes on a busy machine. */
 const PATIENCE_MS = 900_000;
+
+const PLAIN_SCHEMATIC = '376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba';
 
 const shipped = (file) => parse(readFileSync(join(ROOT, 'inventory/site', file), 'utf8'));
 
@@ -100,6 +102,20 @@ export class Site {
     return this.sandbox.control('/guests/history');
   }
 
+  /** The guests to which this has happened since then, in order. */
+  async happened(name) {
+    return (await this.history()).events.filter(({ event }) => event === name).map(({ guest }) => guest);
+  }
+
+  /** Powers on a machine that is no VM, with Talos's plain ISO. Gives its `talos_metal`. */
+  async bootMetal(name, mac) {
+    const medium = { os: 'talos', form: 'iso', version: this.vars.talos_version, schematic: PLAIN_SCHEMATIC };
+    const drives = [{ slot: 'sata0' }, { slot: 'ide2', cdrom: true, medium }];
+    await this.sandbox.control('/guests/power-on', { name, nics: [{ mac }], drives });
+    const address = await eventually(async () => (await this.guest(name)).addresses[0]);
+    return { address, mac, install_disk: '/dev/sda' };
+  }
+
   async forgetHistory() {
     await this.sandbox.control('/guests/history/clear', {});
     this.volumeMark = (await this.sandbox.volumeEvents()).length;
@@ -187,6 +203,9 @@ export class Site {
 export function withStatus(run, wanted) {
   return run.tasks.filter(({ status }) => status === wanted).map(({ host, module }) => `${host} ${module}`);
 }
+
+export const warningsOf = ({ events }) =>
+  events.flatMap(({ event, message }) => (event === 'warning' ? message : [])).join('\n');
 
 /** A project on a new sandbox, with nothing built. Options: those of Site, and `sandbox` for those of startSandbox. */
 export async function newSite(t, { sandbox, ...inventory } = {}) {

@@ -75,3 +75,20 @@ test('bad input is refused with its cause, and without the secrets in it', async
   for (const [index, [, reason]] of cases.entries()) assert.match(errors[index], reason);
   assert.doesNotMatch(output, /a-long-password|hunter2/);
 });
+
+test('a patch file means what it means to talosctl', async () => {
+  const main = `machine:
+  nodeLabels: &labels { a: 1.10, b: 007 }
+  nodeAnnotations: { <<: *labels, c: 9223372036854775807 }
+  files: [{ path: /var/x, op: create, content: &name x, permissions: 0644 }]
+  kubelet: { extraConfig: { podPidsLimit: 9223372036854775807 } }
+`;
+  const other = 'apiVersion: v1alpha1\nkind: ExtensionServiceConfig\nname: *name\nenvironment: [A=1]\n';
+  const list = '- machine: { sysctls: { x.y: 1.10 } }\n- {}\n';
+  writeFiles(cwd, { 'files/numbers.yaml': `${main}---\n${other}`, 'files/list.yaml': list });
+  const { documents } = await render({ patches: ['@numbers.yaml', '@list.yaml'] });
+  const { nodeAnnotations, files, sysctls } = documents[0].machine;
+  assert.deepEqual(nodeAnnotations, { a: '1.10', b: '007', c: '9223372036854775807' });
+  assert.deepEqual([files[0].permissions, sysctls, documents.at(-1).name], [0o644, { 'x.y': '1.10' }, 'x']);
+  assert.match(readFileSync(join(cwd, 'user-data'), 'utf8'), /podPidsLimit: 9223372036854775807\n/);
+});

@@ -87,8 +87,10 @@ test('omit is dropped inside collections and kept at the top', () => {
 test('every text that is read is reported under each variable that it came through', () => {
   const heard = new Set();
   const values = { password: '{{ raw }}!', raw: 'a', tokens: '{{ {"k": ["b"]} }}' };
-  const onResolve = (name, value) => heard.add(`${name}=${value}`);
-  createScope([{ values, templated: true }], { ...surroundings, onResolve }).render('{{ password }} {{ tokens.k[0] }}');
+  const listenerFor = (name) => (value) => heard.add(`${name}=${value}`);
+  createScope([{ values, templated: true }], { ...surroundings, listenerFor }).render(
+    '{{ password }} {{ tokens.k[0] }}',
+  );
   assert.deepEqual([...heard], ['raw=a', 'password=a!', 'tokens=b']);
 });
 

@@ -13,7 +13,6 @@ export const surroundings: LookupEnvironment = {
   readText: (path) => readFileSync(path, 'utf8'),
   runShell: (line) => `ran ${line}\n`,
   matchHosts: (pattern) => pattern.split(','),
-  onResolve() {},
 };
 
 /** A scope of what a user wrote, under what commands gave. */

@@ -55,6 +55,15 @@ export async function checkImage(ctx: ReadContext, image: TalosImage): Promise<b
   }
 }
 
+/** Whether the Factory has been sent the image's schematic. One that cannot be asked is not sent it either. */
+export async function isPublished(ctx: ReadContext, image: TalosImage): Promise<boolean> {
+  if (image.schematic !== undefined) return true;
+  const reply = await ask(ctx, `/schematics/${schematicId(image)}`).catch((error: unknown) => {
+    if (!(error instanceof TransportError)) throw error;
+  });
+  return reply?.status !== 404;
+}
+
 async function postSchematic(ctx: WriteContext, image: TalosImage): Promise<HttpResponse> {
   const request = { method: 'POST', headers: { 'content-type': 'application/yaml' }, body: schematicText(image) };
   const attempt = async (): Promise<HttpResponse> => {

@@ -15,9 +15,9 @@ export const talosImage = z
   .strictObject({
     version: z
       .string()
-      .regex(/^v?\d+\.\d+\.\d+(-[\w.]+)?$/, 'must be a whole version, like v1.12.1')
+      .regex(/^v?\d+\.\d+\.\d+(-[\w.]+)?$/, 'must be a whole version, like v1.12.11')
       .transform((version) => version.replace(/^v?/, 'v'))
-      .describe('The Talos version, such as v1.12.1.'),
+      .describe('The Talos version, such as v1.12.11.'),
     extensions: z.array(extension).default([]).describe('Official system extensions, in any order.'),
     kernel_args: z.array(z.string().min(1)).default([]).describe('Extra kernel arguments.'),
     schematic: z

@@ -1,2 +1,2 @@
-export { checkImage, publishSchematic } from './api.ts';
+export { checkImage, isPublished, publishSchematic } from './api.ts';
 export { describeImage, type ImageDescription, imageFileName, talosImage } from './image.ts';

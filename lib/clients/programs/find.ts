@@ -42,7 +42,7 @@ async function isExecutable(path: string): Promise<boolean> {
   }
 }
 
-function cacheFolder(env: ReadContext['env'], name: string): string {
+export function cacheFolder(env: ReadContext['env'], name: string): string {
   const base = env.ICHOR_CACHE_DIR || join(env.XDG_CACHE_HOME || join(env.HOME || homedir(), '.cache'), 'ichor');
   return resolve(base, name);
 }

@@ -1,7 +1,7 @@
 import type { ReadContext } from '../../sdk/index.ts';
 import { type FoundProgram, findProgram, type Program } from './find.ts';
 
-export { type FoundProgram, locateProgram, type Program } from './find.ts';
+export { cacheFolder, type FoundProgram, locateProgram, type Program } from './find.ts';
 
 const PLATFORM = `${process.platform}-${process.arch === 'x64' ? 'amd64' : process.arch}`;
 const HELM_RELEASE = 'v3.19.0';

@@ -7,6 +7,7 @@ import { messageOf } from '../../common/errors.ts';
 import { IchorError } from '../../sdk/index.ts';
 import { type Checksum, download, shownUrl } from '../http/index.ts';
 import type { ProxmoxReader, ProxmoxWriter } from './client.ts';
+import { version } from './cluster.ts';
 import { ProxmoxTaskError } from './errors.ts';
 import { missingPrivileges, requirePrivileges } from './privileges.ts';
 import { listVolumes, requireStorage, type Storage } from './storage.ts';
@@ -31,6 +32,12 @@ interface Transfer extends Destination {
 
 /** Checks what can be known about a transfer without making it. */
 export async function checkDestination(pve: ProxmoxReader, { node, storage, content }: Destination): Promise<Storage> {
+  const release = content === 'import' ? await version(pve) : undefined;
+  if (release?.major === 8 && release.minor < 4) {
+    throw new IchorError(`Proxmox VE ${release.text} cannot download disk images`, {
+      hint: 'Upgrade it to 8.4 or later.',
+    });
+  }
   const found = await requireStorage(pve, node, storage, content);
   await requirePrivileges(pve, `/storage/${storage}`, ['Datastore.AllocateTemplate'], 'put a file there');
   return found;

@@ -1,5 +1,7 @@
 // What ichor reads from a Talos node, apart from how it is asked. Configs and every write are talosctl's.
+
 import type { MachineConfig } from './config.ts';
+import type { Login } from './credentials.ts';
 
 export interface NodeAddress {
   /** What is dialled. */
@@ -10,8 +12,8 @@ export interface NodeAddress {
 
 export interface Route {
   readonly at: NodeAddress;
-  /** The path of the credentials. Without them the maintenance API is asked, which authenticates nobody. */
-  readonly talosconfig: string | undefined;
+  /** Without one the maintenance API is asked, which authenticates nobody. */
+  readonly login: Login | undefined;
 }
 
 export interface MachineStatus {
@@ -27,6 +29,15 @@ export interface Disk {
   cdrom: boolean;
   readonly: boolean;
   symlinks?: string[] | null;
+}
+
+export interface Link {
+  /** Its name, and any alias. */
+  names: string[];
+  /** In lower case: the one that it uses, and the one that it was made with. */
+  macs: string[];
+  /** Not a VLAN, bridge or bond. */
+  physical: boolean;
 }
 
 export interface EtcdMember {
@@ -50,27 +61,38 @@ export interface Component {
   outdated: boolean;
 }
 
-/**
- * Reads one node. Every read has a deadline, and throws TalosError if the node does not give it.
- * An implementation must pass test/talos/api-contract.ts.
- */
+/** Reads one node. Every read has a deadline, and throws TalosError if the node does not give it. */
 export interface TalosApi extends Route {
   /** Another node, reached through this control plane. */
   forwardTo(internal: string): TalosApi;
 
+  /** Makes the next read open a new connection. One that is open outlives a firewall, and a change of authority. */
+  hangUp(): Promise<void>;
+
   status(): Promise<MachineStatus>;
+  /** Settles when the status may no longer be this one, as when the node goes away, and at the latest in so long. */
+  statusChange(seen: MachineStatus, timeoutMs: number): Promise<void>;
   config(): Promise<MachineConfig>;
+  /** The config that its next boot will have. */
+  savedConfig(): Promise<MachineConfig>;
   version(): Promise<string>;
   /** The Image Factory's id for what is running, or undefined for another image. */
   schematic(): Promise<string | undefined>;
   extensions(): Promise<{ name: string; version: string }[]>;
   platform(): Promise<string>;
+  /** Whether its firmware boots only what is signed. */
+  secureBoot(): Promise<boolean>;
   /** The name that it has, whether from its config, DHCP or its platform. */
   hostname(): Promise<string>;
   disks(): Promise<Disk[]>;
+  links(): Promise<Link[]>;
+  /** Without prefix lengths. */
+  addresses(): Promise<string[]>;
   /** In lower case. */
   macs(): Promise<string[]>;
   components(): Promise<Component[]>;
+  /** On a control plane: the Kubernetes objects that its config asks for, by the id of their manifest. */
+  manifests(): Promise<Map<string, unknown[]>>;
   /** Never from a cache. */
   bootId(): Promise<string>;
 

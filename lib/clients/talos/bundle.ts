@@ -1,21 +1,30 @@
-import { X509Certificate } from 'node:crypto';
-import { stringify } from 'yaml';
+import { parseDocument } from 'yaml';
 import * as z from 'zod';
 import { parseQuietly } from '../../common/quiet-yaml.ts';
 import { someLeaf } from '../../common/values.ts';
 import { IchorError, type ReadContext } from '../../sdk/index.ts';
+import { type Authority, inUseDuring, parseRotation, ROTATION_FILE, type Rotation } from './rotation.ts';
 import type { Talosctl } from './talosctl.ts';
 
 export const BUNDLE_FILE = 'talos-secrets.yaml';
-export const TALOSCONFIG_FILE = 'talosconfig';
+
+/** Its bundles take a tenth of the time to make, and fit any later contract. */
+const LAST_WITHOUT_RSA = 'v1.6';
+
+/** Where the bundle has each. */
+const KEYS = { talos: 'os', kubernetes: 'k8s' } as const;
 
 /** A cluster's CAs and tokens, in talosctl's own format. */
 export interface Bundle {
   text: string;
-  /** The CA of the Talos API, as base64 PEM. */
-  ca: string;
-  /** The CA of the Kubernetes API, as base64 PEM. */
-  kubernetesCa: string;
+  /** As base64 PEM. */
+  authorities: Record<Authority, { crt: string; key: string }>;
+  /** One more after each rotation. */
+  generations: Record<Authority, number>;
+  /** One that has been begun and not finished. */
+  rotation: Rotation | undefined;
+  /** The certificates of the authorities that nodes may issue from. There are two in the middle of a rotation. */
+  inUse: Record<Authority, string[]>;
   /** The Talos minor version whose config defaults the cluster was born with, such as v1.12. */
   contract: string | undefined;
 }
@@ -23,7 +32,7 @@ export interface Bundle {
 const authority = z.looseObject({ crt: z.base64().min(1), key: z.base64().min(1) });
 const bundleSchema = z.looseObject({ certs: z.looseObject({ os: authority, k8s: authority }) });
 
-function parseBundle(ctx: ReadContext, text: string, where: string): Bundle {
+function parseBundle(ctx: ReadContext, text: string, where: string, rotation?: Rotation): Bundle {
   const parsed = bundleSchema.safeParse(parseQuietly(text));
   if (!parsed.success) {
     throw new IchorError(`${where} is not a complete Talos secrets bundle`, { hint: 'Restore it from your backup.' });
@@ -32,8 +41,23 @@ function parseBundle(ctx: ReadContext, text: string, where: string): Bundle {
     if (typeof leaf === 'string') ctx.redact(leaf);
     return false;
   });
-  const { os, k8s } = parsed.data.certs;
-  return { text, ca: os.crt, kubernetesCa: k8s.crt, contract: /^# config contract: (v\d+\.\d+)$/m.exec(text)?.[1] };
+  const { certs } = parsed.data;
+  const each = <T>(of: (authority: Authority) => T): Record<Authority, T> => ({
+    talos: of('talos'),
+    kubernetes: of('kubernetes'),
+  });
+  const noted = (what: string, form: string): string | undefined =>
+    new RegExp(`^# ${what}: (${form})$`, 'm').exec(text)?.[1];
+  return {
+    text,
+    rotation,
+    contract: noted('config contract', 'v\\d+\\.\\d+'),
+    authorities: each((authority) => certs[KEYS[authority]]),
+    generations: each((authority) => Number(noted(`${authority} CA generation`, '\\d+') ?? 1)),
+    inUse: each((authority) =>
+      rotation?.authority === authority ? inUseDuring(rotation) : [certs[KEYS[authority]].crt],
+    ),
+  };
 }
 
 /** The contract is kept in the bundle's own file, so that one file is all that needs a backup. */
@@ -43,16 +67,30 @@ function withContract(text: string, contract: string): string {
 
 export async function readBundle(ctx: ReadContext): Promise<Bundle | undefined> {
   const secrets = await ctx.secrets();
-  const text = await secrets.read(BUNDLE_FILE);
-  if (text === undefined) return undefined;
-  return ctx.shared(`talos bundle ${text}`, () => parseBundle(ctx, text, secrets.location(BUNDLE_FILE)));
+  const where = secrets.location(BUNDLE_FILE);
+  return ctx.cached(where, async () => {
+    const [text, begun] = await Promise.all([secrets.read(BUNDLE_FILE), secrets.read(ROTATION_FILE)]);
+    if (text === undefined) return undefined;
+    return ctx.derived(`talos bundle ${text} ${begun}`, () =>
+      parseBundle(
+        ctx,
+        text,
+        where,
+        begun === undefined ? undefined : parseRotation(begun, secrets.location(ROTATION_FILE)),
+      ),
+    );
+  });
 }
 
 /** Makes a new bundle, once a run, and stores nothing. Its RSA key takes seconds, so it may be begun ahead of need. */
-export async function generateBundle(talosctl: Talosctl, contract: string): Promise<Bundle> {
+export async function generateBundle(
+  talosctl: Talosctl,
+  contract: string,
+  use: 'cluster' | 'rotation' | 'dry run' = 'cluster',
+): Promise<Bundle> {
   const { ctx } = talosctl;
-  const args = ['gen', 'secrets', '--talos-version', contract, '-o', '-'];
-  const key = `new talos bundle ${(await ctx.cluster()).name} ${contract}`;
+  const args = ['gen', 'secrets', '--talos-version', use === 'dry run' ? LAST_WITHOUT_RSA : contract, '-o', '-'];
+  const key = `new talos bundle ${(await ctx.cluster()).name} ${contract} ${use}`;
   const { stdout } = await ctx.derived(key, () => talosctl.run(args, { timeoutMs: 300_000 }));
   return parseBundle(ctx, withContract(stdout, contract), 'what talosctl generated');
 }
@@ -71,87 +109,16 @@ export function privateCopy(ctx: ReadContext, text: string, name: string): Promi
   return ctx.derived(`talos file ${name} ${text}`, () => ctx.tempFile(text, name));
 }
 
-const talosconfigSchema = z.looseObject({
-  context: z.string(),
-  contexts: z.record(
-    z.string(),
-    z.looseObject({ endpoints: z.array(z.string()).default([]), ca: z.string(), crt: z.string(), key: z.string() }),
-  ),
-});
-
-/** What matters about a client's credentials for Talos or Kubernetes. */
-export interface Credentials {
-  text: string;
-  ca: string;
-  issued: Date;
-  expires: Date;
-  endpoints: string[];
+/** The text of a bundle with another authority in place of one of its own. */
+export function withAuthority({ text }: Bundle, { authority, generation, next }: Rotation): string {
+  const document = parseDocument(text);
+  for (const part of ['crt', 'key'] as const) document.setIn(['certs', KEYS[authority], part], next[part]);
+  return withGeneration(document.toString({ indent: 4, lineWidth: 0 }), authority, generation);
 }
 
-/** A certificate that cannot be read counts as long expired. */
-function lifeOf(base64Pem: string): Pick<Credentials, 'issued' | 'expires'> {
-  try {
-    const { validFrom, validTo } = new X509Certificate(Buffer.from(base64Pem, 'base64'));
-    return { issued: new Date(validFrom), expires: new Date(validTo) };
-  } catch {
-    return { issued: new Date(0), expires: new Date(0) };
-  }
-}
-
-/** Gives undefined for what is not a talosconfig. */
-export function parseTalosconfig(ctx: ReadContext, text: string | undefined): Credentials | undefined {
-  const { data } = talosconfigSchema.safeParse(parseQuietly(text ?? ''));
-  const context = data?.contexts[data.context];
-  if (text === undefined || !context) return undefined;
-  ctx.redact(context.key);
-  return { text, ca: context.ca, ...lifeOf(context.crt), endpoints: context.endpoints };
-}
-
-/** Where the control planes were at the end of the last run, for tasks that come before the machines. */
-export async function storedEndpoints(ctx: ReadContext): Promise<string[]> {
-  return parseTalosconfig(ctx, await (await ctx.secrets()).read(TALOSCONFIG_FILE))?.endpoints ?? [];
-}
-
-const kubeconfigSchema = z.object({
-  clusters: z.array(z.object({ cluster: z.object({ server: z.string(), 'certificate-authority-data': z.string() }) })),
-  users: z.array(
-    z.object({ user: z.object({ 'client-certificate-data': z.string(), 'client-key-data': z.string() }) }),
-  ),
-});
-
-/** Reads a kubeconfig of the form that Talos issues, and gives undefined for anything else. */
-export function parseIssuedKubeconfig(ctx: ReadContext, text: string | undefined): Credentials | undefined {
-  const { data } = kubeconfigSchema.safeParse(parseQuietly(text ?? ''));
-  const [cluster, user] = [data?.clusters[0]?.cluster, data?.users[0]?.user];
-  if (text === undefined || !cluster || !user) return undefined;
-  ctx.redact(user['client-key-data']);
-  const life = lifeOf(user['client-certificate-data']);
-  return { text, ca: cluster['certificate-authority-data'], ...life, endpoints: [cluster.server] };
-}
-
-/** Makes a new administrator's talosconfig from the bundle alone. */
-export async function generateTalosconfig(talosctl: Talosctl, bundle: Bundle, endpoints: string[]): Promise<string> {
-  const { ctx } = talosctl;
-  const { name } = await ctx.cluster();
-  const secrets = await privateCopy(ctx, bundle.text, BUNDLE_FILE);
-  const args = ['gen', 'config', name, 'https://localhost:6443', '--with-secrets', secrets];
-  const { stdout } = await talosctl.run([...args, '-t', 'talosconfig', '-o', '-']);
-  const config = talosconfigSchema.parse(parseQuietly(stdout));
-  for (const context of Object.values(config.contexts)) {
-    ctx.redact(context.key);
-    Object.assign(context, { endpoints, nodes: endpoints.slice(0, 1) });
-  }
-  return stringify(config, { lineWidth: 0 });
-}
-
-const DAY_MS = 86_400_000;
-
-/** The path of a talosconfig for this run: a copy of the stored one while that is good, else a new one. */
-export function talosconfigFor(talosctl: Talosctl, bundle: Bundle): Promise<string> {
-  const { ctx } = talosctl;
-  return ctx.derived(`talosconfig ${bundle.ca}`, async () => {
-    const stored = parseTalosconfig(ctx, await (await ctx.secrets()).read(TALOSCONFIG_FILE));
-    const usable = stored?.ca === bundle.ca && stored.expires.getTime() > Date.now() + DAY_MS;
-    return ctx.tempFile(usable ? stored.text : await generateTalosconfig(talosctl, bundle, []), TALOSCONFIG_FILE);
-  });
+export function withGeneration(text: string, authority: Authority, generation: number): string {
+  const line = `# ${authority} CA generation: ${generation}\n`;
+  const rest = text.replace(new RegExp(`^# ${authority} CA generation: \\d+\\r?\\n`, 'm'), '');
+  // After the contract, which stays the first line.
+  return generation === 1 ? rest : rest.replace(/^(# config contract: .*\n)?/, `$1${line}`);
 }

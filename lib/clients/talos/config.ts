@@ -1,42 +1,16 @@
-import { LineCounter, parseAllDocuments, parseDocument, stringify, visit } from 'yaml';
-import { withUnixLineEnds } from '../../common/line-ends.ts';
-import { isMapping, type Vars } from '../../common/values.ts';
-import { shallowYaml } from '../../common/yaml-depth.ts';
+import { parseDocument } from 'yaml';
+import { isMapping, type Vars, valueAt } from '../../common/values.ts';
 import { IchorError, type ReadContext } from '../../sdk/index.ts';
 import { BUNDLE_FILE, type Bundle, privateCopy } from './bundle.ts';
 import { redactSecretsIn, withoutEmbeddedSecrets } from './secrets.ts';
 import { type Talosctl, TalosctlError } from './talosctl.ts';
+import { parseDocuments, toYaml } from './yaml.ts';
 
 /** The name under which the main document is listed. The others go by `Kind` or `Kind/name`. */
 export const MAIN = 'v1alpha1';
 
 /** Heads a config that is applied in the mode `try`. A node keeps comments, and has no other way to tell. */
 const ON_TRIAL = /^# On trial for (\d+) s\n/;
-
-/** Its errors quote none of the text. `file` is where that came from. */
-export function parseDocuments(text: string, what: string, file?: string): unknown[] {
-  const lineCounter = new LineCounter();
-  return parseAllDocuments(shallowYaml(withUnixLineEnds(text), what), { lineCounter }).flatMap((document) => {
-    const refuse = (code: string, offset = 0): never => {
-      const { line } = lineCounter.linePos(offset);
-      throw new IchorError(`${what} is not YAML (${code} at line ${line})`, {
-        position: file === undefined ? undefined : { file, line },
-      });
-    };
-    const [error] = document.errors;
-    if (error) refuse(error.code, error.pos[0]);
-    visit(document, {
-      Alias: (_, alias) => (alias.resolve(document) ? undefined : refuse('BAD_ALIAS', alias.range?.[0])),
-    });
-    const value: unknown = document.toJS();
-    return value === null || value === undefined ? [] : [value];
-  });
-}
-
-/** YAML that talosctl reads as it was meant: `off` and `0644` in quotes stay text. */
-export function toYaml(documents: readonly unknown[]): string {
-  return documents.map((document) => stringify(document, { version: '1.1', lineWidth: 0 })).join('---\n');
-}
 
 /** A whole machine config. It holds the cluster's keys. */
 export class MachineConfig {
@@ -55,8 +29,7 @@ export class MachineConfig {
 
   /** A value of the main document, or of a named one. */
   at(path: string, document = MAIN): unknown {
-    const step = (value: unknown, key: string): unknown => (isMapping(value) ? value[key] : undefined);
-    return path.split('.').reduce(step, this.documents.get(document));
+    return valueAt(this.documents.get(document), path.split('.'));
   }
 
   textAt(path: string, document = MAIN): string | undefined {
@@ -69,7 +42,7 @@ export class MachineConfig {
   }
 
   get endpoint(): string | undefined {
-    return this.textAt('cluster.controlPlane.endpoint');
+    return this.textAt('cluster.controlPlane.endpoint') ?? this.textAt('endpoint', 'KubeClusterConfig');
   }
 
   /** For how long ichor put it on trial, if it did. */
@@ -88,6 +61,11 @@ export class MachineConfig {
   }
 }
 
+/** Parsing is slow, and most tasks want the same few texts. */
+export function parsedConfig(ctx: ReadContext, text: string): Promise<MachineConfig> {
+  return ctx.derived(`parsed talos config ${text}`, () => new MachineConfig(ctx, text));
+}
+
 export interface ConfigRequest {
   role: 'controlplane' | 'worker';
   endpoint: string;
@@ -97,8 +75,8 @@ export interface ConfigRequest {
   /** Unset for a disk image, which is already installed. */
   installDisk: string | undefined;
   additionalSans: readonly string[];
-  /** Merge patches, applied in order, each a list of documents. */
-  patches: readonly (readonly unknown[])[];
+  /** Merge patches, applied in order. Each is a list of documents, or text that talosctl gets as it is. */
+  patches: readonly (readonly unknown[] | string)[];
 }
 
 function pathsIn(value: unknown): string[][] {
@@ -109,7 +87,7 @@ function pathsIn(value: unknown): string[][] {
 
 /** Names the keys without their values: under a misspelt key, a secret is not known for one. */
 function describeUnknown(yaml: string): string {
-  const paths = pathsIn(parseDocument(yaml).toJS()).map((path) => path.join('.'));
+  const paths = pathsIn(parseDocument(yaml, { logLevel: 'silent' }).toJS()).map((path) => path.join('.'));
   return `a patch has unknown keys: ${[...new Set(paths)].join(', ')}`;
 }
 
@@ -142,8 +120,8 @@ export async function generateConfig(talosctl: Talosctl, bundle: Bundle, request
   const { ctx } = talosctl;
   // The plain flag would patch both kinds of config, and fail on a key that only one has.
   const patchFlag = request.role === 'worker' ? '--config-patch-worker' : '--config-patch-control-plane';
-  for (const patch of request.patches) redactSecretsIn(ctx, patch);
-  const patches = await Promise.all(request.patches.map((patch) => privateCopy(ctx, toYaml(patch), 'patch.yaml')));
+  const texts = request.patches.map((patch) => (typeof patch === 'string' ? patch : toYaml(patch)));
+  const patches = await Promise.all(texts.map((text) => privateCopy(ctx, text, 'patch.yaml')));
   const args = [
     ...['gen', 'config', (await ctx.cluster()).name, request.endpoint, '-t', request.role, '-o', '-'],
     `--with-secrets=${await privateCopy(ctx, bundle.text, BUNDLE_FILE)}`,

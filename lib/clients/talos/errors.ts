@@ -17,12 +17,28 @@ export type Failure =
   /** The node, or talosctl itself, said no. */
   | 'refused';
 
+const FAILURES: [RegExp, Failure][] = [
+  [/certificate signed by unknown authority|tls: unknown certificate authority/, 'untrusted'],
+  [/tls: certificate required/, 'certificate-required'],
+  [/certificate is valid for/, 'certificate-name'],
+  [/certificate has expired or is not yet valid|tls: expired certificate/, 'certificate-dates'],
+  [/connection reset|broken pipe|\bEOF\b/, 'dropped'],
+  [/code = (Unavailable|DeadlineExceeded|Canceled)|connection refused|did not finish within/, 'unreachable'],
+];
+
+/** By the words of talosctl, or of a node that passed a call on. */
+export function failureIn(text: string): Failure | undefined {
+  return FAILURES.find(([pattern]) => pattern.test(text))?.[1];
+}
+
 export class TalosError extends IchorError {
   constructor(
     what: string,
     readonly failure: Failure,
     /** What was said, without any wrapping. */
     readonly reason: string,
+    /** When the node's certificate starts, if that is the trouble. */
+    readonly validFrom?: Date,
   ) {
     const wasCutOff = failure === 'unreachable' || failure === 'dropped';
     super(`${what}: ${reason}`, {

@@ -1,28 +1,37 @@
-export type { Component, EtcdMember, MachineStatus, NodeAddress, TalosApi } from './api.ts';
+export type { Component, EtcdMember, Link, MachineStatus, NodeAddress, TalosApi } from './api.ts';
 export {
   BUNDLE_FILE,
   type Bundle,
-  type Credentials,
   generateBundle,
-  generateTalosconfig,
-  parseIssuedKubeconfig,
-  parseTalosconfig,
   readBundle,
   recoverBundle,
-  storedEndpoints,
-  TALOSCONFIG_FILE,
+  withAuthority,
+  withGeneration,
 } from './bundle.ts';
 export { openTalos, type Probe, type TalosClient } from './client.ts';
 export {
+  type ConfigRequest,
   generateConfig,
   InvalidConfig,
   MAIN,
   MachineConfig,
-  parseDocuments,
-  toYaml,
+  parsedConfig,
   validateConfig,
 } from './config.ts';
+export { matchOf } from './config-cache.ts';
+export {
+  belongTo,
+  type Credentials,
+  generateTalosconfig,
+  parseIssuedKubeconfig,
+  parseTalosconfig,
+  storedEndpoints,
+  TALOSCONFIG_FILE,
+} from './credentials.ts';
 export { TalosError } from './errors.ts';
-export { whyClosed } from './knock.ts';
-export { withoutSecrets } from './secrets.ts';
+export { dialFor, whyClosed } from './knock.ts';
+export { AUTHORITIES, type Authority, ROTATION_FILE, type Rotation } from './rotation.ts';
+export { redactSecretsIn, withoutSecrets } from './secrets.ts';
 export { TalosctlError } from './talosctl.ts';
+export { drainsAndPrunes } from './writer.ts';
+export { parseDocuments, toJson, toYaml } from './yaml.ts';

@@ -39,7 +39,7 @@ function mapLeaves(
 export function withoutSecrets(value: unknown, path: readonly string[]): unknown {
   return mapLeaves(value, path, (leaf, isSecret) => {
     if (isSecret) return REDACTED;
-    return typeof leaf === 'string' ? withoutEmbeddedSecrets(leaf) : leaf;
+    return typeof leaf === 'string' || typeof leaf === 'bigint' ? withoutEmbeddedSecrets(String(leaf)) : leaf;
   });
 }
 

@@ -1,23 +1,15 @@
 import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
+import * as z from 'zod';
 import type { ReadContext } from '../../sdk/index.ts';
 import { guestProxy } from '../http/index.ts';
 import { type ProgramResult, ProgramTimeout, runProgram } from '../process.ts';
 import { findTalosctl } from '../programs/index.ts';
-import { type Failure, TalosError } from './errors.ts';
+import { failureIn, TalosError } from './errors.ts';
 
 /** Each call takes about 75 MB, and mostly waits for the network. */
 const MAX_PARALLEL = Math.min(16, Math.max(8, availableParallelism() * 2));
 const DEFAULT_TIMEOUT_MS = 30_000;
-
-const FAILURES: [RegExp, Failure][] = [
-  [/certificate signed by unknown authority|tls: unknown certificate authority/, 'untrusted'],
-  [/tls: certificate required/, 'certificate-required'],
-  [/certificate is valid for/, 'certificate-name'],
-  [/certificate has expired or is not yet valid|tls: expired certificate/, 'certificate-dates'],
-  [/connection reset|broken pipe|\bEOF\b/, 'dropped'],
-  [/code = (Unavailable|DeadlineExceeded|Canceled)|connection refused|did not finish within/, 'unreachable'],
-];
 
 /** A failure as talosctl prints it. */
 export class TalosctlError extends TalosError {
@@ -28,7 +20,8 @@ export class TalosctlError extends TalosError {
 
   constructor(what: string, stderr: string) {
     const said = withoutDiff(stderr);
-    super(`talosctl ${what}`, FAILURES.find(([pattern]) => pattern.test(said))?.[1] ?? 'refused', reasonIn(said));
+    const start = /current time \S+ is before ([\d:TZ+-]+)/.exec(said)?.[1];
+    super(`talosctl ${what}`, failureIn(said) ?? 'refused', reasonIn(said), start ? new Date(start) : undefined);
     this.unknownKeys = stderr.split('unknown keys found during decoding:')[1];
     this.code = /code = (\w+)/.exec(said)?.[1];
   }
@@ -53,12 +46,19 @@ export interface CallOptions {
 
 export interface Talosctl {
   readonly ctx: ReadContext;
+  /** The way to the nodes, if it is not direct. */
+  readonly proxy: string | undefined;
+  /** Whether it also makes the reads. */
+  readonly reads: boolean;
+  /** Finds the program, or installs it. A run that only reads may need none. */
+  version(): Promise<string>;
   /** Throws TalosctlError unless the call succeeds in time. */
   run(args: readonly string[], options?: CallOptions): Promise<ProgramResult>;
 }
 
+const variables = z.object({ talos_reads: z.enum(['grpc', 'talosctl']).default('grpc') });
+
 export async function openTalosctl(ctx: ReadContext, talosVersion: string): Promise<Talosctl> {
-  const { path } = await findTalosctl(ctx, talosVersion);
   // A call that was begun ahead of need may outlive its task, and ends with the run.
   const { inTurn, end } = await ctx.shared(
     'talosctl calls',
@@ -70,9 +70,13 @@ export async function openTalosctl(ctx: ReadContext, talosVersion: string): Prom
   const env = { https_proxy: proxy, HTTPS_PROXY: proxy, no_proxy: undefined, NO_PROXY: undefined };
   return {
     ctx,
+    proxy,
+    reads: (await ctx.vars.read(variables)).talos_reads === 'talosctl',
+    version: async () => (await findTalosctl(ctx, talosVersion)).version,
     async run(args, { timeoutMs = DEFAULT_TIMEOUT_MS, node, wrapper } = {}) {
       const command = args.slice(0, ['get', 'gen', 'etcd'].includes(args[0] ?? '') ? 2 : 1).join(' ');
       const what = node === undefined ? command : `${command} on ${node}`;
+      const { path } = await findTalosctl(ctx, talosVersion);
       const argv = [...(wrapper ? [wrapper] : []), path, ...args];
       const caller: ReadContext = Object.create(ctx, { signal: { value: AbortSignal.any([ctx.signal, end.signal]) } });
       const result = await inTurn(() =>

@@ -3,12 +3,8 @@ import { mkdtemp, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { makeTempFolder } from '../../common/temp-folder.ts';
 import { writing } from '../../common/unwritable.ts';
+import { remember } from '../../common/values.ts';
 import type { Cache } from '../model/run.ts';
-
-function remember<T>(store: Map<string, Promise<unknown>>, key: string, make: () => Promise<T>): Promise<T> {
-  if (!store.has(key)) store.set(key, make());
-  return store.get(key) as Promise<T>;
-}
 
 /** What tasks share for the length of one run: connections, reads and temporary files. */
 export class RunCache implements Cache {
@@ -31,7 +27,7 @@ export class RunCache implements Cache {
       const value = await open();
       if (close) this.#closers.push(() => close(value));
       return value;
-    });
+    }) as Promise<T>;
   }
 
   derived<T>(key: string, make: () => T | Promise<T>): Promise<T> {
@@ -42,7 +38,7 @@ export class RunCache implements Cache {
   }
 
   cached<T>(key: string, load: () => Promise<T>): Promise<T> {
-    return remember(this.#reads, key, load);
+    return remember(this.#reads, key, load) as Promise<T>;
   }
 
   forgetReads(): void {

@@ -119,6 +119,8 @@ export async function decide(resource: Resource, changes: readonly Change[]): Pr
     refused.some(({ risk }) => risk === 'adopt') ||
     // A task may only be able to apply its changes together, as with a whole config.
     (plan !== undefined && !deferred);
-  const held = allOrNothing ? [...changes] : refused;
+  const isHeld = (change: Change): boolean =>
+    refused.some((other) => other === change || resource.definition.hangsOn?.(change, other));
+  const held = allOrNothing ? [...changes] : changes.filter(isHeld);
   return { approved: changes.filter((change) => !held.includes(change)), held, reason: reasonHeld(run, held) };
 }

@@ -76,14 +76,18 @@ export async function isGuarded(invocation: Invocation, machine: string): Promis
   return false;
 }
 
-/** The hosts in the order in which a change is tried: first those whose machines their cluster can best spare. */
-export async function spareFirst(invocation: Invocation, hosts: readonly string[]): Promise<string[]> {
+/** The hosts whose machines their cluster can best spare, and how many of those may be down together. */
+export async function sparesAmong(
+  invocation: Invocation,
+  hosts: readonly string[],
+): Promise<{ spares: string[]; width: number }> {
   const lazyResults = await lazyResultsFor(invocation.run);
-  const spare: string[] = [];
+  const spare = new Map<string, BoundGuard[]>();
   for (const machine of hosts) {
     // A guard that cannot be bound says so when its machine's turn comes.
     const guards = await boundGuards(invocation, { kind: 'restart', machine }, lazyResults).catch(() => []);
-    if (guards.some(({ guard, params }) => guard.isSpare?.(params))) spare.push(machine);
+    if (guards.some(({ guard, params }) => guard.isSpare?.(params))) spare.set(machine, guards);
   }
-  return [...new Set([...spare, ...hosts])];
+  const widths = [...spare.values()].flat().map(({ guard, params }) => guard.together?.(params, spare.size) ?? 1);
+  return { spares: [...spare.keys()], width: Math.min(spare.size || 1, ...widths) };
 }

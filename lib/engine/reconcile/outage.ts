@@ -3,11 +3,11 @@ import { type Change, deletesMachine } from '../../sdk/change.ts';
 import { NotItsFault } from '../../sdk/errors.ts';
 import type { Outage } from '../../sdk/task.ts';
 import { contextsFor } from '../context/context.ts';
-import type { Invocation, Resource } from '../model/run.ts';
-import { type BoundGuard, boundGuards, spareFirst } from './guards.ts';
+import type { Invocation } from '../model/run.ts';
+import { type BoundGuard, boundGuards } from './guards.ts';
 
 /** Something goes down. Guards run only if it is a machine. */
-interface Downtime {
+export interface Downtime {
   kind: Outage['kind'];
   machine: string | undefined;
   inPlace?: boolean;
@@ -36,16 +36,6 @@ export function forFirstMachine(changes: readonly Change[]): Change[] {
   const [first, ...later] = machinesDown(changes);
   const next = changes.findIndex(({ machine }) => machine !== undefined && later.includes(machine));
   return changes.filter(({ machine }, index) => next < 0 || index < next || machine === first);
-}
-
-/** Waits until the hosts that go before this one have finished the step. */
-export async function awaitTurn({ invocation, definition, contested }: Resource): Promise<void> {
-  const { run, step, host, peers } = invocation;
-  if (!peers) return;
-  const key = `order of ${JSON.stringify([step.position, peers.hosts])}`;
-  const order = definition.undo ? await run.cache.shared(key, () => spareFirst(invocation, peers.hosts)) : peers.hosts;
-  // An earlier host that waits for this very resource would never finish.
-  await Promise.race([peers.finished(order.slice(0, order.indexOf(host))), ...(contested ? [contested] : [])]);
 }
 
 /** Each puts back one task's part of an outage, and then waits until that is usable. They are added as the work goes on. */

@@ -11,7 +11,8 @@ import { decide, type Verdict } from './consent.ts';
 import { lockCluster, lookAhead } from './first-write.ts';
 import { type Joiner, joinedResource, joinersOf } from './joining.ts';
 import { contextsOf, madeOf, noteAbsence, notePlanned, type Observation, observeAndPlan } from './observe.ts';
-import { awaitTurn, duringOutage, forFirstMachine, machinesDown, outageOf, type Undoing } from './outage.ts';
+import { type Downtime, duringOutage, forFirstMachine, machinesDown, outageOf, type Undoing } from './outage.ts';
+import { inTurn } from './turns.ts';
 
 /** Applying may bring another change to light, such as a hot-plug that now needs a restart. */
 const MAX_ROUNDS = 3;
@@ -50,7 +51,8 @@ class Reconciliation {
     const rounds = MAX_ROUNDS + machinesDown(verdict.approved).slice(1).length;
     for (let round = 0; verdict.approved.length > 0; round += 1) {
       if (round === rounds) throw unverified(this.resource, verdict.approved);
-      if (outageOf(verdict.approved) && !this.options.unguarded) await this.#applyInTurn();
+      const downtime = outageOf(verdict.approved);
+      if (downtime && !this.options.unguarded) await this.#applyInTurn(downtime);
       else await this.#apply(verdict.approved);
       verdict = await this.#decide();
     }
@@ -76,16 +78,15 @@ class Reconciliation {
     return { approved: [], held: changes, reason: `nothing else goes down after ${run.failedOutage} failed` };
   }
 
-  /** Takes one machine down, when no other is. */
-  async #applyInTurn(): Promise<void> {
+  /** Takes one machine down, when its turn has come. */
+  async #applyInTurn(expected: Downtime): Promise<void> {
     const { invocation, id } = this.resource;
-    await awaitTurn(this.resource);
-    await invocation.run.queue('outage')(async () => {
+    await inTurn(this.resource, expected, async () => {
       // The turn may have been minutes in coming.
       await this.#observe(this.contexts.fresh());
       const { approved } = await this.#decide();
       const changes = forFirstMachine(approved);
-      if (changes.length === 0) return;
+      if (changes.length === 0) return false;
       const downtime = outageOf(changes);
       const restarted = downtime?.kind === 'restart' ? downtime.machine : undefined;
       const joiners = restarted === undefined ? [] : await joinersOf(this.resource, restarted);
@@ -98,6 +99,7 @@ class Reconciliation {
       });
       // What still differed may have been a guard's doing, such as a cordon, which it has now undone.
       if (this.seen.changes.length > 0) await this.#observe(this.contexts.fresh());
+      return true;
     });
   }
 

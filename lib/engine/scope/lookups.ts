@@ -28,8 +28,6 @@ export function lookupEnvironmentOf({ options, signal, rehearsal }: Run, frame: 
     },
     onLook,
     matchHosts: (pattern) => inventory.match(pattern),
-    onResolve(name: string, value: unknown): void {
-      if (secretVariables.test(name)) redactor.addAll(value);
-    },
+    listenerFor: (name) => (secretVariables.test(name) ? (value) => redactor.addAll(value) : undefined),
   };
 }

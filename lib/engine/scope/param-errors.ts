@@ -1,7 +1,7 @@
 import type * as z from 'zod';
 import type { Problem } from '../../common/errors.ts';
 import { didYouMean } from '../../common/suggest.ts';
-import { isMapping } from '../../common/values.ts';
+import { isMapping, valueAt } from '../../common/values.ts';
 
 type Issue = z.core.$ZodIssue;
 
@@ -25,13 +25,6 @@ const TYPE_WORDS: Record<string, string> = {
   object: 'a mapping',
   record: 'a mapping',
 };
-
-export function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
-  return path.reduce<unknown>(
-    (value, key) => (isMapping(value) || Array.isArray(value) ? Reflect.get(value, key) : undefined),
-    root,
-  );
-}
 
 function describe(value: unknown): string {
   if (Array.isArray(value)) return 'a list';

@@ -1,12 +1,12 @@
 import { IchorError, InputError } from '../../common/errors.ts';
-import { containsUnknown, isMapping, isUnknown, mapLeaves, someLeaf, type Vars } from '../../common/values.ts';
+import { containsUnknown, isMapping, isUnknown, mapLeaves, someLeaf, type Vars, valueAt } from '../../common/values.ts';
 import { OFFERED } from '../../sdk/schemas.ts';
 import type { Definition } from '../../sdk/task.ts';
 import type { Scope } from '../../template/types.ts';
 import { Deferral } from '../model/invocation.ts';
 import type { Invocation } from '../model/run.ts';
 import { withScope } from './evaluate.ts';
-import { type ParamProblem, paramProblems, refusedParams, valueAt } from './param-errors.ts';
+import { type ParamProblem, paramProblems, refusedParams } from './param-errors.ts';
 
 const isOffered = (leaf: unknown): boolean => leaf === OFFERED;
 

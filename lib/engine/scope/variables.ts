@@ -4,7 +4,14 @@ import { asList, containsUnknown, UNKNOWN, type Vars } from '../../common/values
 import type { Play } from '../../playbook/types.ts';
 import { findVarsFile } from '../../playbook/vars-folder.ts';
 import { createScope } from '../../template/index.ts';
-import { Computed, type Layer, LazyMapping, type LookupEnvironment, type Scope } from '../../template/types.ts';
+import {
+  Computed,
+  HostNames,
+  type Layer,
+  LazyMapping,
+  type LookupEnvironment,
+  type Scope,
+} from '../../template/types.ts';
 import { type Frame, inPlayOrder, playFrame, playName, searchPath } from '../model/frame.ts';
 import type { RunOptions } from '../model/options.ts';
 import type { LazyResults, PlayProgress, Run, RunVariables } from '../model/run.ts';
@@ -23,6 +30,14 @@ export class VariableStore implements RunVariables {
   progress: PlayProgress = { all: [], active: () => [], batch: () => [] };
   readonly #facts = new Map<string, Vars>();
   readonly #included = new Map<string, Vars>();
+  readonly #hostvarsOfFrames = new WeakMap<Frame, LazyMapping>();
+  readonly #groups = new LazyMapping(
+    () => Object.keys(this.options.inventory.groups()),
+    (name) => {
+      const groups = this.options.inventory.groups();
+      return Object.hasOwn(groups, name) ? new HostNames(() => groups[name] ?? []) : undefined;
+    },
+  );
 
   constructor(
     private readonly options: VariableOptions,
@@ -104,7 +119,7 @@ export class VariableStore implements RunVariables {
   #highest(host: string | undefined, frame: Frame): Layer[] {
     const { inventory, extraVars, overrides, check, diff, verbosity, selection, forks } = this.options;
     const magic: Vars = {
-      groups: inventory.groups(),
+      groups: this.#groups,
       // Empty, as in Ansible when nothing is gathered.
       ansible_facts: {},
       playbook_dir: frame.play.directory,
@@ -129,15 +144,16 @@ export class VariableStore implements RunVariables {
   }
 
   #playMagic(frame: Frame, lazyResults: LazyResults | undefined): Vars {
+    const { all, active, batch } = this.progress;
     const role = frame.roles.at(-1);
     const roleNames = frame.play.roles.map(({ name }) => name);
     return {
       hostvars: this.#hostvars(frame, lazyResults),
       ansible_play_name: playName(frame.play),
-      ansible_play_hosts_all: this.progress.all,
-      ansible_play_hosts: new Computed(this.progress.active),
-      ansible_play_batch: new Computed(this.progress.batch),
-      play_hosts: new Computed(this.progress.batch),
+      ansible_play_hosts_all: new HostNames(() => all),
+      ansible_play_hosts: new HostNames(active),
+      ansible_play_batch: new HostNames(batch),
+      play_hosts: new HostNames(batch),
       ansible_search_path: new Computed(() => searchPath(frame)),
       role_names: roleNames,
       ansible_role_names: roleNames,
@@ -149,25 +165,30 @@ export class VariableStore implements RunVariables {
   /** Each host's entry renders in that host's own scope, without the play's variables. */
   #hostvars(frame: Frame, lazyResults: LazyResults | undefined): LazyMapping {
     const { inventory } = this.options;
-    const entries = new Map<string, LazyMapping>();
+    const shared = lazyResults ? undefined : this.#hostvarsOfFrames.get(frame);
+    if (shared) return shared;
+    // By the host's variables, which add_host replaces.
+    const entries = new WeakMap<Vars, LazyMapping>();
     const hostvars: LazyMapping = new LazyMapping(
       () => inventory.groups().all ?? [],
       (host) => {
         if (!inventory.has(host) && host !== 'localhost') return undefined;
-        const known = entries.get(host);
+        const variables = inventory.variables(host, frame.play.directory);
+        const known = entries.get(variables);
         if (known) return known;
         const layers = [
-          written(inventory.variables(host, frame.play.directory)),
+          written(variables),
           ...this.#learned(host, lazyResults),
           ...this.#highest(host, frame),
           given({ hostvars }),
         ];
         const all = createScope(layers, this.lookups(frame)).asMapping();
         const entry = new LazyMapping(() => all.keys().filter((name) => name !== 'hostvars'), all.get);
-        entries.set(host, entry);
+        entries.set(variables, entry);
         return entry;
       },
     );
+    if (!lazyResults) this.#hostvarsOfFrames.set(frame, hostvars);
     return hostvars;
   }
 

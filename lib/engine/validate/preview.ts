@@ -68,7 +68,6 @@ export class Preview {
       readText: refuse,
       runShell: refuse,
       matchHosts: refuse,
-      onResolve() {},
     };
     const options = { ...subject, overrides, check: false, diff: false, verbosity: 0, forks: 1 };
     this.#store = new VariableStore(options, () => lookups);

@@ -28,6 +28,7 @@ export class Batch {
   /** Set by a failure under `any_errors_fatal`, or by too many under `max_fail_percentage`. */
   fatal = false;
   readonly #ended = new Set<string>();
+  #active?: { gone: number; hosts: string[] };
   readonly #handlers: FramedStep[];
   readonly #notified = new Map<string, Map<string, Step>>();
   readonly #roles = new RoleHistory();
@@ -42,9 +43,13 @@ export class Batch {
     this.#handlers = this.#framedHandlers(play.handlers, playFrame(play));
   }
 
-  /** The hosts that are still in the play. */
+  /** The hosts that are still in the play. It is the same list until a host fails or ends. */
   get active(): string[] {
-    return this.hosts.filter((host) => !this.run.failedHosts.has(host) && !this.#ended.has(host));
+    const { failedHosts } = this.run;
+    const gone = failedHosts.size + this.#ended.size;
+    if (this.#active?.gone !== gone)
+      this.#active = { gone, hosts: this.hosts.filter((host) => !failedHosts.has(host) && !this.#ended.has(host)) };
+    return this.#active.hosts;
   }
 
   async runPlay(): Promise<void> {

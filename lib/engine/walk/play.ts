@@ -1,5 +1,5 @@
 import { IchorError } from '../../common/errors.ts';
-import { asList } from '../../common/values.ts';
+import { asList, remember } from '../../common/values.ts';
 import { isTemplate } from '../../playbook/entry.ts';
 import type { Play } from '../../playbook/types.ts';
 import { playFrame, playName, playSteps } from '../model/frame.ts';
@@ -77,13 +77,15 @@ export async function runPlay(run: Run, stepHandler: StepHandler, play: Play): P
     if (members.length === 0) continue;
     const batch = new Batch(run, stepHandler, play, members, (members.length * percentage) / 100);
     const inBatch = new Set(members);
+    const activeAsListed = new Map<string[], string[]>();
     // As in Ansible, of these only the batch follows the play's `order`.
     run.variables.progress = {
       all: asListed,
-      active: () => {
-        const active = new Set(batch.active);
-        return asListed.filter((host) => (inBatch.has(host) ? active.has(host) : !run.failedHosts.has(host)));
-      },
+      active: () =>
+        remember(activeAsListed, batch.active, () => {
+          const active = new Set(batch.active);
+          return asListed.filter((host) => (inBatch.has(host) ? active.has(host) : !run.failedHosts.has(host)));
+        }),
       batch: () => batch.active,
     };
     await batch.runPlay();

@@ -5,7 +5,7 @@ import { idOf, readSchematic, type Schematic } from './schematic.ts';
 export type TalosMedium = Extract<Medium, { os: 'talos' }>;
 
 /** The last patch release of each minor. */
-const RELEASES = { 'v1.9': 6, 'v1.10': 9, 'v1.11': 6, 'v1.12': 6, 'v1.13': 2 };
+const RELEASES = { 'v1.9': 6, 'v1.10': 9, 'v1.11': 6, 'v1.12': 11, 'v1.13': 9, 'v1.14': 0 };
 export const VERSIONS = Object.entries(RELEASES).flatMap(([minor, last]) =>
   Array.from({ length: last + 1 }, (_, patch) => `${minor}.${patch}`),
 );
@@ -52,7 +52,8 @@ export class Catalogue {
   pull(reference: string, platform: string): TalosMedium | undefined {
     const disk = { os: 'talos', form: 'disk' } as const;
     const stock = /\/siderolabs\/installer:(.+)$/.exec(reference)?.[1];
-    if (stock && VERSIONS.includes(stock))
+    // From 1.14 on, only the Factory has installers.
+    if (stock && VERSIONS.includes(stock) && Number(stock.split('.')[1]) < 14)
       return { ...disk, version: stock, schematic: '', platform, secureBoot: false };
     const [, built = 'metal', secure, schematic = '', version = ''] =
       /\/(?:(\w+)-)?installer(-secureboot)?\/([0-9a-f]{64}):(.+)$/.exec(reference) ?? [];

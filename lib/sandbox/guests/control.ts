@@ -11,7 +11,7 @@ const nicSchema = z.strictObject({
   bridge: z.string().optional(),
   vlan: z.int().optional(),
   connected: z.boolean().default(true),
-  address: z.cidrv4().optional(),
+  address: z.union([z.cidrv4(), z.cidrv6()]).optional(),
   publicAddress: z.ipv4().optional(),
 });
 

@@ -6,7 +6,9 @@ const networkOf = ({ bridge = '', vlan }: Nic): string => (vlan ? `${bridge}.${v
 
 /** What a NIC's address hangs on: its static address's subnet, or else its MAC's lease. */
 function addressingOf({ address, mac }: Nic): string {
-  return address ? `${ipaddr.IPv4.networkAddressFromCIDR(address)}/${address.split('/')[1]}` : mac.toLowerCase();
+  if (!address) return mac.toLowerCase();
+  const family = address.includes(':') ? ipaddr.IPv6 : ipaddr.IPv4;
+  return `${family.networkAddressFromCIDR(address)}/${address.split('/')[1]}`;
 }
 
 /**

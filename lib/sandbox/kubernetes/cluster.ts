@@ -47,6 +47,10 @@ export interface ClusterData {
   cni?: boolean;
   /** The CA of each API server that has run on it, as PEM. */
   authorities?: string[];
+  /** The objects that Talos's manifests made, each under the key that its inventory has for it. */
+  manifests?: Record<string, object>;
+  /** The keys of those that `upgrade-k8s` deletes once they have left the manifests. */
+  inventory?: string[];
 }
 
 export interface Surroundings {
@@ -141,6 +145,11 @@ export class KubeCluster {
     this.record('evict', this.node(pod.node ?? ''), { pod: pod.name });
     this.endPod(pod);
     return true;
+  }
+
+  /** Whether a drain of this node would wait for a disruption budget. */
+  blocksDrain(name: string): boolean {
+    return this.around.evictionsBlocked() && this.workloadsOn(name).length > 0;
   }
 
   refuseEviction(pod: Pod): void {

@@ -19,11 +19,15 @@ export interface ApiServer {
   clusterId: string;
   /** Signs the server's certificate, and is trusted for clients'. */
   authority: Identity;
+  /** Further authorities that are trusted for clients. */
+  accepted?: string[];
   names: string[];
   version: string;
   /** Whether its database answers. */
   isAvailable(): boolean;
 }
+
+const TALOS_INVENTORY = '/api/v1/namespaces/kube-system/configmaps/talos-bootstrap-manifests-inventory';
 
 /** The Kubernetes clusters of all guests, whatever system they run. */
 export class Kubernetes {
@@ -48,6 +52,9 @@ export class Kubernetes {
     }));
     this.rancher = new Rancher(core, async (id) => (await this.backends.realCluster(id).started).api);
     core.control.get('/kubernetes/nodes', () => this.databases.keys().flatMap((id) => this.describe(id)));
+    core.control.get('/kubernetes/manifests', () =>
+      Object.assign({}, ...this.databases.values().map(({ manifests }) => manifests)),
+    );
     core.control.post('/kubernetes/evictions', z.strictObject({ blocked: z.boolean() }), ({ blocked }) =>
       this.flags.set('evictionsBlocked', blocked),
     );
@@ -85,7 +92,8 @@ export class Kubernetes {
   listener(server: ApiServer): Listener {
     return async (socket) => {
       const identity = await serverIdentity('CN=kube-apiserver', server.names, server.authority);
-      const tls = { ...identity, ca: server.authority.cert, requestCert: true, rejectUnauthorized: false };
+      const ca = [server.authority.cert, ...(server.accepted ?? [])];
+      const tls = { ...identity, ca, requestCert: true, rejectUnauthorized: false };
       const respond = (request: IncomingMessage, response: ServerResponse) =>
         this.respond(server, request, response).catch(() => socket.destroy());
       createServer(tls, respond).emit('connection', socket);
@@ -151,6 +159,12 @@ export class Kubernetes {
         : { status: 500, body: '[-]etcd failed: reason withheld\n' };
     }
     if (!server.isAvailable()) return failure(500, 'InternalError', 'etcdserver: request timed out');
+    if (path === TALOS_INVENTORY) {
+      const { inventory } = this.cluster(server.clusterId).data;
+      if (!inventory) return failure(404, 'NotFound', 'configmaps not found');
+      const data = Object.fromEntries(inventory.map((key) => [key, '']));
+      return { status: 200, body: { apiVersion: 'v1', kind: 'ConfigMap', data } };
+    }
     return this.backends.answer(request, server.clusterId);
   }
 

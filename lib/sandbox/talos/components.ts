@@ -1,8 +1,8 @@
 // The kubelet and the static pods, each of which is restarted some time after its part of the config has changed.
-import { randomUUID } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { isMapping, type Vars } from '../../common/values.ts';
-import type { MachineConfig, Program } from './config.ts';
+import { authoritiesOf, type MachineConfig, type Program } from './config.ts';
 import { auditPolicyFault, isKubeletRendered, kubeletFault, startFault } from './faults.ts';
 import type { Component, ComponentName, TalosNode } from './node.ts';
 
@@ -18,6 +18,10 @@ function written({ documents: [main] }: MachineConfig, part: string, section: st
   return isMapping(parent) && isMapping(parent[section]) ? parent[section] : {};
 }
 
+/** Each is started anew when the authorities of Kubernetes change. */
+const secretsVersion = ({ cluster }: MachineConfig): string =>
+  createHash('sha256').update(authoritiesOf(cluster).join()).digest('hex');
+
 function renderKubelet({ settings, nodeName }: TalosNode): Rendering | undefined {
   if (!isKubeletRendered(settings)) return undefined;
   const { kubelet } = settings.machine;
@@ -29,6 +33,7 @@ function renderKubelet({ settings, nodeName }: TalosNode): Rendering | undefined
     extraMounts,
     nodeIP,
     expectedNodename: nodeName,
+    secretsVersion: secretsVersion(settings),
     config,
   };
   return { spec, fault: kubeletFault(settings) };
@@ -46,7 +51,7 @@ function renderPod({ settings }: TalosNode, name: (typeof STATIC_PODS)[number]):
   const issuer = isApiServer ? [`--service-account-issuer=${settings.cluster.controlPlane.endpoint}`] : [];
   const container = { name, image, command: [name, ...issuer, ...flagsOf(program)], settings: rest };
   const fault = startFault(name, program) ?? (isApiServer ? auditPolicyFault(settings) : undefined);
-  return { spec: { containers: [container] }, fault };
+  return { spec: { containers: [container], secretsVersion: secretsVersion(settings) }, fault };
 }
 
 const componentsOf = ({ memory }: TalosNode): [string, Component][] => Object.entries(memory.components ?? {});
@@ -81,6 +86,7 @@ export function restartComponents(node: TalosNode, startMs: number): void {
     const { version, fault } = component;
     const upAt = Date.now() + (name === 'kubelet' ? 0 : startMs);
     components[name] = { ...component, instance: { id: randomUUID(), version, upAt, fault } };
+    if (name === 'kube-apiserver') node.signals.emit('api server restarted');
     if (fault) node.record('component-failed', { component: name, fault });
     else if (version > 1) node.record('component-restarted', { component: name });
   }

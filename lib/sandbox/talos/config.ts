@@ -2,6 +2,7 @@ import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
 import type { Vars } from '../../common/values.ts';
 import type { Identity } from '../core/index.ts';
+import { foldDocuments } from './documents.ts';
 
 const listOf = <Item extends z.ZodType>(item: Item) =>
   z
@@ -22,33 +23,57 @@ const authority = section({ crt: pem, key: pem }).transform(({ crt, key }): Iden
 const mapping = z.preprocess((value) => value ?? {}, z.record(z.string(), z.unknown()));
 const component = { image: text, extraArgs: mapping };
 
-const interfaceSchema = z.object({
-  interface: text,
-  deviceSelector: z.record(z.string(), z.unknown()).optional(),
+const certificates = listOf(z.object({ crt: pem }).transform(({ crt }) => crt));
+const switchable = section({ disabled: z.boolean().optional() });
+
+const deviceSelector = z.record(z.string(), z.unknown());
+const addressing = {
   addresses: listOf(z.string()),
   routes: listOf(z.object({ network: text, gateway: text })),
   dhcp: z.boolean().optional(),
-  ignore: z.boolean().optional(),
   vip: z.object({ ip: z.string() }).optional(),
+};
+const master = z.object({ interfaces: listOf(z.string()), deviceSelectors: listOf(deviceSelector) }).optional();
+const interfaceSchema = z.object({
+  ...addressing,
+  interface: text,
+  deviceSelector: deviceSelector.optional(),
+  ignore: z.boolean().optional(),
+  vlans: listOf(z.object({ ...addressing, vlanId: z.number() })),
+  bridge: master,
+  bond: master,
 });
 
 const mainSchema = z.strictObject({
   ...unread('debug persist'),
   version: z.literal('v1alpha1'),
   machine: z.strictObject({
-    ...unread(`acceptedCAs controlPlane pods files env time sysctls sysfs registries systemDiskEncryption features udev
-      logging kernel seccompProfiles baseRuntimeSpecOverrides nodeLabels nodeAnnotations nodeTaints token`),
+    ...unread(`controlPlane pods files env time sysctls sysfs registries systemDiskEncryption features udev
+      logging kernel seccompProfiles baseRuntimeSpecOverrides nodeTaints token`),
     type: z.enum(['controlplane', 'worker']),
     ca: authority,
+    acceptedCAs: certificates,
     certSANs: listOf(z.string()),
-    kubelet: section({ ...component, extraConfig: mapping, registerWithFQDN: z.boolean().optional() }),
+    nodeLabels: mapping,
+    nodeAnnotations: mapping,
+    kubelet: section({
+      ...component,
+      extraConfig: mapping,
+      registerWithFQDN: z.boolean().optional(),
+      nodeIP: section({ validSubnets: listOf(z.string()) }),
+    }),
     network: section({ hostname: text, interfaces: listOf(interfaceSchema) }),
     install: section({ disk: text, diskSelector: z.record(z.string(), z.unknown()).optional(), image: text }),
     disks: listOf(z.object({ device: z.string(), partitions: listOf(z.object({ mountpoint: z.string() })) })),
   }),
   cluster: z.strictObject({
-    ...unread(`secret token aescbcEncryptionSecret secretboxEncryptionSecret acceptedCAs aggregatorCA serviceAccount
-      discovery coreDNS externalCloudProvider extraManifests extraManifestHeaders inlineManifests proxy`),
+    ...unread(`secret token aescbcEncryptionSecret secretboxEncryptionSecret aggregatorCA serviceAccount
+      externalCloudProvider extraManifests extraManifestHeaders`),
+    acceptedCAs: certificates,
+    discovery: section({ enabled: z.boolean().optional() }),
+    coreDNS: switchable,
+    proxy: switchable,
+    inlineManifests: listOf(z.object({ name: z.string(), contents: z.string() })),
     id: text,
     clusterName: z.string().default(''),
     controlPlane: z.object({ endpoint: z.url() }),
@@ -57,7 +82,7 @@ const mainSchema = z.strictObject({
     apiServer: section({ ...component, certSANs: listOf(z.string()), auditPolicy: mapping }),
     controllerManager: section(component),
     scheduler: section(component),
-    etcd: section({ ...component, ca: authority }),
+    etcd: section({ ...component, ca: authority, advertisedSubnets: listOf(z.string()) }),
     adminKubeconfig: section({ certLifetime: text }),
     allowSchedulingOnControlPlanes: z.boolean().optional(),
     allowSchedulingOnMasters: z.boolean().optional(),
@@ -72,6 +97,8 @@ const extraSchema = z.object({
   hostname: text,
   auto: z.unknown().optional(),
   link: text,
+  parent: text,
+  links: listOf(z.string()),
   selector,
   addresses: z.array(z.object({ address: z.string() })).catch([]),
   up: z.boolean().optional(),
@@ -117,7 +144,7 @@ export function parseConfig(source: string): MachineConfig {
   const others = all.filter((document) => document !== main);
   const extras = others.map((document) => checked(extraSchema, document));
   return {
-    ...checked(mainSchema, main),
+    ...checked(mainSchema, foldDocuments(main, others)),
     text: source,
     documents: [main, ...others],
     ofKind: (kind) => extras.filter((extra) => extra.kind === kind),
@@ -129,3 +156,13 @@ export function tagOf(image: string | undefined): string | undefined {
 }
 
 export const minorOf = (version: string): number => Number(version.split('.')[1]);
+
+/** For `machine` or `cluster`. The one that issues comes last. */
+export const authoritiesOf = ({ ca, acceptedCAs }: { ca: Identity; acceptedCAs: string[] }): string[] => [
+  ...acceptedCAs,
+  ca.cert,
+];
+
+/** Whether each of two nodes takes the other's certificates for Kubernetes. */
+export const shareKubernetes = ({ cluster: one }: MachineConfig, { cluster: other }: MachineConfig): boolean =>
+  authoritiesOf(one).includes(other.ca.cert) && authoritiesOf(other).includes(one.ca.cert);

@@ -1,5 +1,6 @@
 // Which nodes can talk to each other, and to the controller, as far as their own routes and firewalls decide.
 import { withoutPrefix } from '../guests/system.ts';
+import { shareKubernetes } from './config.ts';
 import { admits, PORTS } from './firewall.ts';
 import { routingOf } from './links.ts';
 import type { TalosNode } from './node.ts';
@@ -15,13 +16,22 @@ export function canConnect(from: TalosNode, to: TalosNode, port: number): boolea
   return from === to || (areRouted(from, to) && admits(to.config, from.address, port));
 }
 
-/** For a new connection of the controller's to `address`, which may be a VIP or lead to the node by NAT. */
-export function admitsController(node: TalosNode, port: number, address = node.address): boolean {
-  const { addresses } = node;
-  const own = addresses.find(({ cidr }) => withoutPrefix(cidr) === address) ?? addresses[0];
-  const controller = controllerFor(own?.cidr ?? '');
-  return routesTo(node, controller) && admits(node.config, controller, port);
+function controllerAt({ addresses }: TalosNode, address: string): string {
+  return controllerFor((addresses.find(({ cidr }) => withoutPrefix(cidr) === address) ?? addresses[0])?.cidr ?? '');
 }
+
+/** For a connection of the controller's to `address`, which may be a VIP or lead to the node by NAT. */
+export const answersController = (node: TalosNode, address: string): boolean =>
+  routesTo(node, controllerAt(node, address));
+
+/** For a new one. */
+export function admitsController(node: TalosNode, port: number, address = node.address): boolean {
+  return answersController(node, address) && admits(node.config, controllerAt(node, address), port);
+}
+
+/** Whether each takes the certificate of the other's Talos API. */
+export const trustEachOther = (one: TalosNode, other: TalosNode): boolean =>
+  one.trusted.includes(other.issuer?.cert ?? '') && other.trusted.includes(one.issuer?.cert ?? '');
 
 /** A firewall cuts no stream between two members of etcd that is already open. It shows when either restarts. */
 function keepEtcdStreams(node: TalosNode, peers: TalosNode[]): boolean {
@@ -37,17 +47,19 @@ function keepEtcdStreams(node: TalosNode, peers: TalosNode[]): boolean {
 
 /** Notes which of these running nodes are cut off from all the control planes of their cluster. */
 export function judgeContact(nodes: TalosNode[]): void {
+  const controlPlanes = nodes.filter(({ isControlPlane }) => isControlPlane);
   for (const node of nodes) {
     const { etcd } = node.talos;
-    const servers = nodes.filter(
-      (peer) => peer !== node && peer.isControlPlane && peer.settings.cluster.ca.cert === node.settings.cluster.ca.cert,
+    const servers = controlPlanes.filter(
+      (peer) => peer !== node && peer.settings.cluster.id === node.settings.cluster.id,
     );
     const cluster = etcd.runsOn(node) && etcd.membershipOf(node)?.cluster;
     const members = servers.filter((peer) => etcd.runsOn(peer) && etcd.membershipOf(peer)?.cluster === cluster);
     const isolated =
       members.length > 0
         ? !keepEtcdStreams(node, members)
-        : servers.length > 0 && !servers.some((peer) => areRouted(node, peer));
+        : servers.length > 0 &&
+          !servers.some((peer) => areRouted(node, peer) && shareKubernetes(node.settings, peer.settings));
     if (isolated !== Boolean(node.memory.isolated)) node.remember({ isolated });
   }
 }

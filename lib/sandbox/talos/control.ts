@@ -3,7 +3,7 @@ import type { Table } from '../core/index.ts';
 import { hexId } from './etcd.ts';
 import type { TalosSystem } from './node.ts';
 
-export function serveControl(talos: TalosSystem, misfortunes: Table<true>): void {
+export function serveControl(talos: TalosSystem, misfortunes: Table<true | number>): void {
   const { etcd, platform } = talos;
   const { control } = platform.core;
   const guest = z.string().transform((name) => {
@@ -29,6 +29,11 @@ export function serveControl(talos: TalosSystem, misfortunes: Table<true>): void
   control.post('/talos/fail-upgrade', z.strictObject({ guest: z.string().default('*') }), (input) =>
     misfortunes.set(`upgrade ${input.guest}`, true),
   );
+  control.post('/talos/clock-lead', z.strictObject({ guest: z.string(), seconds: z.number() }), (input) => {
+    misfortunes.set(`lead ${input.guest}`, input.seconds);
+    const node = talos.configured().find(({ machine }) => machine.hardware.name === input.guest);
+    node?.remember({ certifiedAt: undefined });
+  });
   control.post('/talos/clock', z.strictObject({ guest: z.string(), synced: z.boolean() }), (input) => {
     if (input.synced) misfortunes.delete(`clock ${input.guest}`);
     else misfortunes.set(`clock ${input.guest}`, true);

@@ -11,7 +11,7 @@ import { admitsController } from './contact.ts';
 import { serveControl } from './control.ts';
 import { Etcd } from './etcd.ts';
 import { PORTS } from './firewall.ts';
-import { isDrained, runsApiServer, servesKubernetes, versionOf } from './kubelet.ts';
+import { drain, isDrained, registrationOf, runsApiServer, servesKubernetes, versionOf } from './kubelet.ts';
 import { delay, STEPS } from './lifecycle.ts';
 import { sharedAddresses } from './links.ts';
 import { type Memory, type Step, TalosNode, type TalosSystem } from './node.ts';
@@ -22,6 +22,8 @@ import { volumesOf } from './volumes.ts';
 
 const BEFORE_X86_64_V2 =
   /^(|kvm(32|64)|qemu(32|64)|486|pentium\d?|athlon|phenom|core2?duo|Conroe|Penryn|Opteron_G[1-3])$/;
+
+const DRAIN_SECONDS = 300;
 
 /** Services that take a connection, and speak none of their protocol. */
 const MUTE_PORTS: Record<number, string> = {
@@ -35,8 +37,8 @@ const MUTE_PORTS: Record<number, string> = {
 export class Talos implements OperatingSystem, TalosSystem {
   readonly catalogue: Catalogue;
   readonly etcd: Etcd<TalosNode>;
-  /** Misfortunes that a test asked for: `upgrade NAME` and `clock NAME`. */
-  private readonly misfortunes: Table<true>;
+  /** Misfortunes that a test asked for: `upgrade NAME`, `clock NAME`, and `lead NAME` in seconds. */
+  private readonly misfortunes: Table<true | number>;
   /** Emits `change` whenever any node's state may have changed. */
   readonly signals = new EventEmitter().setMaxListeners(0);
   private readonly memories: Table<Memory>;
@@ -92,6 +94,10 @@ export class Talos implements OperatingSystem, TalosSystem {
     return !this.misfortunes.has(`clock ${node.machine.hardware.name}`);
   }
 
+  clockLeadMs({ machine }: TalosNode): number {
+    return 1000 * Number(this.misfortunes.get(`lead ${machine.hardware.name}`) ?? 0);
+  }
+
   takeUpgradeFailure(node: TalosNode): boolean {
     const key = [`upgrade ${node.machine.hardware.name}`, 'upgrade *'].find((each) => this.misfortunes.has(each));
     if (key) this.misfortunes.delete(key);
@@ -118,11 +124,17 @@ export class Talos implements OperatingSystem, TalosSystem {
     this.refresh();
   }
 
-  /** The power button neither drains nor asks etcd. */
+  /** The power button neither drains nor asks etcd. A shutdown by the agent drains first, for five minutes at most. */
   async shutDown(machine: Machine): Promise<boolean> {
     const node = this.nodeOn(machine);
     if (!node || node.memory.phase === 'halted') return false;
     node.record('power-button', { drained: isDrained(node) });
+    if (machine.hardware.agentPort && this.agentRuns(machine) && node.isUp) {
+      drain(node);
+      const isBlocked = registrationOf(node)?.cluster.blocksDrain(node.nodeName);
+      if (isBlocked) await this.platform.core.timing.wait('shutdownSecond', DRAIN_SECONDS);
+      if (this.nodeOn(machine) !== node) return false;
+    }
     node.signals.emit('closing');
     node.remember({ phase: 'stopped', due: {}, ending: { stage: 'shutting down' } });
     // The caller cuts the power before this is due, unless the sandbox is restarted meanwhile.
@@ -155,7 +167,7 @@ export class Talos implements OperatingSystem, TalosSystem {
     const node = this.nodeOn(machine);
     if (!node || !admitsController(node, port, address)) return undefined;
     const { phase } = node.memory;
-    if (port === PORTS.apid && (phase === 'maintenance' || (phase === 'up' && node.issuer))) {
+    if (port === PORTS.apid && (phase === 'maintenance' || node.servesApi)) {
       return async (socket) => (await import('./api/server.ts')).serve(node, address, socket);
     }
     const service = MUTE_PORTS[port];
@@ -165,17 +177,27 @@ export class Talos implements OperatingSystem, TalosSystem {
     }
     const clusterId = node.read('talos.etcd')?.cluster;
     if (port !== PORTS.apiServer || phase !== 'up' || !runsApiServer(node) || !clusterId) return undefined;
-    const { ca, apiServer, controlPlane } = node.settings.cluster;
+    const { ca, acceptedCAs, apiServer, controlPlane } = node.settings.cluster;
     const apiServerListener = this.platform.kubernetes.listener({
       clusterId,
       authority: ca,
-      names: [...node.names, ...apiServer.certSANs, new URL(controlPlane.endpoint).hostname, 'localhost', '127.0.0.1'],
+      accepted: acceptedCAs,
+      names: [
+        ...node.names,
+        ...apiServer.certSANs,
+        new URL(controlPlane.endpoint).hostname.replace(/^\[|\]$/g, ''),
+        'localhost',
+        '127.0.0.1',
+      ],
       version: versionOf(node, apiServer.image),
       isAvailable: () => servesKubernetes(node),
     });
     return (socket) => {
       // A connection that outlived a reboot would be answered for the boot before it.
       node.onClosing(socket, () => socket.destroy());
+      const onRestart = (): void => void socket.destroy();
+      node.signals.once('api server restarted', onRestart);
+      socket.once('close', () => node.signals.off('api server restarted', onRestart));
       return apiServerListener(socket);
     };
   }
@@ -194,6 +216,8 @@ export class Talos implements OperatingSystem, TalosSystem {
     return {
       ...{ phase, stage, ready: status.ready, hostname: node.hostname, bootId, systemDisk: node.systemDrive?.slot },
       ...{ version, schematic, platform, extensions: node.extensions, mounts },
+      secureBoot: node.enforcesSecureBoot,
+      links: this.addresses(machine).map(({ link, cidr }) => `${link} ${cidr}`),
     };
   }
 

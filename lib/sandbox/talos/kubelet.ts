@@ -1,8 +1,10 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { KubeCluster, Kubelet, KubeNode } from '../kubernetes/cluster.ts';
 import { isRunning } from './components.ts';
-import { minorOf, tagOf } from './config.ts';
+import { minorOf, shareKubernetes, tagOf } from './config.ts';
 import { canConnect } from './contact.ts';
 import { PORTS } from './firewall.ts';
+import { createManifests } from './manifests.ts';
 import type { TalosNode, TalosSystem } from './node.ts';
 
 /** Marks a cordon as Talos's own, which it lifts after the next boot. */
@@ -46,7 +48,7 @@ function report(node: TalosNode, cluster: KubeCluster): Kubelet {
   return {
     name: node.nodeName,
     guest: machine.hardware.name,
-    address: node.address,
+    address: node.kubeletAddress,
     version: versionOf(node, settings.machine.kubelet.image),
     osImage: `Talos (${memory.image.version})`,
     bootId: memory.bootId,
@@ -86,11 +88,31 @@ function createCni(server: TalosNode): void {
   cluster.commit();
 }
 
+/** Talos keeps a Node's labels and annotations to its config, and notes which of them are its own. */
+function decorate(node: TalosNode): void {
+  const { cluster, object } = registrationOf(node) ?? {};
+  if (!cluster || !object) return;
+  const given = { labels: node.settings.machine.nodeLabels, annotations: node.settings.machine.nodeAnnotations };
+  const wanted = { labels: { ...object.labels }, annotations: { ...object.annotations } };
+  for (const part of ['labels', 'annotations'] as const) {
+    const note = `talos.dev/owned-${part}`;
+    for (const key of JSON.parse(object.annotations[note] ?? '[]')) delete wanted[part][key];
+    for (const [key, value] of Object.entries(given[part])) wanted[part][key] = String(value);
+    wanted.annotations[note] = JSON.stringify(Object.keys(given[part]));
+    if (wanted.annotations[note] === '[]') delete wanted.annotations[note];
+  }
+  const { labels, annotations } = object;
+  if (!isDeepStrictEqual(wanted, { labels, annotations })) cluster.change(object, wanted);
+}
+
 /** Registers kubelets with an API server that answers, and passes on their reports. */
 export function runKubelets(talos: TalosSystem, running: TalosNode[]): void {
   const { etcd, platform } = talos;
   const servers = running.filter(servesKubernetes);
-  for (const server of servers) createCni(server);
+  for (const server of servers) {
+    createCni(server);
+    createManifests(server);
+  }
   const nodes = running.filter((node) => isRunning(node, 'kubelet') && !node.memory.isolated);
   for (const node of nodes) {
     const { kubelet } = node.memory;
@@ -98,12 +120,13 @@ export function runKubelets(talos: TalosSystem, running: TalosNode[]): void {
     if (hasRegistered && etcd.clusters.has(kubelet.cluster)) continue;
     const own = etcd.membershipOf(node)?.cluster.id;
     const reachable = servers
-      .filter(({ settings }) => settings.cluster.ca.cert === node.settings.cluster.ca.cert)
+      .filter(({ settings }) => shareKubernetes(settings, node.settings))
       .filter((server) => canConnect(node, server, PORTS.apiServer))
       .map((server) => etcd.membershipOf(server)?.cluster.id);
     const id = reachable.find((each) => own === undefined || each === own);
     if (id) start(node, id);
   }
+  if (servers.length > 0) nodes.forEach(decorate);
   for (const id of etcd.clusters.keys()) {
     const cluster = platform.kubernetes.cluster(id);
     cluster.hear(nodes.filter(({ memory }) => memory.kubelet?.cluster === id).map((node) => report(node, cluster)));

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { gunzipSync } from 'node:zlib';
 import { messageOf } from '../../common/errors.ts';
 import type { Delay } from '../core/index.ts';
+import type { TalosMedium } from '../factory/catalogue.ts';
 import type { Drive } from '../types.ts';
 import { blockDevices, installDisk } from './block.ts';
 import { restartComponents } from './components.ts';
@@ -37,6 +38,10 @@ function booted(node: TalosNode): void {
     halt(node, 'Talos is already installed to disk but booted from another media (talos.halt_if_installed)');
     return;
   }
+  if (node.enforcesSecureBoot && !node.memory.image.secureBoot) {
+    halt(node, 'Secure Boot refuses the unsigned boot loader');
+    return;
+  }
   try {
     const config = node.read('talos.config') ?? loadUserData(node);
     if (config) takeFirstConfig(node, config);
@@ -56,9 +61,14 @@ function loadUserData(node: TalosNode): string | undefined {
 /** On an ISO the install begins. On a disk the node just carries on, and `machine.install` means nothing. */
 export function takeFirstConfig(node: TalosNode, config: string): void {
   node.signals.emit('closing');
-  node.remember({ config, phase: node.memory.systemDisk ? 'up' : 'installing' });
+  node.remember({ config, certifiedAt: undefined, phase: node.memory.systemDisk ? 'up' : 'installing' });
   if (!node.memory.systemDisk) node.begin('installed', delay(node, 'talosInstall'));
-  else if (node.read('talos.config') !== config) node.write('talos.config', config);
+  else if (node.read('talos.config') !== config) saveConfig(node, config);
+}
+
+export function saveConfig(node: TalosNode, config: string): void {
+  node.write('talos.config', config);
+  node.remember({ hasSaved: true });
 }
 
 function wipe(node: TalosNode, { slot, contentId }: Drive): void {
@@ -79,6 +89,7 @@ function install(node: TalosNode): void {
     if (platform.disks.holdsAnything(drive)) wipe(node, drive);
     platform.disks.install(drive.contentId, image);
     platform.disks.write(drive.contentId, 'talos.config', settings.text);
+    if (memory.image.secureBoot) platform.disks.write(drive.contentId, 'talos.secureboot', true);
     node.record('install', { slot: drive.slot, disk: drive.contentId, image: reference });
     platform.machines.restart(machine, drive);
   }
@@ -105,7 +116,8 @@ function stopped(node: TalosNode): void {
   node.begin('unmounted', delay(node, ending?.stage === 'upgrading' ? 'talosInstall' : 'talosUnmount'));
 }
 
-function upgrade(node: TalosNode, { image }: Extract<Ending, { stage: 'upgrading' }>): void {
+/** Writes an installer's Talos to the disk, for the next boot. */
+export function installUpgrade(node: TalosNode, image: TalosMedium): void {
   const { version, schematic } = image;
   const isTooFar = minorOf(version) - minorOf(node.memory.image.version) > 2;
   if (node.talos.takeUpgradeFailure(node) || isTooFar) node.record('upgrade-rolled-back', { version });
@@ -115,9 +127,12 @@ function upgrade(node: TalosNode, { image }: Extract<Ending, { stage: 'upgrading
   }
 }
 
+export const hasEtcdVolume = ({ minor, settings }: TalosNode): boolean =>
+  minor >= 14 && settings.ofKind('VolumeConfig').some(({ name }) => name === 'ETCD');
+
 function reset(node: TalosNode, { labels, disks }: Extract<Ending, { stage: 'resetting' }>): void {
   if (labels.includes('STATE')) node.write('talos.config', undefined);
-  if (labels.includes('EPHEMERAL')) node.write('talos.etcd', undefined);
+  if (labels.includes(hasEtcdVolume(node) ? 'ETCD' : 'EPHEMERAL')) node.write('talos.etcd', undefined);
   if (labels.length > 0) node.record('wipe', { slot: node.systemDrive?.slot, disk: node.memory.systemDisk, labels });
   for (const { drive } of blockDevices(node.machine.hardware)) if (disks.includes(drive.contentId)) wipe(node, drive);
 }
@@ -126,7 +141,7 @@ function unmounted(node: TalosNode): void {
   const { machines } = node.talos.platform;
   const { ending } = node.memory;
   if (!ending) return;
-  if (ending.stage === 'upgrading') upgrade(node, ending);
+  if (ending.stage === 'upgrading') installUpgrade(node, ending.image);
   if (ending.stage === 'resetting') reset(node, ending);
   if (ending.stage === 'shutting down' || (ending.stage === 'resetting' && !ending.reboot)) {
     machines.switchOff(node.machine.hardware.id);

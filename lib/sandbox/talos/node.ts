@@ -7,10 +7,10 @@ import type { Catalogue, TalosMedium } from '../factory/catalogue.ts';
 import type { Platform } from '../guests/platform.ts';
 import { type Address, type Machine, withoutPrefix } from '../guests/system.ts';
 import type { ClusterData } from '../kubernetes/cluster.ts';
-import type { Drive } from '../types.ts';
-import { type MachineConfig, parseConfig } from './config.ts';
+import type { Drive, Hardware } from '../types.ts';
+import { authoritiesOf, type MachineConfig, minorOf, parseConfig } from './config.ts';
 import type { Etcd, EtcdData } from './etcd.ts';
-import { type Link, linksOf, ownAddresses } from './links.ts';
+import { chosenAddress, type Link, linksOf, ownAddresses } from './links.ts';
 
 export type Step =
   | 'booted'
@@ -52,7 +52,6 @@ export interface Memory {
   bootId: string;
   /** The content id of the disk that it booted from. Unset on an ISO. */
   systemDisk?: string;
-  /** The API listens in maintenance and while up, and at no other time. */
   phase: 'starting' | 'maintenance' | 'installing' | 'up' | 'stopped' | 'halted';
   /** When each step that is under way will end. */
   due: Partial<Record<Step, number>>;
@@ -61,6 +60,14 @@ export interface Memory {
   untried?: string;
   /** The authority that signed a worker's certificate, by way of a control plane. */
   issuer?: Identity;
+  /** The authorities that this control plane accepted then, and those that the worker's own config named. */
+  trust?: { accepted: string[]; asked: string };
+  /** When its API's certificate was first asked for, by its own clock. */
+  certifiedAt?: number;
+  /** A config has been saved during this boot. */
+  hasSaved?: boolean;
+  /** The installers that it has pulled. */
+  pulled?: string[];
   /** Every service has been up. */
   started?: boolean;
   /** A bootstrap request that etcd has not acted on yet. */
@@ -87,6 +94,8 @@ interface Files {
   'talos.config': string;
   /** On EPHEMERAL. */
   'talos.etcd': EtcdData;
+  /** The firmware enrolled Talos's keys as the ISO booted. */
+  'talos.secureboot': true;
 }
 
 /** What a node, its services and its API need of the system that plays it. */
@@ -102,14 +111,16 @@ export interface TalosSystem {
   arm(node: TalosNode, step: Step): void;
   refresh(): void;
   isClockSynced(node: TalosNode): boolean;
+  clockLeadMs(node: TalosNode): number;
   takeUpgradeFailure(node: TalosNode): boolean;
 }
 
 /** One boot of one machine. */
 export class TalosNode {
-  /** `closing` when the API goes away, `task` as one starts, and `failure` when a sequence fails. */
+  /** `closing` when the API goes away, `task` as one starts, `failure` when a sequence fails, `api server restarted`. */
   readonly signals = new EventEmitter().setMaxListeners(0);
   private parsed?: MachineConfig;
+  private wiring?: { hardware: Hardware; config: MachineConfig | undefined; links: Link[] };
 
   constructor(
     readonly talos: TalosSystem,
@@ -143,9 +154,29 @@ export class TalosNode {
     );
   }
 
+  /** With mutual TLS. From 1.13 on, a control plane does so while it installs. */
+  get servesApi(): boolean {
+    const { phase } = this.memory;
+    return this.issuer !== undefined && (phase === 'up' || (phase === 'installing' && this.minor >= 13));
+  }
+
   /** What signs its API's certificate. A worker has none until it has met a control plane. */
   get issuer(): Identity | undefined {
     return this.isControlPlane ? this.settings.machine.ca : this.memory.issuer;
+  }
+
+  /** The authorities whose certificates its API takes from clients. */
+  get trusted(): string[] {
+    if (this.isControlPlane) return authoritiesOf(this.settings.machine);
+    return this.memory.trust?.accepted ?? (this.issuer ? [this.issuer.cert] : []);
+  }
+
+  get minor(): number {
+    return minorOf(this.memory.image.version);
+  }
+
+  get enforcesSecureBoot(): boolean {
+    return this.memory.systemDisk ? this.read('talos.secureboot') === true : this.memory.image.secureBoot;
   }
 
   get systemDrive(): Drive | undefined {
@@ -158,7 +189,11 @@ export class TalosNode {
   }
 
   get links(): Link[] {
-    return linksOf(this.machine.hardware, this.memory.image.platform, this.config);
+    const [{ hardware }, { config }] = [this.machine, this];
+    if (this.wiring?.hardware !== hardware || this.wiring.config !== config) {
+      this.wiring = { hardware, config, links: linksOf(hardware, this.memory.image.platform, config) };
+    }
+    return this.wiring.links;
   }
 
   /** Without the VIP. */
@@ -167,7 +202,11 @@ export class TalosNode {
   }
 
   get address(): string {
-    return withoutPrefix(this.addresses[0]?.cidr ?? '');
+    return chosenAddress(this.addresses, this.config?.cluster.etcd.advertisedSubnets ?? []);
+  }
+
+  get kubeletAddress(): string {
+    return chosenAddress(this.addresses, this.settings.machine.kubelet.nodeIP.validSubnets);
   }
 
   private get givenName(): string | undefined {

@@ -38,6 +38,11 @@ const MESSAGES: Record<string, string> = {
   PathRequest: '1 path',
   FileInfo: '1 metadata Metadata, 2 name, 6 isDir bool, 9 relativeName',
   UpgradeRequest: '1 image, 2 preserve bool, 3 stage bool, 4 force bool, 5 rebootMode int32',
+  PullRequest: '3 image',
+  Named: '1 name',
+  InstallRequest: '2 source Named',
+  Installing: '1 progress InstallProgress',
+  InstallProgress: '1 message, 2 exitCode int32',
   RebootRequest: '1 mode int32',
   EventsRequest: '1 tailEvents int32',
   SequenceEvent: '1 sequence, 3 error Status',
@@ -56,6 +61,9 @@ const MESSAGES: Record<string, string> = {
 
   ResourceRequest: '1 namespace, 2 type, 3 id',
   Found: '1 resource Resource',
+  ResourceEvents: '1 events ResourceEvent[]',
+  ResourceEvent: '1 resource Resource, 2 type int32',
+  ConfigSpec: '1 text',
   Resource: '1 metadata ResourceMetadata, 2 spec Spec',
   ResourceMetadata:
     '1 namespace, 2 type, 3 id, 4 version, 5 owner, 6 phase, 7 created Time, 8 updated Time, 11 annotations map',
@@ -88,8 +96,14 @@ const SERVICES: Record<string, Record<string, string>> = {
     Shutdown: 'ShutdownRequest -> Started[]',
     Events: 'EventsRequest -> stream Event',
   },
+  'machine.ImageService': { Pull: 'PullRequest -> stream Named' },
+  'machine.LifecycleService': { Upgrade: 'InstallRequest -> stream Installing' },
   'cluster.ClusterService': { HealthCheck: 'HealthRequest -> stream Progress' },
-  'cosi.resource.State': { List: 'ResourceRequest -> stream Found', Get: 'ResourceRequest -> Found' },
+  'cosi.resource.State': {
+    List: 'ResourceRequest -> stream Found',
+    Get: 'ResourceRequest -> Found',
+    Watch: 'ResourceRequest -> stream ResourceEvents',
+  },
 };
 
 function messageType(fields: string) {

@@ -1,8 +1,9 @@
 import { renderComponents } from './components.ts';
+import { authoritiesOf } from './config.ts';
 import { canConnect, judgeContact } from './contact.ts';
 import { startFault } from './faults.ts';
 import { PORTS } from './firewall.ts';
-import { runKubelets } from './kubelet.ts';
+import { runKubelets, servesKubernetes } from './kubelet.ts';
 import { delay, joinableBy } from './lifecycle.ts';
 import type { TalosNode, TalosSystem } from './node.ts';
 import { servicesDown } from './status.ts';
@@ -27,13 +28,20 @@ function runControlPlane(node: TalosNode): void {
   }
 }
 
-function fetchCertificate(worker: TalosNode, nodes: TalosNode[]): void {
-  const { cert } = worker.settings.machine.ca;
-  if (worker.issuer?.cert === cert) return;
-  const issuer = nodes.find(
-    (node) => node.isControlPlane && node.issuer?.cert === cert && canConnect(worker, node, PORTS.trustd),
-  )?.issuer;
-  if (issuer) worker.remember({ issuer });
+/** Before the bootstrap, only the discovery service and the endpoint's own host lead a worker to a control plane. */
+function finds({ settings: { cluster } }: TalosNode, server: TalosNode): boolean {
+  const host = new URL(cluster.controlPlane.endpoint).hostname.replace(/^\[|\]$/g, '');
+  return Boolean(cluster.discovery.enabled) || server.names.includes(host) || servesKubernetes(server);
+}
+
+/** A worker asks again whenever its own authorities change, and accepts whichever the control plane then does. */
+function fetchCertificate(worker: TalosNode, servers: TalosNode[]): void {
+  const own = authoritiesOf(worker.settings.machine);
+  if (worker.memory.trust?.asked === own.join()) return;
+  const server = servers.find(
+    (node) => own.includes(node.issuer?.cert ?? '') && finds(worker, node) && canConnect(worker, node, PORTS.trustd),
+  );
+  if (server) worker.remember({ issuer: server.issuer, trust: { accepted: server.trusted, asked: own.join() } });
 }
 
 /** Starts whatever can start, now that something has changed. */
@@ -44,7 +52,8 @@ export function runServices(talos: TalosSystem): void {
   talos.etcd.elect();
   for (const node of nodes) provisionVolumes(node);
   const mounted = nodes.filter((node) => volumesOf(node).every(({ required, device }) => device || !required));
-  for (const node of nodes) if (!node.isControlPlane) fetchCertificate(node, nodes);
+  const servers = nodes.filter(({ isControlPlane }) => isControlPlane);
+  for (const node of nodes) if (!node.isControlPlane) fetchCertificate(node, servers);
   for (const node of mounted) {
     if (node.isControlPlane && talos.isClockSynced(node)) runControlPlane(node);
     if (!node.memory.started && node.issuer && servicesDown(node).length === 0) node.remember({ started: true });

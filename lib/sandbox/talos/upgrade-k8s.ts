@@ -7,6 +7,7 @@ import * as z from 'zod';
 import { renderComponents, restartComponents } from './components.ts';
 import { minorOf } from './config.ts';
 import { registrationOf, servesKubernetes, versionOf } from './kubelet.ts';
+import { syncManifests } from './manifests.ts';
 import type { TalosNode, TalosSystem } from './node.ts';
 import { incompatibility } from './validate.ts';
 
@@ -35,13 +36,14 @@ if (probe.status !== 0) fail(probe.stderr);
 
 const { control } = JSON.parse(readFileSync(new URL('sandbox.json', import.meta.url), 'utf8'));
 const dryRun = ![undefined, 'false'].includes(values['dry-run']);
+const prunes = usage.stdout.includes('--manifests-no-prune') && !args.includes('--manifests-no-prune');
 request(control + '/talos/upgrade-k8s', { method: 'POST' }, async (response) => {
   const reply = JSON.parse(await text(response));
   if (response.statusCode !== 200) fail(reply.error);
   console.log(reply.join('\\n'));
 })
   .on('error', (error) => fail(error.message))
-  .end(JSON.stringify({ ...values, bootId: probe.stdout.trim(), dryRun }));
+  .end(JSON.stringify({ ...values, bootId: probe.stdout.trim(), dryRun, prunes }));
 `;
 
 const version = z
@@ -54,6 +56,8 @@ const requestSchema = z.object({
   to: version,
   from: version.optional(),
   dryRun: z.boolean(),
+  /** Whether the client is one that deletes what has left the manifests, and was not told to keep it. */
+  prunes: z.boolean().default(false),
   'apiserver-image': repository('apiserver'),
   'controller-manager-image': repository('controller-manager'),
   'scheduler-image': repository('scheduler'),
@@ -111,6 +115,7 @@ function upgrade(entry: TalosNode, request: Request): string[] {
   const lines = [`automatically detected the lowest Kubernetes version ${lowest.slice(1)}`];
   if (dryRun) return [...lines, '> skipped in dry-run'];
   for (const node of nodes) setImages(node, request);
+  syncManifests(entry, request.prunes && nodes.every(({ minor }) => minor >= 13));
   entry.record('upgrade-k8s', { from: lowest, to });
   entry.talos.refresh();
   return [...lines, ...nodes.map(({ address }) => `< "${address}": successfully updated (simulated)`)];

@@ -3,6 +3,7 @@ import { messageOf } from '../../common/errors.ts';
 import type { Identity } from '../core/index.ts';
 import { blockDevices, installDisk } from './block.ts';
 import { type MachineConfig, minorOf, tagOf } from './config.ts';
+import { DOCUMENTS_OF_1_14 } from './documents.ts';
 import { linksOf } from './links.ts';
 import type { TalosNode } from './node.ts';
 import { diskMatches } from './volumes.ts';
@@ -16,6 +17,10 @@ const SINCE: Record<string, number> = {
   DHCPv4Config: 12,
   ResolverConfig: 12,
   Layer2VIPConfig: 12,
+  BondConfig: 12,
+  BridgeConfig: 12,
+  VLANConfig: 12,
+  ...Object.fromEntries(DOCUMENTS_OF_1_14.map((kind) => [kind, 14])),
 };
 
 /** Each Talos minor runs six minors of Kubernetes: 1.12 runs 1.30 to 1.35. */

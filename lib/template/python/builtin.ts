@@ -31,7 +31,7 @@ export function builtin(signature: string, body: (...args: Value[]) => Value): B
     const stray = takesAnyName ? undefined : others[0]?.[0];
     if (stray !== undefined) fail(`there is no argument named ${stray}`, didYouMean(stray, names));
     const rest = [...positional];
-    const bound: (Value | undefined)[][] = [];
+    const bound: (Value | undefined)[] = [];
     for (const { name, optional, lenient, stars } of parameters) {
       let given: (Value | undefined)[];
       if (stars > 0) given = stars === 1 ? rest.splice(0) : others.map(([, value]) => value);
@@ -40,11 +40,11 @@ export function builtin(signature: string, body: (...args: Value[]) => Value): B
       if (stars === 0 && !optional && given[0] === undefined) fail(`the argument ${name} is missing`);
       const pending = lenient ? undefined : given.find((value) => value !== undefined && isPending(value));
       if (pending !== undefined) return pending;
-      bound.push(stars === 2 ? [new Dict(others)] : given);
+      for (const value of stars === 2 ? [new Dict(others)] : given) bound.push(value);
     }
     if (rest.length > 0) fail('there are too many arguments');
     // An optional argument that is left out takes the default of `body`'s parameter.
-    return orPending(() => body(...(bound.flat() as Value[])));
+    return orPending(() => body(...(bound as Value[])));
   };
 }
 

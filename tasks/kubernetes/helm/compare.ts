@@ -1,7 +1,8 @@
 import type { Release } from '../../../lib/clients/helm/index.ts';
 import { type KubeObject, labelOf } from '../../../lib/clients/kubernetes/index.ts';
+import { valueAt } from '../../../lib/common/values.ts';
 import type { Change, Vars } from '../../../lib/sdk/index.ts';
-import { differingPaths, fieldChanges, type Path, valueAt } from '../support/differences.ts';
+import { differingPaths, fieldChanges, type Path } from '../support/differences.ts';
 import type { Veil } from '../support/secrecy.ts';
 import type { Params } from './params.ts';
 

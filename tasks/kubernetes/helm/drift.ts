@@ -11,9 +11,10 @@ import {
   previewApply,
 } from '../../../lib/clients/kubernetes/index.ts';
 import { messageOf } from '../../../lib/common/errors.ts';
+import { valueAt } from '../../../lib/common/values.ts';
 import type { Change } from '../../../lib/sdk/index.ts';
 import { withEncodedData } from '../manifest/sources.ts';
-import { differingPaths, fieldChanges, type Path, pathText, valueAt } from '../support/differences.ts';
+import { differingPaths, fieldChanges, type Path, pathText } from '../support/differences.ts';
 import { essence, secretsIn, type Veil } from '../support/secrecy.ts';
 import type { Params } from './params.ts';
 

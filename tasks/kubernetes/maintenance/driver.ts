@@ -48,6 +48,8 @@ export interface Driver<Seen extends Etcd = Etcd> {
   wording: Wording;
   /** Finds a Node as this kind of cluster names them. */
   nodeNamed(nodes: readonly KubernetesNode[], name: string): KubernetesNode | undefined;
+  /** Whether the Node is all that tells of its machine, and so must stay until the task has removed that. */
+  outlastsGuard?(node: KubernetesNode): boolean;
 
   members(): Promise<Seen>;
   /** A way to the API that leads through the machine only if no other answers. */

@@ -1,4 +1,5 @@
 // Keeps etcd and the workloads safe around the restart or removal of a machine. Every step can be repeated.
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { KubernetesNode } from '../../../lib/clients/kubernetes/index.ts';
 import type { Outage, WriteContext } from '../../../lib/sdk/index.ts';
 import { clusterState } from './cluster-state.ts';
@@ -13,10 +14,20 @@ interface Memory {
   userWaited: boolean;
   /** The machines that were let go down, and whether each was Ready before. One whose change is undone returns twice. */
   down: Map<string, { wasReady: boolean }>;
+  /** The Nodes that this run has drained. Those of a batch are cordoned together. */
+  drained: Set<string>;
+  /** Nodes are drained one at a time, since two drains could each hold a part of the budget that the other needs. */
+  inTurn: LimitFunction;
 }
 
 function memoryOf(ctx: WriteContext): Promise<Memory> {
-  return clusterState(ctx, 'maintenance', () => ({ snapshotTaken: false, userWaited: false, down: new Map() }));
+  return clusterState(ctx, 'maintenance', () => ({
+    snapshotTaken: false,
+    userWaited: false,
+    down: new Map(),
+    drained: new Set(),
+    inTurn: pLimit(1),
+  }));
 }
 
 /** The cluster at a moment when it can spare the machine. */
@@ -40,12 +51,14 @@ async function finishEarlierRestarts<Seen extends Etcd>(
   driver: Driver<Seen>,
   { etcd, workloads, node }: Clearance<Seen>,
 ): Promise<void> {
-  const earlier = workloads.nodes.filter((other) => other !== node && other.cordonNote === 'restart');
+  const memory = await memoryOf(driver.ctx);
+  const earlier = workloads.nodes.filter(
+    (other) => other !== node && other.cordonNote === 'restart' && !memory.drained.has(other.name),
+  );
   for (const { name } of earlier) {
     const hint = `An earlier run left the restart of ${name} unfinished. Mend it first with --limit ${name}, or remove it.`;
     await welcomeBack(driver, etcd, name, hint);
   }
-  const memory = await memoryOf(driver.ctx);
   if (earlier.length === 0 && !memory.userWaited) {
     await awaitCommand(driver.ctx, driver.userWait, workloads.access.kubeconfig);
   }
@@ -74,15 +87,19 @@ async function withdraw<Seen extends Etcd>(driver: Driver<Seen>, clearance: Clea
     driver.ctx.progress(`taking ${driver.name} out of etcd`);
     await driver.leave(etcd);
   }
-  await deleteItsNode(driver);
+  if (!node || !driver.outlastsGuard?.(node)) await deleteItsNode(driver);
 }
 
 export async function beforeOutage<Seen extends Etcd>(driver: Driver<Seen>): Promise<void> {
-  const clearance = await awaitClearance(driver);
-  // What is already down takes nothing further away, and may be why the others cannot settle.
-  if (clearance.alive) await finishEarlierRestarts(driver, clearance);
-  await withdraw(driver, clearance);
-  (await memoryOf(driver.ctx)).down.set(driver.outage.machine, { wasReady: clearance.alive });
+  const { down, drained, inTurn } = await memoryOf(driver.ctx);
+  await inTurn(async () => {
+    const clearance = await awaitClearance(driver);
+    // What is already down takes nothing further away, and may be why the others cannot settle.
+    if (clearance.alive) await finishEarlierRestarts(driver, clearance);
+    await withdraw(driver, clearance);
+    if (clearance.alive && clearance.node) drained.add(clearance.node.name);
+    down.set(driver.outage.machine, { wasReady: clearance.alive });
+  });
 }
 
 /** `open` is only called for a machine that `beforeOutage` let go. After a restart it waits until the machine is up. */

@@ -8,9 +8,10 @@ import {
   type Place,
   previewApply,
 } from '../../../lib/clients/kubernetes/index.ts';
+import { valueAt } from '../../../lib/common/values.ts';
 import { type Change, IchorError, NotYet } from '../../../lib/sdk/index.ts';
 import { isOurs, OWNER_KEY } from '../support/cluster.ts';
-import { asYaml, differingPaths, fieldChanges, valueAt } from '../support/differences.ts';
+import { asYaml, differingPaths, fieldChanges } from '../support/differences.ts';
 import { essence, secretsIn, Veil } from '../support/secrecy.ts';
 
 export interface Item {

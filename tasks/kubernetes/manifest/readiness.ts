@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type KubeObject, labelOf } from '../../../lib/clients/kubernetes/index.ts';
+import { valueAt } from '../../../lib/common/values.ts';
 import { IchorError } from '../../../lib/sdk/index.ts';
-import { valueAt } from '../support/differences.ts';
 
 /** For each kind of workload, the counts in its status that must reach the number of pods that it should have. */
 const COUNTS: Record<string, string[]> = {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
-import { isMapping } from '../../../lib/common/values.ts';
+import { isMapping, valueAt } from '../../../lib/common/values.ts';
 import type { Change } from '../../../lib/sdk/index.ts';
 
 export type Path = readonly (string | number)[];
@@ -16,16 +16,6 @@ export function differingPaths(before: unknown, after: unknown, path: Path = [])
   const keys = [...new Set([...Object.keys(from), ...Object.keys(to)])];
   if (keys.length === 0) return [path];
   return keys.flatMap((key) => differingPaths(valueAt(from, [key]), valueAt(to, [key]), [...path, key]));
-}
-
-export function valueAt(value: unknown, path: Path): unknown {
-  return path.reduce<unknown>(
-    (parent, key) =>
-      typeof parent === 'object' && parent !== null && Object.hasOwn(parent, key)
-        ? Reflect.get(parent, key)
-        : undefined,
-    value,
-  );
 }
 
 /** Such as `spec.containers[0].image`. */

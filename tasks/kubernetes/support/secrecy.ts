@@ -1,9 +1,9 @@
 // Decides what of values and objects may be shown.
 import type { KubeObject } from '../../../lib/clients/kubernetes/index.ts';
 import { messageOf } from '../../../lib/common/errors.ts';
-import { isMapping, someLeaf } from '../../../lib/common/values.ts';
+import { isMapping, someLeaf, valueAt } from '../../../lib/common/values.ts';
 import { IchorError } from '../../../lib/sdk/index.ts';
-import { type Path, valueAt } from './differences.ts';
+import type { Path } from './differences.ts';
 
 const HIDDEN = '(hidden)';
 

@@ -53,7 +53,7 @@ export async function describeSnapshot(ctx: ReadContext, given: string): Promise
       hint: `Restore ${(await ctx.secrets()).location(BUNDLE_FILE)} from your backup.`,
     });
   }
-  return ctx.shared(`etcd snapshot ${path} for ${bundle.kubernetesCa}`, async () => {
+  return ctx.shared(`etcd snapshot ${path} for ${bundle.authorities.kubernetes.crt}`, async () => {
     await checkSnapshot(path);
     await refuseForeign(ctx, path, bundle);
     const hash = createHash('sha256').update(path);

@@ -31,7 +31,7 @@ export async function wipeEtcd(
   );
   if (saved) ctx.closingNote(`What etcd held before the restore is in ${saved}`);
 
-  const reset = (node: TalosApi): Promise<void> => talos.writer(ctx, node).wipeEphemeral();
+  const reset = (node: TalosApi): Promise<void> => talos.writer(ctx, node).wipe('data');
   for (let round = 0, left = members; left.length > 0; round += 1) {
     if (round === MAX_ROUNDS) {
       throw new IchorError(`${left.map(labelOf).join(', ')} got etcd data again after each wipe`, {

@@ -5,7 +5,7 @@ import { BUNDLE_FILE, type TalosClient } from '../../../lib/clients/talos/index.
 import { IchorError, type Intent, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import { refuseOtherCluster, type Standing } from '../../shared/identity.ts';
 import { apiUrl, type Member } from './members.ts';
-import { connect, probe, unlessSilent } from './reach.ts';
+import { AFTER_ROTATION, connect, probe, unlessSilent } from './reach.ts';
 
 async function standingOf(talos: TalosClient, member: Member, isControlPlane: boolean): Promise<Standing> {
   const found = await probe(talos, member);
@@ -27,9 +27,9 @@ async function refuseTakenAddress({ ctx, bundle }: TalosClient, variable: string
   const certificate = await servingCertificate(ctx, endpointOf(new URL(url)));
   // A load balancer may answer with a certificate of its own.
   if (!certificate?.subject?.split('\n').includes('CN=kube-apiserver')) return;
-  if (bundle && isSignedBy(certificate, Buffer.from(bundle.kubernetesCa, 'base64').toString())) return;
+  if (bundle?.inUse.kubernetes.some((pem) => isSignedBy(certificate, Buffer.from(pem, 'base64').toString()))) return;
   throw new IchorError(`another cluster's Kubernetes API answers at ${url}, which is this one's ${variable}`, {
-    hint: `Give this cluster a ${variable} of its own. If that one is meant, check cluster_name and fetch its secrets.`,
+    hint: `Give this cluster a ${variable} of its own. If that one is meant, check cluster_name and fetch its secrets. ${bundle ? AFTER_ROTATION : ''}`.trim(),
     position: ctx.vars.positionOf(variable),
   });
 }
@@ -58,7 +58,7 @@ export async function checkCluster(
     others: workers,
     path: secrets.location(BUNDLE_FILE),
     hasSecrets: talos.bundle !== undefined,
-    remedy: 'With its talosconfig, "ichor import" recovers it.',
+    remedy: talos.bundle ? AFTER_ROTATION : 'With its talosconfig, "ichor import" recovers it.',
     ask: (machine) => standingOf(talos, machine, heads.includes(machine)),
   });
   await refuseTakenAddresses(talos, heads);

@@ -6,25 +6,46 @@ import {
   kubernetesWriter,
   listNodes,
 } from '../../../lib/clients/kubernetes/index.ts';
-import { type MachineStatus, parseIssuedKubeconfig, type TalosClient } from '../../../lib/clients/talos/index.ts';
+import {
+  belongTo,
+  type Credentials,
+  parseIssuedKubeconfig,
+  type TalosClient,
+} from '../../../lib/clients/talos/index.ts';
 import { NotYet, type ReadContext, type WriteContext } from '../../../lib/sdk/index.ts';
 import { apiUrl, type Member, sameName } from './members.ts';
-import { addressOf, firstAnswer } from './reach.ts';
+import { addressOf, connect, eventually, firstAnswer, type Ours, whileAs } from './reach.ts';
 
 export const KUBECONFIG_FILE = 'kubeconfig';
+
+async function issueKubeconfig(talos: TalosClient, controlPlanes: readonly Member[]): Promise<Credentials> {
+  const text = await firstAnswer(talos, controlPlanes, (node) => node.issueKubeconfig());
+  const issued = parseIssuedKubeconfig(talos.ctx, text);
+  if (issued) return issued;
+  throw new NotYet('no control plane issues a kubeconfig');
+}
 
 /** The stored kubeconfig while that is good, else one that is issued for this run. */
 export async function kubeconfigOf(talos: TalosClient, controlPlanes: readonly Member[]): Promise<string> {
   const { ctx } = talos;
-  const stored = parseIssuedKubeconfig(ctx, await (await ctx.secrets()).read(KUBECONFIG_FILE));
-  if (stored && stored.ca === talos.bundle?.kubernetesCa && stored.expires > new Date()) return stored.text;
-  const kept = await ctx.shared<{ text?: string }>(`issued kubeconfig ${talos.bundle?.ca}`, () => ({}));
-  kept.text ??= parseIssuedKubeconfig(
-    ctx,
-    await firstAnswer(talos, controlPlanes, (node) => node.issueKubeconfig()),
-  )?.text;
-  if (kept.text === undefined) throw new NotYet('no control plane issues a kubeconfig');
+  const [secrets, authorities = []] = [await ctx.secrets(), talos.bundle?.inUse.kubernetes];
+  const text = await ctx.cached(secrets.location(KUBECONFIG_FILE), () => secrets.read(KUBECONFIG_FILE));
+  const kept = await ctx.shared<{ text?: string }>(`kubeconfig ${authorities} ${text}`, () => {
+    const stored = parseIssuedKubeconfig(ctx, text);
+    return stored && belongTo(stored, authorities) && stored.expires > new Date() ? { text } : {};
+  });
+  kept.text ??= (await issueKubeconfig(talos, controlPlanes)).text;
   return kept.text;
+}
+
+export async function storeKubeconfig(
+  ctx: WriteContext,
+  controlPlanes: readonly Member[],
+  timeout: number,
+): Promise<void> {
+  const talos = await connect(ctx);
+  const { text } = await eventually(ctx, 'a kubeconfig', timeout, () => issueKubeconfig(talos, controlPlanes));
+  await (await ctx.secrets()).write(KUBECONFIG_FILE, text);
 }
 
 export function requireApi(ctx: ReadContext, access: KubernetesAccess): Promise<void> {
@@ -60,15 +81,18 @@ export function nodeNamed(nodes: readonly KubernetesNode[], hostname: string): K
 }
 
 /** Throws NotYet, with the conditions that are unmet, unless Talos calls the node ready. */
-export function requireReadyStatus(name: string, { ready, stage, unmet }: MachineStatus): void {
+export function requireReadyStatus(name: string, found: Pick<Ours, 'node' | 'status'>): void {
+  const { ready, stage, unmet } = found.status;
   if (ready) return;
   const conditions = unmet.map((condition) => [condition.name, condition.reason].filter(Boolean).join(': '));
   const hint = unmet.some((condition) => condition.name === 'nodeReady')
     ? 'A node is only Ready once a CNI runs on it.'
     : 'See "talosctl services" on it. With the guest agent\'s extension, the machine needs the agent turned on.';
-  throw new NotYet(`${name} is ${stage}${conditions.length > 0 ? `, with unmet ${conditions.join('; ')}` : ''}`, {
+  throw whileAs(
+    found,
+    `${name} is ${stage}${conditions.length > 0 ? `, with unmet ${conditions.join('; ')}` : ''}`,
     hint,
-  });
+  );
 }
 
 /** Deletes the Node of a name that no machine has any more. */

@@ -13,7 +13,7 @@ import {
 import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import { clusterState } from '../../kubernetes/maintenance/cluster-state.ts';
 import { labelOf, type Member } from './members.ts';
-import { version } from './versions.ts';
+import { refuseUnknownMinor, version } from './versions.ts';
 
 export type Ours = Extract<Probe, { state: 'ours' }>;
 export type Answering = Extract<Probe, { state: 'ours' | 'maintenance' }>;
@@ -24,6 +24,8 @@ interface RunNotes {
   moved: Map<string, string>;
   /** The addresses that were given their first config. */
   configured: Set<string>;
+  /** The names of the nodes whose configs were made as user data. */
+  userData: Set<string>;
   /** For each silent address, when its platform may next be asked about it, and the pause after that. */
   leaseChecks: Map<string, { due: number; pauseMs: number }>;
 }
@@ -32,12 +34,17 @@ export function runNotes(ctx: ReadContext): Promise<RunNotes> {
   return clusterState(ctx, 'talos run notes', () => ({
     moved: new Map(),
     configured: new Set(),
+    userData: new Set(),
     leaseChecks: new Map(),
   }));
 }
 
+const versionVariable = z.object({ talos_version: version });
+
 export async function talosVersion(ctx: ReadContext): Promise<string> {
-  return (await ctx.vars.read(z.object({ talos_version: version }))).talos_version;
+  const { talos_version: wanted } = await ctx.vars.read(versionVariable);
+  refuseUnknownMinor(wanted, ctx.vars.positionOf('talos_version'));
+  return wanted;
 }
 
 export async function connect(ctx: ReadContext): Promise<TalosClient> {
@@ -81,12 +88,17 @@ async function watchLease(ctx: ReadContext, member: Member): Promise<void> {
   hasMoved(ctx, member).then(rest, rest);
 }
 
+export const AFTER_ROTATION =
+  'If its authority was rotated without ichor, recover the bundle: save a control plane\'s config with "talosctl get ' +
+  'mc v1alpha1 -o jsonpath={.spec}", run "talosctl gen secrets --from-controlplane-config" on it, and put the old ' +
+  "bundle's comment lines on top of the result.";
+
 export async function foreignNode(talos: TalosClient, member: Member): Promise<IchorError> {
   const bundle = (await talos.ctx.secrets()).location(BUNDLE_FILE);
   const who = member.name ? `${member.name} at ${member.address}` : `the node at ${member.address}`;
   return talos.bundle
     ? new IchorError(`${who} is configured with other secrets than those in ${bundle}`, {
-        hint: "Check the address and --secrets-dir, or put the cluster's own bundle there. Nothing was reset.",
+        hint: `Check the address and --secrets-dir, or put the cluster's own bundle there. ${AFTER_ROTATION} Nothing was reset.`,
       })
     : new IchorError(`${who} is already configured, but the cluster's secrets are missing`, {
         hint: `Restore ${bundle} from your backup, or recover it with "ichor import". New secrets would not open it.`,
@@ -98,7 +110,14 @@ export function asNotYet(error: unknown): never {
   throw error instanceof TalosError ? new NotYet(error.reason) : error;
 }
 
-const POLL_MS = 500;
+/** A reason to wait that holds until the node's status changes, which a wait then watches for. */
+export function whileAs({ node, status }: Pick<Ours, 'node' | 'status'>, reason: string, hint?: string): NotYet {
+  const changed = (timeoutMs: number): Promise<void> => node.statusChange(status, timeoutMs);
+  return Object.assign(new NotYet(reason, { hint }), { changed });
+}
+
+/** For what cannot be watched, such as a port that is closed. */
+const POLL_MS = 200;
 
 /** Tries once with the reads that hosts share, and then waits, unless this is a dry run. */
 export async function eventually<T>(
@@ -134,7 +153,7 @@ export async function answering(talos: TalosClient, member: Member): Promise<Ans
     throw new NotYet(`${labelOf(member)} does not answer: ${found.reason}`);
   }
   if (found.state === 'ours' && !isUp(found.status)) {
-    throw new NotYet(`${labelOf(member)} is ${found.status.stage}`);
+    throw whileAs(found, `${labelOf(member)} is ${found.status.stage}`);
   }
   if (found.state === 'maintenance' && (await runNotes(talos.ctx)).configured.has(member.address ?? '')) {
     throw new NotYet(`${labelOf(member)} is still in maintenance mode`);
@@ -175,7 +194,7 @@ export async function throughReboot(
   const rebooted = async (): Promise<void> => {
     const found = await answering(talos, member);
     if (found.state !== 'ours') throw new NotYet('it is in maintenance mode');
-    if ((await found.node.bootId()) === before) throw new NotYet('it has not gone down yet');
+    if ((await found.node.bootId()) === before) throw whileAs(found, 'it has not gone down yet');
   };
   await eventually(talos.ctx, `${labelOf(member)} to reboot`, timeoutSeconds, rebooted, hint);
 }

@@ -1,10 +1,10 @@
 // Finds the patch, and the key in it, that talosctl objects to. Its messages name neither.
-import { InvalidConfig } from '../../../lib/clients/talos/index.ts';
+import { InvalidConfig, toJson } from '../../../lib/clients/talos/index.ts';
 import { IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
-import type { Patch, Path } from './patch-sources.ts';
+import type { Content, Patch, Path } from './patch-sources.ts';
 
-/** Makes and validates a config with these of the user's patches, each a list of documents. */
-type Attempt = (patches: unknown[][]) => Promise<unknown>;
+/** Makes and validates a config with these of the user's patches. */
+type Attempt = (patches: Content[]) => Promise<unknown>;
 
 /** Each attempt starts talosctl twice. */
 const MOST_ATTEMPTS = 60;
@@ -48,8 +48,8 @@ export async function blame(
   patches: readonly Patch[],
   attempt: Attempt,
 ): Promise<IchorError> {
-  const all = patches.map(({ documents }) => documents);
-  const fails = (some: unknown[][]): Promise<boolean> =>
+  const all = patches.map(({ documents, content }): Content => ({ documents, content }));
+  const fails = (some: Content[]): Promise<boolean> =>
     attempt(some).then(
       () => false,
       (other: unknown) => {
@@ -62,10 +62,17 @@ export async function blame(
     let index = all.length - 1;
     while (index >= 0 && (await fails(all.slice(0, index)))) index -= 1;
     const guilty = all[index];
-    return guilty && { index, path: await narrow(guilty, (rest) => fails([...all.slice(0, index), rest])) };
+    return (
+      guilty && {
+        index,
+        path: await narrow(guilty.documents, (rest) =>
+          fails([...all.slice(0, index), { documents: rest, content: rest }]),
+        ),
+      }
+    );
   };
   // Hosts that share the patches share the search.
-  const found = await ctx.shared(`blame for ${JSON.stringify([error.message, all])}`, search);
+  const found = await ctx.shared(`blame for ${toJson([error.message, all])}`, search);
   const patch = found && patches[found.index];
   if (!patch) return error;
   return new IchorError(error.message, {

@@ -11,6 +11,15 @@ const SECTIONS = {
   kubelet: ['machine', 'kubelet'],
 } as const;
 
+/** Where Talos 1.14 may have them instead. */
+export const COMPONENT_DOCUMENTS: Record<string, string> = {
+  apiserver: 'KubeAPIServerConfig',
+  'controller-manager': 'KubeControllerManagerConfig',
+  scheduler: 'KubeSchedulerConfig',
+  proxy: 'KubeProxyConfig',
+  kubelet: 'KubeletConfig',
+};
+
 /** The field of the config that a program such as `kube-apiserver` has its settings in. */
 export function sectionOf(program: string): string | undefined {
   return Object.entries(SECTIONS)
@@ -31,7 +40,8 @@ export interface Component {
 
 export function componentsOf(config: MachineConfig): Component[] {
   return Object.entries(SECTIONS).flatMap(([name, section]) => {
-    const [, repository, version, suffix = ''] = TAGGED.exec(config.textAt(`${section.join('.')}.image`) ?? '') ?? [];
+    const image = config.textAt(`${section.join('.')}.image`) ?? config.textAt('image', COMPONENT_DOCUMENTS[name]);
+    const [, repository, version, suffix = ''] = TAGGED.exec(image ?? '') ?? [];
     return repository && version ? [{ name, section, repository, version, suffix }] : [];
   });
 }
@@ -53,7 +63,7 @@ export function keepVersions(ctx: ReadContext, wanted: MachineConfig, running: M
     const kept = current.find((component) => component.name === name)?.version ?? version;
     const parent = documents.get(MAIN)?.[section[0]];
     const settings = isMapping(parent) ? parent[section[1]] : undefined;
-    if (kept === version || !isMapping(settings)) continue;
+    if (kept === version || !isMapping(settings) || !settings.image) continue;
     settings.image = `${repository}:${kept}${suffix}`;
     retagged = true;
   }

@@ -7,8 +7,9 @@ import { accessThrough, forgetNode } from '../cluster/kubernetes.ts';
 import { apiUrl, type Member, ownMember } from '../cluster/members.ts';
 import { connect, eventually, reachOurs, runNotes, throughReboot } from '../cluster/reach.ts';
 import { readRecord } from '../cluster/record.ts';
+import { noteOwed } from '../manifests/owed.ts';
 import { isAmong, withEdits } from './compare.ts';
-import { areHarmless, reboots, touchesKubernetes } from './effects.ts';
+import { areHarmless, reboots, touchesKubernetes, touchesLinks } from './effects.ts';
 import { awaitHealth, takeBaseline } from './health.ts';
 import { renames } from './names.ts';
 import { type ApplyParams, type Configured, deliveries, type NodeConfig } from './observe.ts';
@@ -92,11 +93,12 @@ async function deliverRisky(
   const baseline = (trial || verifiesReboot) && (await takeBaseline(talos, params, node, differences));
   if (renames(running, wanted)) await forgetFormerName(ctx, talos, params, running.hostname ?? '');
   const proven = trial && baseline ? await tryConfig(ctx, talos, params, node, { ...trial, baseline }) : node;
+  if (actual.manifests) await noteOwed(ctx, 'update');
   if (!reboots(differences)) return talos.writer(ctx, proven).applyConfig(wanted, 'no-reboot');
 
   await throughReboot(talos, member, params.timeout, async (to) => {
-    await talos.writer(ctx, to).applyConfig(wanted, 'reboot');
-    if (differences.some(({ path }) => path.at(-1) === 'interfaces')) await expectAtStaticAddress(ctx, params);
+    await talos.writer(ctx, to).rebootInto(wanted);
+    if (differences.some(touchesLinks)) await expectAtStaticAddress(ctx, params);
   });
   (await deliveries(ctx)).delete(params.name);
   if (!baseline || !verifiesReboot) return;

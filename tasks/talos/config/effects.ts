@@ -45,12 +45,23 @@ const LIMITS: Record<string, number> = {
   'machine.sysctls.fs.inotify.max_user_instances': 8192,
 };
 
-const MANIFESTS = under('cluster', 'inlineManifests extraManifests extraManifestHeaders proxy coreDNS network.cni');
+/** Talos creates the objects of these that are missing, and leaves the rest to `upgrade-k8s`. */
+export const MANIFESTS = [
+  ...under(
+    'cluster',
+    'inlineManifests extraManifests extraManifestHeaders externalCloudProvider proxy coreDNS network.cni',
+  ),
+  ...['KubeInlineManifestConfig', 'KubeExternalManifestConfig', 'KubeFlannelCNIConfig', 'KubeCoreDNSConfig'],
+];
 export const ENDPOINT = 'cluster.controlPlane.endpoint';
 
 /** The kubelet or a static pod may restart for these. */
 export const touchesKubernetes = (edit: Edit): boolean =>
-  isAmong(edit, ['cluster', 'HostnameConfig', ...under('machine', 'kubelet controlPlane pods network.hostname')]);
+  isAmong(edit, ['cluster', 'HostnameConfig', ...under('machine', 'kubelet controlPlane pods network.hostname')]) ||
+  /^Kube(?!Span)/.test(edit.document);
+
+export const touchesLinks = ({ field, document }: Edit): boolean =>
+  field === 'machine.network.interfaces' || /^(Link|Bond|Bridge|VLAN|DHCPv4|Layer2VIP)Config\b/.test(document);
 
 const hostOf = (url: string | undefined): string =>
   url && URL.canParse(url) ? new URL(url).hostname.replace(/^\[|\]$/g, '') : '';
@@ -93,8 +104,8 @@ function judge(edit: Edit, transition: Transition): Pick<Difference, 'effect' | 
   if (isAmong(edit, IDENTITY)) return { effect: 'identity' };
   if ((edit.document === MAIN && !isAmong(edit, LIVE)) || waitsForBoot(edit, transition)) return { effect: 'reboot' };
   if (isHarmless(edit, transition)) return { effect: 'harmless' };
-  if (!isAmong(edit, MANIFESTS)) return { effect: 'risky' };
-  return { effect: 'risky', note: 'Talos creates the objects that are missing, and updates or deletes none' };
+  if (!isAmong(edit, MANIFESTS) || !transition.wanted.isControlPlane) return { effect: 'risky' };
+  return { effect: 'risky', note: 'objects that exist are then updated by upgrade-k8s' };
 }
 
 export function differences(running: MachineConfig, wanted: MachineConfig, movesEndpoint = false): Difference[] {

@@ -11,6 +11,8 @@ import { sectionOf } from './components.ts';
 import { ENDPOINT, touchesKubernetes } from './effects.ts';
 import type { ConfigParams } from './params.ts';
 
+export type TrialParams = NodeParams & Pick<ConfigParams, 'role' | 'ip' | 'vip'>;
+
 /** Throws NotYet or TalosError if the node fails it. */
 interface Check {
   failure: string;
@@ -71,11 +73,7 @@ function whyNoApiAt({ ctx }: TalosClient, url: string): Promise<string | undefin
 }
 
 /** An endpoint of the user's choice must answer if the former one did, unless it may lead to a VIP that is still to come. */
-async function endpointChecks(
-  talos: TalosClient,
-  params: NodeParams & ConfigParams,
-  edits: readonly Edit[],
-): Promise<Check[]> {
+async function endpointChecks(talos: TalosClient, params: TrialParams, edits: readonly Edit[]): Promise<Check[]> {
   const { from, to } = edits.find(({ field }) => field === ENDPOINT) ?? {};
   const ours = [params.vip, ...params.control_planes.map(({ address }) => address)];
   if (typeof from !== 'string' || typeof to !== 'string' || ours.some((own) => own && apiUrl(own) === to)) return [];
@@ -90,7 +88,7 @@ async function endpointChecks(
 
 export async function takeBaseline(
   talos: TalosClient,
-  params: NodeParams & ConfigParams,
+  params: TrialParams,
   node: TalosApi,
   edits: readonly Edit[],
 ): Promise<Baseline> {
@@ -117,7 +115,10 @@ function ignoredEdit({ name, spec }: Component, edits: readonly Edit[]): Edit | 
     const [key, value] = [edit.path.at(-1), edit.to];
     if (!value) return false;
     if (isAmong(edit, [`${section}.extraArgs`])) return !spec.includes(JSON.stringify(`--${key}=${value}`));
-    return isAmong(edit, [`${section}.extraConfig`]) && !spec.includes(`"${key}":${JSON.stringify(value)}`);
+    return (
+      isAmong(edit, [`${section}.extraConfig`]) &&
+      !spec.includes(`"${key}":${JSON.stringify(typeof value === 'bigint' ? Number(value) : value)}`)
+    );
   });
 }
 
@@ -155,6 +156,8 @@ export async function awaitHealth(
 ): Promise<TalosApi> {
   const { ctx } = talos;
   const look = async (): Promise<{ node: TalosApi; components: Component[] }> => {
+    const at = await addressOf(ctx, ownMember(params));
+    if (at) await talos.node(at).hangUp();
     const found = await answering(talos, ownMember(params));
     if (found.state !== 'ours') throw new NotYet('it is in maintenance mode');
     const { node, status } = found;

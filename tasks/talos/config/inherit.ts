@@ -1,9 +1,11 @@
 import type { MachineConfig, TalosClient } from '../../../lib/clients/talos/index.ts';
+import { isMapping } from '../../../lib/common/values.ts';
 import { NotYet } from '../../../lib/sdk/index.ts';
 import { apiUrl, type Member } from '../cluster/members.ts';
 import { addressOf, firstAnswer, probe } from '../cluster/reach.ts';
 import { kubernetesVersionOf } from './components.ts';
 import type { ConfigParams } from './params.ts';
+import { BALANCER_LABEL } from './patches.ts';
 import { type ClusterFacts, chosenEndpoint } from './render.ts';
 
 type Params = ConfigParams & { control_planes: Member[] };
@@ -31,6 +33,12 @@ async function defaultEndpoint(talos: TalosClient, members: Member[], own: strin
   return endpoint;
 }
 
+/** A cluster that was built with the label keeps it. */
+export function servesBalancers(config: MachineConfig | undefined): boolean {
+  const labels = config?.at('machine.nodeLabels');
+  return !(isMapping(labels) && BALANCER_LABEL in labels);
+}
+
 /** What a node takes from the running cluster rather than from the inventory. `running` is its own config, if any. */
 export async function inheritedFacts(
   talos: TalosClient,
@@ -43,5 +51,6 @@ export async function inheritedFacts(
     endpoint: chosenEndpoint(params) ?? (await defaultEndpoint(talos, members, running?.endpoint)),
     // A new node whose kubelet were newer than the API server could not join.
     kubernetesVersion: (model && kubernetesVersionOf(model)) ?? params.kubernetes_version,
+    servesBalancers: servesBalancers(model),
   };
 }

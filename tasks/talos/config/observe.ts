@@ -1,21 +1,39 @@
 import type { MachineConfig, TalosApi, TalosClient } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet, type ReadContext } from '../../../lib/sdk/index.ts';
 import { clusterState } from '../../kubernetes/maintenance/cluster-state.ts';
+import { wasBootstrapped } from '../cluster/etcd.ts';
 import { type NodeParams, ownMember } from '../cluster/members.ts';
-import { connect, reach, talosVersion } from '../cluster/reach.ts';
-import { refuseUnsupportedPair } from '../cluster/versions.ts';
-import { isAmong } from './compare.ts';
-import { keepVersions } from './components.ts';
-import { type Difference, differences } from './effects.ts';
+import { AFTER_ROTATION, asNotYet, connect, reach, talosVersion } from '../cluster/reach.ts';
+import { isSigned, refuseUnsupportedPair, warnOfKnownFaults } from '../cluster/versions.ts';
+import { manifestsLeaving } from '../manifests/objects.ts';
+import { editsBetween, isAmong } from './compare.ts';
+import { type Difference, differences, MANIFESTS, touchesLinks } from './effects.ts';
 import { FIREWALL, refuseClosingToPeers } from './firewall.ts';
-import { refuseOtherMachine, refuseWrongDisk, refuseWrongInstaller } from './hardware.ts';
+import {
+  refuseMovingPlatformAddress,
+  refuseOtherMachine,
+  refuseOtherSigning,
+  refuseUnlistedAddress,
+  refuseWrongDisk,
+  refuseWrongInstaller,
+} from './hardware.ts';
 import { inheritedFacts } from './inherit.ts';
 import { refuseSharedName } from './names.ts';
 import type { ConfigParams } from './params.ts';
-import { placed } from './patch-sources.ts';
+import { placed, readPatches } from './patch-sources.ts';
 import { awaitsMac } from './patches.ts';
-import { checkConfig, chosenEndpoint, firstConfig, renderConfig, SOME_ENDPOINT } from './render.ts';
+import {
+  type ClusterFacts,
+  checkConfig,
+  chosenEndpoint,
+  firstConfig,
+  recipeOf,
+  refuseNewer,
+  SOME_ENDPOINT,
+} from './render.ts';
+import { isShutUntilBootstrap } from './shut.ts';
 import { configAfterTrial } from './trial.ts';
+import { wantedConfig } from './wanted.ts';
 
 export type ApplyParams = NodeParams & ConfigParams;
 
@@ -25,6 +43,8 @@ export interface Configured {
   running: MachineConfig;
   wanted: MachineConfig;
   differences: Difference[];
+  /** Set if the objects of a running Kubernetes change with it: the manifests and objects that go. */
+  manifests?: { leaving: string[] };
 }
 
 export type NodeConfig =
@@ -52,7 +72,7 @@ function refuseName(
 
 /** For a machine that is missing, stopped or about to be replaced: a bad patch must show before anything is made. */
 async function checkWithoutNode(talos: TalosClient, params: ApplyParams): Promise<void> {
-  const facts = { endpoint: SOME_ENDPOINT, kubernetesVersion: params.kubernetes_version };
+  const facts = { endpoint: SOME_ENDPOINT, kubernetesVersion: params.kubernetes_version, servesBalancers: true };
   await refuseName(talos, params, await firstConfig(talos, params, facts));
 }
 
@@ -62,8 +82,18 @@ async function observeNotMade(talos: TalosClient, params: ApplyParams): Promise<
   return { state: 'not made' };
 }
 
+async function refuseSecondLink(
+  talos: TalosClient,
+  params: ApplyParams,
+  facts: ClusterFacts,
+  node: TalosApi,
+): Promise<void> {
+  const { layout } = await recipeOf(talos, params, facts, await readPatches(talos.ctx, params));
+  await refuseMovingPlatformAddress(node, params, layout);
+}
+
 async function observeMaintenance(talos: TalosClient, params: ApplyParams, node: TalosApi): Promise<NodeConfig> {
-  const facts = await inheritedFacts(talos, params, undefined);
+  const facts = { ...(await inheritedFacts(talos, params, undefined)), node };
   refuseUnsupportedPair(await talosVersion(talos.ctx), facts.kubernetesVersion);
   const wanted = await firstConfig(talos, params, facts);
   await Promise.all([
@@ -71,6 +101,8 @@ async function observeMaintenance(talos: TalosClient, params: ApplyParams, node:
     refuseOtherMachine(node, params),
     refuseWrongDisk(node, params, wanted),
     refuseWrongInstaller(talos.ctx, node, params, wanted),
+    refuseUnlistedAddress(node, params, wanted),
+    refuseSecondLink(talos, params, facts, node),
   ]);
   return { state: 'maintenance', node, wanted };
 }
@@ -79,11 +111,12 @@ async function refuseOtherIdentity(ctx: ReadContext, params: ApplyParams, found:
   const fields = found.filter(({ effect }) => effect === 'identity').map(({ field }) => field);
   if (fields.length === 0) return;
   const what = fields.includes('machine.type') ? 'its role' : fields.join(', ');
+  const hint = fields.every((field) => /^(machine|cluster)\.ca\b/.test(field))
+    ? `To rotate an authority, raise talos_ca_generation or kubernetes_ca_generation. ${AFTER_ROTATION}`
+    : `Undo that in the inventory, or rebuild the node with --replace ${params.name}.`;
   const refusal = new IchorError(
     `the config of ${params.name} would change ${what}, which a running node does not survive`,
-    {
-      hint: `Undo that in the inventory, or rebuild the node with --replace ${params.name}.`,
-    },
+    { hint },
   );
   await placed(ctx, params, fields, refusal);
 }
@@ -91,24 +124,42 @@ async function refuseOtherIdentity(ctx: ReadContext, params: ApplyParams, found:
 /** A config that is on trial is not saved, and would be gone after a reboot. */
 const UNSAVED: Difference = { document: '', path: [], field: 'config', from: 'on trial', to: 'saved', effect: 'risky' };
 
+/** The next boot, whenever it comes, would bring a config that is not wanted. */
+const STAGED: Difference = {
+  ...{ document: '', path: [], field: 'config for the next boot', from: 'another', to: 'the one that runs' },
+  effect: 'harmless',
+};
+
+async function savingOf(node: TalosApi, running: MachineConfig, differs: boolean): Promise<Difference[]> {
+  if (running.trialSeconds !== undefined) return [UNSAVED];
+  const saved = differs ? running : await node.savedConfig();
+  return saved === running || editsBetween(saved, running).length === 0 ? [] : [STAGED];
+}
+
 async function observeConfigured(talos: TalosClient, params: ApplyParams, node: TalosApi): Promise<NodeConfig> {
   const { ctx } = talos;
   const running = await configAfterTrial(talos, params, node);
-  const facts = await inheritedFacts(talos, params, running);
-  const wanted = keepVersions(ctx, await renderConfig(talos, params, facts), running);
+  const facts = { ...(await inheritedFacts(talos, params, running)), node };
+  const wanted = await wantedConfig(talos, params, facts, running);
   const movesEndpoint =
     chosenEndpoint(params) === undefined && wanted.endpoint === facts.endpoint && running.endpoint !== facts.endpoint;
-  const found = [
-    ...differences(running, wanted, movesEndpoint),
-    ...(running.trialSeconds === undefined ? [] : [UNSAVED]),
-  ];
+  const found = differences(running, wanted, movesEndpoint);
+  found.push(...(await savingOf(node, running, found.length > 0).catch(asNotYet)));
   const actual: Configured = { state: 'configured', node, running, wanted, differences: found };
   await refuseName(talos, params, wanted, running);
   if (found.length === 0) return actual;
 
   await refuseOtherMachine(node, params);
+  await refuseNewer(talos, params, running, wanted);
   await refuseOtherIdentity(ctx, params, found);
+  const [before = '', after = ''] = [running, wanted].map((config) => config.textAt('machine.install.image'));
+  if (isSigned(before) !== isSigned(after)) await refuseOtherSigning(node, params.name, after);
+  if (found.some(touchesLinks)) await refuseSecondLink(talos, params, facts, node);
   await checkConfig(talos, params, facts, wanted);
+  const changesManifests = wanted.isControlPlane && found.some((one) => isAmong(one, MANIFESTS));
+  if (changesManifests && (await wasBootstrapped(talos, params.control_planes))) {
+    actual.manifests = { leaving: manifestsLeaving(running, wanted) };
+  }
   if (found.some((one) => isAmong(one, FIREWALL))) {
     await refuseClosingToPeers(talos, params, node, actual).catch((error) => placed(ctx, params, FIREWALL, error));
   }
@@ -127,8 +178,11 @@ export async function observeConfig(params: ApplyParams, ctx: ReadContext): Prom
   }
   const talos = await connect(ctx);
   const member = ownMember(params);
+  warnOfKnownFaults(ctx, await talosVersion(ctx));
   const isNewCluster = !talos.bundle && params.control_planes.every(({ mayExist }) => !mayExist);
   if (ctx.check && isNewCluster && member.address === undefined) return observeNotMade(talos, params);
+
+  if (await isShutUntilBootstrap(talos, params)) return { state: 'installing' };
 
   try {
     const found = await reach(talos, member, params.timeout);

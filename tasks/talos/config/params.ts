@@ -1,11 +1,28 @@
 import * as z from 'zod';
-import { flag, orUnknown } from '../../../lib/sdk/index.ts';
+import { flag, numeric, orUnknown } from '../../../lib/sdk/index.ts';
 import { host } from '../cluster/members.ts';
 import { installer, version } from '../cluster/versions.ts';
 
 const ip = z.union([z.ipv4('must be an IP address, with no prefix length'), z.ipv6()]);
 const device = z.string().regex(/^\/dev\/[\w./:@+-]+$/, 'must be a path under /dev');
 const document = z.record(z.string(), z.unknown());
+
+const cidr4 = z.cidrv4('must be an address with its prefix length, such as 192.0.2.11/24');
+const cidr6 = z.cidrv6('must be an IPv6 address with its prefix length, such as 2001:db8::11/64');
+const cidr = z.union([cidr4, cidr6]);
+const subnets = z.array(cidr).max(2, 'give one subnet, or one of each family').nullish();
+
+const mac = orUnknown(z.mac().toLowerCase());
+const nic = z.strictObject({
+  macaddr: mac.optional().describe('Which NIC it is. Default: the one that `macs` has under its name.'),
+  ip: cidr.nullish().describe('A static address in CIDR form. A further NIC never uses DHCP.'),
+  ip6: cidr6.nullish().describe('An IPv6 address beside that.'),
+  mtu: numeric(z.int().min(576).max(65_520)).nullish().describe('Its MTU.'),
+  routes: z
+    .array(z.strictObject({ network: cidr, gateway: ip }))
+    .nullish()
+    .describe('The networks that are reached through it, each with `network` and `gateway`.'),
+});
 
 /** The parameters from which a node's config is made. */
 export const configParams = {
@@ -29,11 +46,24 @@ export const configParams = {
   mac: orUnknown(z.mac().toLowerCase().nullish())
     .optional()
     .describe('The NIC that gets `ip` and `vip`. A machine that lacks it is not given the config.'),
-  ip: z
-    .union([z.cidrv4('must be an address with its prefix length, such as 192.0.2.11/24'), z.cidrv6()])
-    .nullish()
-    .describe('A static address in CIDR form. Unset means DHCP.'),
+  ip: cidr.nullish().describe('A static address in CIDR form. Unset means DHCP.'),
   gateway: ip.nullish().describe('The default route, with `ip`.'),
+  ip6: cidr6.nullish().describe('An IPv6 address beside `ip`, or beside DHCP.'),
+  gateway6: z
+    .ipv6('must be an IPv6 address, with no prefix length')
+    .nullish()
+    .describe('The default route, with `ip6`.'),
+  link: z
+    .string()
+    .regex(/^[\w.-]{1,15}$/, 'is not the name of a link')
+    .nullish()
+    .describe(
+      'The link that gets those addresses and `vip`. Default: the NIC, or the bridge or bond that a patch puts it in.',
+    ),
+  nics: z.record(z.string(), nic).default({}).describe('Further NICs, each under a name of your choice.'),
+  macs: orUnknown(z.record(z.string(), mac)).optional().describe('MACs by those names, such as `macs` of `ensure-vm`.'),
+  pod_subnets: subnets.describe("The pods' networks. Two make a dual stack. Choose them before the cluster is built."),
+  service_subnets: subnets.describe("The services' networks, likewise."),
   nameservers: z.array(ip).nullish().describe('DNS servers.'),
   schedule_on_control_planes: flag.default(false).describe('Whether control planes take workloads.'),
   patches: z

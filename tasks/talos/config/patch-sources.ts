@@ -1,7 +1,7 @@
 // Reads the user's patches, and knows where each was written.
 import { isDeepStrictEqual } from 'node:util';
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from 'yaml';
-import { parseDocuments } from '../../../lib/clients/talos/index.ts';
+import { Document, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from 'yaml';
+import { parseDocuments, redactSecretsIn } from '../../../lib/clients/talos/index.ts';
 import type { Position } from '../../../lib/common/errors.ts';
 import { withUnixLineEnds } from '../../../lib/common/line-ends.ts';
 import { asList, isMapping } from '../../../lib/common/values.ts';
@@ -11,9 +11,14 @@ import type { ConfigParams } from './params.ts';
 /** Into a patch. It starts with the index of a document. */
 export type Path = readonly string[];
 
-export interface Patch {
-  label: string;
+export interface Content {
   documents: unknown[];
+  /** What talosctl gets. Text stays text, since only Talos's own types tell what `0644` or `1.10` is. */
+  content: unknown[] | string;
+}
+
+export interface Patch extends Content {
+  label: string;
   /** Of the deepest part of the path that can be found. */
   positionOf(path: Path): Promise<Position | undefined>;
 }
@@ -52,6 +57,25 @@ function lineOf(text: string, [index, ...path]: Path): number {
   return lineCounter.linePos(offsetOf(document, path) ?? (isNode(document) ? document.range?.[0] : 0) ?? 0).line;
 }
 
+const isEmpty = (document: unknown): boolean => isDeepStrictEqual(document, {});
+
+/** talosctl takes neither a list of documents nor an empty mapping. Each scalar stays as it is written. */
+function withoutWrapping(text: string): string {
+  const options = { schema: 'failsafe', logLevel: 'silent' } as const;
+  return parseAllDocuments(text, options)
+    .flatMap(({ contents }): unknown[] => (isSeq(contents) ? contents.items : [contents]))
+    .filter((node) => isMap(node) && node.items.length > 0)
+    .map((node) => new Document(node, options).toString({ lineWidth: 0, verifyAliasOrder: false }))
+    .join('---\n');
+}
+
+function contentOf(given: Given, documents: unknown[]): Patch['content'] {
+  if (typeof given !== 'string' || documents.flat().every(isEmpty))
+    return documents.flat().filter((one) => !isEmpty(one));
+  const text = withUnixLineEnds(given);
+  return documents.some((one) => Array.isArray(one) || isEmpty(one)) ? withoutWrapping(text) : text;
+}
+
 async function readFile(
   ctx: ReadContext,
   given: Given,
@@ -76,7 +100,14 @@ async function parsePatch(ctx: ReadContext, given: Given, index: number): Promis
     return positionInInventory(ctx, given, typeof given === 'string' ? [] : path.slice(Array.isArray(given) ? 0 : 1));
   };
   const text = source?.text ?? given;
-  const documents = (typeof text === 'string' ? parseDocuments(text, label, source?.file) : [text]).flat();
+  const parsed =
+    typeof text === 'string'
+      ? await ctx.derived(`talos patch ${label} ${source?.file} ${text}`, () =>
+          parseDocuments(text, label, source?.file),
+        )
+      : [text];
+  const documents = parsed.flat();
+  redactSecretsIn(ctx, documents);
   const operation = documents.findIndex((document) => isMapping(document) && 'op' in document);
   if (operation >= 0) {
     throw new IchorError(`${label} is a JSON 6902 patch, which Talos cannot apply to a config of several documents`, {
@@ -92,7 +123,7 @@ async function parsePatch(ctx: ReadContext, given: Given, index: number): Promis
       position,
     });
   }
-  return { label, documents, positionOf };
+  return { label, documents, content: contentOf(text, parsed), positionOf };
 }
 
 export function readPatches(ctx: ReadContext, { patches }: ConfigParams): Promise<Patch[]> {

@@ -1,7 +1,7 @@
-import { isIPv6 } from 'node:net';
+import { isMapping } from '../../../lib/common/values.ts';
 import { IchorError, isUnknown, type Vars } from '../../../lib/sdk/index.ts';
-import { known } from '../cluster/members.ts';
 import { minorOf } from '../cluster/versions.ts';
+import { macOf } from './network.ts';
 import type { ConfigParams } from './params.ts';
 
 /** From this contract on, the host name has a document of its own, which conflicts with the old field. */
@@ -11,18 +11,6 @@ function hostname({ name }: ConfigParams, contract: string): Vars {
   return minorOf(contract) >= HOSTNAME_DOCUMENT_SINCE
     ? { apiVersion: 'v1alpha1', kind: 'HostnameConfig', auto: 'off', hostname: name }
     : { machine: { network: { hostname: name } } };
-}
-
-function network({ role, mac, ip, gateway, vip, nameservers }: ConfigParams): Vars | undefined {
-  const shared = role === 'controlplane' && vip;
-  const routes = gateway ? [{ network: isIPv6(gateway) ? '::/0' : '0.0.0.0/0', gateway }] : undefined;
-  const link = {
-    deviceSelector: known(mac) ? { hardwareAddr: mac } : { physical: true },
-    ...(ip ? { dhcp: false, addresses: [ip], routes } : { dhcp: true }),
-    ...(shared && { vip: { ip: shared } }),
-  };
-  const settings = { ...((ip || shared) && { interfaces: [link] }), ...(nameservers?.length && { nameservers }) };
-  return Object.keys(settings).length > 0 ? { machine: { network: settings } } : undefined;
 }
 
 /** Neither form touches what a disk already holds. */
@@ -42,18 +30,34 @@ function dataMount({ data_disk: disk, data_mount: mount }: ConfigParams): Vars |
   };
 }
 
-/** What the parameters come to, each a list of documents. The user's patches follow. */
-export function ownPatches(params: ConfigParams, contract: string): unknown[][] {
+export const BALANCER_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
+/** The first contract that gives control planes that label. */
+const BALANCER_LABEL_SINCE = 8;
+
+/** Whether the label is left to ichor, on a control plane that takes the workloads. Deleting it twice would fail. */
+export function mayServeBalancers(params: ConfigParams, documents: readonly unknown[]): boolean {
+  const decides = (document: unknown): boolean => {
+    const labels = isMapping(document) && isMapping(document.machine) ? document.machine.nodeLabels : undefined;
+    return isMapping(labels) && (BALANCER_LABEL in labels || '$patch' in labels);
+  };
+  return params.role === 'controlplane' && params.schedule_on_control_planes && !documents.some(decides);
+}
+
+/** What the parameters come to, apart from the network. Each is a patch of its own, and the user's follow. */
+export function ownPatches(params: ConfigParams, contract: string, servesBalancers: boolean): Vars[] {
   const schedulable = params.role === 'controlplane' && params.schedule_on_control_planes;
+  const dropsLabel = servesBalancers && minorOf(contract) >= BALANCER_LABEL_SINCE;
   return [
     hostname(params, contract),
-    network(params),
     dataMount(params),
     schedulable ? { cluster: { allowSchedulingOnControlPlanes: true } } : undefined,
-  ].flatMap((document) => (document ? [[document]] : []));
+    dropsLabel ? { machine: { nodeLabels: { [BALANCER_LABEL]: { $patch: 'delete' } } } } : undefined,
+  ].filter((document) => document !== undefined);
 }
 
 /** Whether the config hangs on a MAC that is not known yet. */
-export function awaitsMac({ mac, ip, vip, role }: ConfigParams): boolean {
-  return isUnknown(mac) && Boolean(ip || (vip && role === 'controlplane'));
+export function awaitsMac(params: ConfigParams): boolean {
+  const { mac, ip, ip6, vip, role, nics } = params;
+  const isAddressed = Boolean(ip || ip6 || (vip && role === 'controlplane'));
+  return (isUnknown(mac) && isAddressed) || Object.keys(nics).some((name) => isUnknown(macOf(params, name)));
 }

@@ -1,10 +1,12 @@
-import { isDeepStrictEqual } from 'node:util';
 import {
   type Bundle,
+  type ConfigRequest,
   generateBundle,
   generateConfig,
   InvalidConfig,
-  MachineConfig,
+  type MachineConfig,
+  parsedConfig,
+  type TalosApi,
   type TalosClient,
   validateConfig,
 } from '../../../lib/clients/talos/index.ts';
@@ -12,11 +14,14 @@ import { IchorError, isUnknown, NotYet } from '../../../lib/sdk/index.ts';
 import { apiUrl } from '../cluster/members.ts';
 import { talosVersion } from '../cluster/reach.ts';
 import { contractOf } from '../cluster/versions.ts';
+import { inPhase } from '../rotation/phases.ts';
 import { blame } from './blame.ts';
 import { refuseLockout } from './firewall.ts';
+import { type Layout, layoutOf, networkPatches, PLAIN, withNicAlone } from './network.ts';
+import { NEWER_DOCUMENTS, refuseNewerDocuments } from './newer-documents.ts';
 import type { ConfigParams } from './params.ts';
-import { placed, readPatches } from './patch-sources.ts';
-import { ownPatches } from './patches.ts';
+import { type Content, placed, readPatches } from './patch-sources.ts';
+import { mayServeBalancers, ownPatches } from './patches.ts';
 
 /** The endpoint that the playbook asks for, if it does. */
 export function chosenEndpoint({ endpoint, vip }: ConfigParams): string | undefined {
@@ -27,7 +32,7 @@ export function chosenEndpoint({ endpoint, vip }: ConfigParams): string | undefi
 /** The cluster's bundle. A dry run of a new cluster gets one that is thrown away, so that it can check the patches. */
 async function bundleFor({ ctx, bundle, talosctl }: TalosClient, contract: string): Promise<Bundle> {
   if (bundle) return bundle;
-  if (ctx.check) return generateBundle(talosctl, contract);
+  if (ctx.check) return generateBundle(talosctl, contract, 'dry run');
   throw new NotYet('the cluster has no Talos secrets yet', { hint: 'Run ensure-talos-secrets first.' });
 }
 
@@ -46,30 +51,58 @@ async function refuseInstallOnData(config: MachineConfig, { data_disk: dataDisk 
 export interface ClusterFacts {
   endpoint: string;
   kubernetesVersion: string;
+  /** Whether control planes that take the workloads also take the traffic of load balancers. */
+  servesBalancers: boolean;
+  /** The machine, if it can be asked for its links. */
+  node?: TalosApi;
+  /** The addresses go on every link with the NIC's MAC, whatever the patches say. */
+  plainNetwork?: boolean;
 }
 
 /** For checking the patches of a node whose endpoint is not known yet. */
 export const SOME_ENDPOINT = 'https://localhost:6443';
 
-async function generate(
+/** All that a node's config follows from, beside the cluster's secrets. */
+export interface Recipe {
+  request: ConfigRequest;
+  layout: Layout;
+}
+
+export async function recipeOf(
   talos: TalosClient,
   params: ConfigParams,
   facts: ClusterFacts,
-  patches: unknown[][],
-): Promise<MachineConfig> {
-  const { ctx } = talos;
-  const contract = talos.bundle?.contract ?? contractOf(await talosVersion(ctx));
-  const given = patches.map((documents) => documents.filter((document) => !isDeepStrictEqual(document, {})));
-  const text = await generateConfig(talos.talosctl, await bundleFor(talos, contract), {
-    ...facts,
+  patches: readonly Content[],
+): Promise<Recipe> {
+  const contract = talos.bundle?.contract ?? contractOf(await talosVersion(talos.ctx));
+  const documents = patches.flatMap((patch) => patch.documents);
+  const layout = facts.plainNetwork ? PLAIN : await layoutOf(params, documents, facts.node);
+  const { before, after } = networkPatches(params, layout);
+  const own = ownPatches(params, contract, facts.servesBalancers && mayServeBalancers(params, documents));
+  const all = [...[...own, ...before].map((document) => [document]), ...patches.map(({ content }) => content), after];
+  const request = {
+    endpoint: facts.endpoint,
+    kubernetesVersion: facts.kubernetesVersion,
     role: params.role,
     contract,
     installer: params.installer,
     installDisk: params.install_disk ?? undefined,
     additionalSans: params.additional_sans,
-    patches: [...ownPatches(params, contract), ...given].filter((documents) => documents.length > 0),
-  });
-  return new MachineConfig(ctx, text);
+    patches: all.filter(({ length }) => length > 0),
+  };
+  return { request, layout };
+}
+
+async function generate(
+  talos: TalosClient,
+  params: ConfigParams,
+  facts: ClusterFacts,
+  patches: readonly Content[],
+): Promise<MachineConfig> {
+  const { ctx } = talos;
+  const { request, layout } = await recipeOf(talos, params, facts, patches);
+  const text = await generateConfig(talos.talosctl, await bundleFor(talos, request.contract), request);
+  return withNicAlone(ctx, await parsedConfig(ctx, text), params, layout);
 }
 
 async function explain(talos: TalosClient, params: ConfigParams, facts: ClusterFacts, error: unknown): Promise<never> {
@@ -79,13 +112,13 @@ async function explain(talos: TalosClient, params: ConfigParams, facts: ClusterF
   );
 }
 
-/** Makes a node's config. It asks no node. */
+/** Makes a node's config. */
 export async function renderConfig(
   talos: TalosClient,
   params: ConfigParams,
   facts: ClusterFacts,
 ): Promise<MachineConfig> {
-  const patches = (await readPatches(talos.ctx, params)).map(({ documents }) => documents);
+  const patches = await readPatches(talos.ctx, params);
   const config = await generate(talos, params, facts, patches).catch((error) => explain(talos, params, facts, error));
   await refuseInstallOnData(config, params).catch((error) =>
     placed(talos.ctx, params, ['machine.install.diskSelector', 'machine.install.disk'], error),
@@ -106,6 +139,18 @@ export async function checkConfig(
   for (const warning of warnings) talos.ctx.warn(`Talos config: ${warning}`);
 }
 
+export async function refuseNewer(
+  { ctx }: TalosClient,
+  params: ConfigParams,
+  ...configs: MachineConfig[]
+): Promise<void> {
+  try {
+    refuseNewerDocuments(params.name, ...configs);
+  } catch (error) {
+    await placed(ctx, params, NEWER_DOCUMENTS, error);
+  }
+}
+
 /** Makes and checks the config of a node that has none yet. */
 export async function firstConfig(
   talos: TalosClient,
@@ -113,9 +158,10 @@ export async function firstConfig(
   facts: ClusterFacts,
 ): Promise<MachineConfig> {
   const config = await renderConfig(talos, params, facts);
+  await refuseNewer(talos, params, config);
   await checkConfig(talos, params, facts, config);
   await refuseLockout(params.name, config).catch((error) =>
     placed(talos.ctx, params, ['NetworkDefaultActionConfig'], error),
   );
-  return config;
+  return talos.bundle?.rotation ? inPhase(talos.ctx, config, talos.bundle.rotation) : config;
 }

@@ -1,12 +1,12 @@
 // A config in Talos's mode `try` is taken back by the node itself, also when nobody can reach it any more.
 import { type MachineConfig, type TalosApi, type TalosClient, TalosError } from '../../../lib/clients/talos/index.ts';
 import { IchorError, NotYet, type WriteContext } from '../../../lib/sdk/index.ts';
+import { withoutPrefix } from '../../shared/inventory.ts';
 import { type NodeParams, ownMember } from '../cluster/members.ts';
 import { eventually, runNotes, unlessSilent } from '../cluster/reach.ts';
 import { type Edit, editsBetween } from './compare.ts';
-import { touchesKubernetes } from './effects.ts';
-import { awaitHealth, type Baseline } from './health.ts';
-import type { ConfigParams } from './params.ts';
+import { touchesKubernetes, touchesLinks } from './effects.ts';
+import { awaitHealth, type Baseline, type TrialParams } from './health.ts';
 
 /** A node that is cut off stays so for this long. Restarting a static pod may take the pull of an image. */
 const LONGEST_SECONDS = { kubernetes: 300, other: 120 };
@@ -14,9 +14,9 @@ const LONGEST_SECONDS = { kubernetes: 300, other: 120 };
 const VERIFYING_PART = 3 / 4;
 
 /** A static address that only the config gives exists from the moment that it is applied. */
-export async function expectAtStaticAddress(ctx: WriteContext, params: NodeParams & ConfigParams): Promise<void> {
+export async function expectAtStaticAddress(ctx: WriteContext, params: TrialParams): Promise<void> {
   const { address, internal } = ownMember(params);
-  if (address && params.ip && !internal) (await runNotes(ctx)).moved.set(address, params.ip.replace(/\/.*/, ''));
+  if (address && params.ip && !internal) (await runNotes(ctx)).moved.set(address, withoutPrefix(params.ip));
 }
 
 export interface Trial {
@@ -29,7 +29,7 @@ export interface Trial {
 export async function tryConfig(
   ctx: WriteContext,
   talos: TalosClient,
-  params: NodeParams & ConfigParams,
+  params: TrialParams,
   node: TalosApi,
   { config, edits, baseline }: Trial,
 ): Promise<TalosApi> {
@@ -44,7 +44,7 @@ export async function tryConfig(
     // A change of the network may take the reply with it.
     unanswered = error;
   }
-  if (edits.some(({ field }) => field === 'machine.network.interfaces')) await expectAtStaticAddress(ctx, params);
+  if (edits.some(touchesLinks)) await expectAtStaticAddress(ctx, params);
 
   const confirm = async (found: TalosApi): Promise<void> => {
     const [boot, running] = await Promise.all([found.bootId(), found.config()]);

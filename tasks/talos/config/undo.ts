@@ -58,19 +58,19 @@ export async function putBack(ctx: WriteContext, params: ApplyParams, actual: Co
   const bootId = await node.bootId();
   const back = differences(config, actual.running);
   const isOnTrial = config.trialSeconds !== undefined;
-  if (back.length > 0 || isOnTrial) {
+  const isStaged = differences(await node.savedConfig(), actual.running).length > 0;
+  if (back.length > 0 || isOnTrial || isStaged) {
     await refuseOtherMachine(node, params);
     const send = async (to: TalosApi, mode: 'reboot' | 'no-reboot'): Promise<void> => {
-      await talos
-        .writer(ctx, to)
-        .applyConfig(actual.running, mode)
-        .catch((error: unknown) => {
-          // The reply may go with the address. What counts is read back below.
-          if (!(error instanceof TalosError) || error.failure === 'refused') throw error;
-        });
+      const writer = talos.writer(ctx, to);
+      const sending = mode === 'reboot' ? writer.rebootInto(actual.running) : writer.applyConfig(actual.running, mode);
+      await sending.catch((error: unknown) => {
+        // The reply may go with the address. What counts is read back below.
+        if (!(error instanceof TalosError) || error.failure === 'refused') throw error;
+      });
       await noteAddress(ctx, params, actual.node);
     };
-    if (reboots(back) || (reboots(actual.differences) && !isOnTrial)) {
+    if (reboots(back) || (reboots(actual.differences) && back.length > 0 && !isOnTrial)) {
       await throughReboot(talos, ownMember(params), params.timeout, (to) => send(to, 'reboot'));
     } else await send(node, 'no-reboot');
     await eventually(ctx, `${params.name} to run its former config`, 2 * params.timeout, async () => {

@@ -6,6 +6,7 @@ import { type EtcdView, isOn, saveSnapshot, unhealthy, viewEtcd } from '../clust
 import { accessThrough, nodeNamed, nodesOf, requireReadyStatus } from '../cluster/kubernetes.ts';
 import { labelOf, ownMember, sameName } from '../cluster/members.ts';
 import { answering, asNotYet, eventually, probe, unlessSilent } from '../cluster/reach.ts';
+import { isMetal } from '../metal/mark.ts';
 import type { Situation } from './situation.ts';
 
 interface TalosEtcd extends Etcd {
@@ -67,7 +68,7 @@ async function bootId(
 ): Promise<string> {
   const isOwn = outage.own && sameName(node.name, hostname);
   const machine = isOwn ? (await answering(talos, ownMember(params))).node : through(via, node);
-  requireReadyStatus(node.name, await machine.status());
+  requireReadyStatus(node.name, { node: machine, status: await machine.status() });
   // Its Node stays Ready for a while after it is cut off from the others, and this machine may still reach it.
   if (isOwn && outage.inPlace) await through(via, node).status();
   return machine.bootId();
@@ -97,6 +98,7 @@ export function driverFor(situation: Situation<WriteContext>): Driver<TalosEtcd>
     userWait: params.between_nodes,
     wording,
     nodeNamed,
+    outlastsGuard: isMetal,
     members: () => seeEtcd(situation).catch(asNotYet),
     access: () => seeWorkloads(situation).catch(asNotYet),
     answers: async (node, { via }) =>

@@ -4,9 +4,9 @@ import { timeToReturn } from '../../kubernetes/maintenance/driver.ts';
 import { afterOutage, beforeOutage } from '../../kubernetes/maintenance/guard.ts';
 import { foreseeQuorum } from '../../kubernetes/maintenance/quorum.ts';
 import { apiUrl, ownMember } from '../cluster/members.ts';
-import { asNotYet, eventually, reach } from '../cluster/reach.ts';
+import { addressOf, asNotYet, eventually, reach } from '../cluster/reach.ts';
 import { driverFor, seeEtcd, wording } from './driver.ts';
-import type { GuardParams } from './params.ts';
+import type { BatchSize, GuardParams } from './params.ts';
 import { assess, describe, type Situation } from './situation.ts';
 
 async function refuseToRemoveEndpoint(situation: Situation): Promise<void> {
@@ -25,13 +25,18 @@ async function refuseToRemoveEndpoint(situation: Situation): Promise<void> {
 /** Waits until the machine is up. The restart may have given it another name. */
 async function restarted(situation: Situation<WriteContext>): Promise<Situation<WriteContext>> {
   const { ctx, talos, params } = situation;
+  // An open connection would not show that the machine has been cut off.
+  const at = await addressOf(ctx, ownMember(params));
+  if (at && talos.bundle) await talos.node(at).hangUp();
   const { node } = await reach(talos, ownMember(params), params.timeout);
   const { hostname = params.name } = await eventually(ctx, 'its config', params.timeout, () => node.config());
   return { ...situation, hostname };
 }
 
-export const guard: Guard<GuardParams & { role?: string }> = {
+export const guard: Guard<GuardParams & { role?: string; parallel_workers?: BatchSize }> = {
   isSpare: ({ role }) => role === 'worker',
+  together: ({ parallel_workers: size = 1 }, workers) =>
+    typeof size === 'number' ? size : Math.max(1, Math.floor((Number.parseFloat(size) * workers) / 100)),
 
   async foresee(params, outage, by, ctx) {
     const situation = await assess(params, outage, ctx);

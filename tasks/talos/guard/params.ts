@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { flag, seconds, timeLimit } from '../../../lib/sdk/index.ts';
+import { flag, numeric, seconds, timeLimit } from '../../../lib/sdk/index.ts';
 import type { NodeParams } from '../cluster/members.ts';
 
 export const guardParams = {
@@ -20,6 +20,16 @@ export const guardParams = {
     .default(false)
     .describe('Lets machines be restarted and replaced although etcd has no quorum, or lives on them alone.'),
 };
+
+export const parallelWorkers = z
+  .union(
+    [numeric(z.int().min(1)), z.string().regex(/^([1-9]\d?|100)%$/)],
+    'must be a whole number from 1, or a share such as 25%',
+  )
+  .default(1)
+  .describe('How many workers may restart together: a number, or a share such as `25%`.');
+
+export type BatchSize = z.output<typeof parallelWorkers>;
 
 export const guardDefaults = { drain_timeout: 'talos_drain_timeout', between_nodes: 'talos_between_nodes' };
 

@@ -17,6 +17,21 @@ const loosened = (event) =>
     Object.entries(event).map(([key, value]) => [key, FREE_TO_DIFFER.includes(key) ? typeof value : value]),
   );
 
+/** Tasks that the shipped playbooks and roles have gained. Each does nothing until an inventory asks for it. */
+export const ADDED_TASKS = ['Authorities', 'Machine that is no VM'];
+
+/** The events as they would be without the added tasks that the release did not have. */
+function withoutAdded(now, then) {
+  const isAdded = ({ task }) => ADDED_TASKS.includes(task) && !then.some((event) => event.task === task);
+  const kept = structuredClone(now.filter((event) => !isAdded(event)));
+  const recap = kept.find(({ event }) => event === 'recap');
+  for (const { host, status } of now.filter((event) => event.event === 'task' && isAdded(event))) {
+    assert.ok(['ok', 'skipped'].includes(status));
+    for (const counts of recap ? [recap, recap.hosts[host]] : []) counts[status] -= 1;
+  }
+  return kept;
+}
+
 /** Less what differs between any two runs: progress, the order of hosts, and the sandbox's ports. */
 function steady(events) {
   const kept = events
@@ -29,5 +44,5 @@ function steady(events) {
 /** Asserts that today's events are the release's, in each host's order, with every field that those had. */
 export function assertSameEvents(now, then) {
   assert.ok(then.some(({ event }) => event === 'task'));
-  assert.deepEqual(narrowed(steady(now), steady(then)), steady(then));
+  assert.deepEqual(narrowed(steady(withoutAdded(now, then)), steady(then)), steady(then));
 }

@@ -6,6 +6,7 @@ import { describe, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import semver from 'semver';
 import { cleanEnv, ROOT, scratch } from '../../support/ichor.ts';
+import { sampleOf } from '../../support/sample.js';
 
 /**
  * Every release that today's build must stay true to. `neverImported` are packages that it lists but can do without. One
@@ -14,6 +15,7 @@ import { cleanEnv, ROOT, scratch } from '../../support/ichor.ts';
 const RELEASES = [
   { commit: '0ffa884d7e7fe13d8fb9ad95e272941ebdab42b8', neverImported: ['ini'], beforeRoles: true },
   { commit: '2272fbd7178c2cce9c5ff23ce4578ef80b0f1392' },
+  { commit: '87741ca135c9e59b75724ee5f9ecc8e672c0c636' },
 ];
 
 export const manifestOf = (folder) => JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
@@ -57,9 +59,10 @@ async function build(release) {
   return { ...release, root, ichor, startSandbox };
 }
 
-/** Builds each release from git history, and has `defineTests` declare its tests. */
+/** Builds each release from git history, and has `defineTests` declare its tests. CI takes the first and one other. */
 export async function forEachRelease(defineTests, applies = () => true) {
-  for (const release of RELEASES.filter(applies)) {
+  const [first, ...later] = RELEASES;
+  for (const release of [first, ...sampleOf(later, later.length)].filter(applies)) {
     const title = `release ${release.commit.slice(0, 7)}`;
     const lookup = spawnSync('git', ['cat-file', '-e', `${release.commit}^{commit}`], { cwd: ROOT, encoding: 'utf8' });
     if (lookup.status === 0) {

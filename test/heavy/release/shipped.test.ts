@@ -6,6 +6,7 @@ import { expectExit, ichor, scratch, writeFiles } from '../../support/ichor.ts';
 import { talosctlPath } from '../../support/programs.ts';
 import { startSandbox } from '../../support/sandbox.ts';
 import { ONE_LINE_PLAYBOOKS } from '../../support/site.ts';
+import { ADDED_TASKS } from './compare.ts';
 import { forEachRelease } from './releases.ts';
 
 async function initialised(command, playbook) {
@@ -22,7 +23,7 @@ const runOn = (sandbox, command, cwd, playbook) => async (code, flags) => {
 /** Each host's tasks in order, and all their changes, whichever host came to report them. */
 function outline({ tasks, changes }) {
   // That play only checks earlier what the release checked at the end.
-  const released = tasks.filter(({ play }) => play !== 'Before anything is built');
+  const released = tasks.filter(({ play, task }) => play !== 'Before anything is built' && !ADDED_TASKS.includes(task));
   const byHost = released.toSorted((a, b) => a.host.localeCompare(b.host));
   return {
     tasks: byHost.map(({ host, play, task }) => `${host}: ${play}: ${task}`),
@@ -35,8 +36,10 @@ await forEachRelease((old) => {
     test(`a new project of ${playbook} would build what the release's did, in the same tasks`, async (t) => {
       talosctlPath();
       const sandbox = await startSandbox(t);
+      // A new project gets a newer release of Talos.
+      const flags = ['--check', ...(playbook === 'site' ? ['-e', 'talos_version=v1.12.1'] : [])];
       const plan = async (command) =>
-        outline(await runOn(sandbox, command, await initialised(command, playbook), playbook)(0, ['--check']));
+        outline(await runOn(sandbox, command, await initialised(command, playbook), playbook)(0, flags));
       const then = await plan(old.ichor);
       assert.ok(then.changes.length > 10);
       assert.deepEqual(await plan(ichor), then);
@@ -47,9 +50,10 @@ await forEachRelease((old) => {
     test(`${playbook} has the release's tasks`, async () => {
       const tasksOf = async (command) => {
         const cwd = await initialised(command, playbook);
-        return expectExit(await command(['run', `${playbook}.yaml`, '--list-tasks'], { cwd }), 0).stdout;
+        const { stdout } = expectExit(await command(['run', `${playbook}.yaml`, '--list-tasks'], { cwd }), 0);
+        return stdout.split('\n').filter((line) => !ADDED_TASKS.some((task) => line.startsWith(`    ${task}  `)));
       };
-      assert.equal(await tasksOf(ichor), await tasksOf(old.ichor));
+      assert.deepEqual(await tasksOf(ichor), await tasksOf(old.ichor));
     });
   }
 

@@ -35,7 +35,7 @@ test('each of two clusters in one run gets a snapshot before its first restart',
 
   const playOf = async ({ vars }) => {
     const [address] = (await one.guest(vars.cluster_name)).addresses;
-    const config = { role: 'controlplane', installer: 'ghcr.io/siderolabs/installer:v1.12.1' };
+    const config = { role: 'controlplane', installer: 'ghcr.io/siderolabs/installer:v1.12.11' };
     return {
       hosts: vars.cluster_name,
       gather_facts: false,

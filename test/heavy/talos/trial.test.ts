@@ -130,9 +130,10 @@ test('an endpoint at which nothing answers is undone', async () => {
 test('a bad setting of etcd shows in a reboot, and is undone by another', async () => {
   const patches = [{ cluster: { etcd: { extraArgs: { 'election-timeout': 'long' } } } }];
   assert.deepEqual(await survive(/its etcd has no leader/, patches, 'talos-03'), [
-    'talos-03 reboot',
-    'talos-03 reboot',
+    'talos-03 staged',
+    'talos-03 staged',
   ]);
+  assert.equal((await eventsOf('reboot')).length, 2);
 });
 
 test('one host name for all nodes is refused', async () => {

@@ -25,8 +25,8 @@ export function hardwareOf(world: World, vm: Vm): Hardware {
   const efiDisk = world.volumes.find(vm.node, parseDrive(config.efidisk0 ?? 'none').file);
   const addressOf = (nic: string): string | undefined => {
     const key = nic.replace('net', 'ipconfig');
-    const { ip } = optionsOf(key, generated?.[key]);
-    return ip?.includes('/') ? ip : undefined;
+    const { ip, ip6 } = optionsOf(key, generated?.[key]);
+    return [ip, ip6].find((address) => address?.includes('/'));
   };
   return {
     id: guestId(vm),

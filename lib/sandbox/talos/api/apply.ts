@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import { messageOf } from '../../../common/errors.ts';
 import { isMapping, type Vars } from '../../../common/values.ts';
 import { type MachineConfig, parseConfig } from '../config.ts';
-import { goDown, takeFirstConfig } from '../lifecycle.ts';
+import { goDown, saveConfig, takeFirstConfig } from '../lifecycle.ts';
 import type { TalosNode } from '../node.ts';
 import { objectionsTo } from '../validate.ts';
 import { millisecondsOf, RpcError, type Time } from './rpc.ts';
@@ -109,7 +109,10 @@ export function applyConfiguration(node: TalosNode, request: ApplyRequest): obje
   }
 
   const config = load(node, request.data);
-  const needsReboot = !isDeepStrictEqual(readAtBoot(node.config), readAtBoot(config));
+  if (node.minor >= 14 && asked === 'reboot')
+    throw new RpcError(status.UNIMPLEMENTED, 'the REBOOT mode is not supported');
+  // From 1.14 on a node takes anything at once, whether or not that has any effect.
+  const needsReboot = node.minor < 14 && !isDeepStrictEqual(readAtBoot(node.config), readAtBoot(config));
   if (needsReboot && (asked === 'no-reboot' || asked === 'try')) {
     const reason = `this config change can't be applied in immediate mode\ndiff:\n${diffOf(node.config, config)}`;
     throw new RpcError(status.INVALID_ARGUMENT, reason);
@@ -123,7 +126,7 @@ export function applyConfiguration(node: TalosNode, request: ApplyRequest): obje
   }
 
   node.record('configure', { mode });
-  if (mode !== 'try') node.write('talos.config', config.text);
+  if (mode !== 'try') saveConfig(node, config.text);
   if (mode === 'reboot') goDown(node, { stage: 'rebooting', powerCycle: false }, 'reboot');
   if (mode === 'no-reboot') node.remember({ config: config.text });
   if (mode === 'try') {

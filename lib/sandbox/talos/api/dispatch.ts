@@ -1,13 +1,13 @@
 import { status } from '@grpc/grpc-js';
-import { canConnect } from '../contact.ts';
+import { answersController, canConnect, trustEachOther } from '../contact.ts';
 import { PORTS } from '../firewall.ts';
 import type { TalosNode } from '../node.ts';
 import type { Method } from '../proto.ts';
 import { applyConfiguration } from './apply.ts';
+import { getResource, listResources, watchResource } from './cosi.ts';
 import { ETCD_HANDLERS } from './etcd.ts';
 import { kubeconfig } from './kubeconfig.ts';
-import { MACHINE_HANDLERS } from './machine.ts';
-import { getResource, listResources } from './resources.ts';
+import { LIFECYCLE_HANDLERS, MACHINE_HANDLERS } from './machine.ts';
 import { type Handler, RpcError } from './rpc.ts';
 import { events, healthCheck } from './watch.ts';
 
@@ -16,9 +16,11 @@ const ALWAYS: Record<string, Handler> = {
   '/machine.MachineService/ApplyConfiguration': applyConfiguration,
   '/cosi.resource.State/List': listResources,
   '/cosi.resource.State/Get': getResource,
+  '/cosi.resource.State/Watch': watchResource,
 };
 const ONCE_CONFIGURED: Record<string, Handler> = {
   ...MACHINE_HANDLERS,
+  ...LIFECYCLE_HANDLERS,
   ...ETCD_HANDLERS,
   Kubeconfig: kubeconfig,
   Events: events,
@@ -33,24 +35,28 @@ export interface Connection {
   address: string;
   /** Made in maintenance, so without a client certificate. */
   insecure: boolean;
+  /** The node's own address that it leads to. */
+  local: string;
   drop(): void;
 }
 
 /** Control planes pass calls on to any node that trusts them. Workers answer for themselves only. */
-function route({ node, insecure }: Connection, target: string | undefined): TalosNode {
-  const isOpen = insecure ? node.memory.phase === 'maintenance' : node.memory.phase === 'up';
-  if (!isOpen || node.talos.nodeOn(node.machine) !== node)
+function route({ node, insecure, address, local, drop }: Connection, target: string | undefined): TalosNode {
+  const { names } = node;
+  // An open connection outlives a firewall, but neither its address nor its route.
+  const isCutOff = !names.includes(local) || !answersController(node, address);
+  if (isCutOff) drop();
+  const isOpen = insecure ? node.memory.phase === 'maintenance' : node.servesApi;
+  if (isCutOff || !isOpen || node.talos.nodeOn(node.machine) !== node)
     throw new RpcError(status.UNAVAILABLE, 'transport is closing');
-  if (!target || [...node.names, '127.0.0.1', 'localhost'].includes(target)) return node;
+  if (!target || [...names, '127.0.0.1', 'localhost'].includes(target)) return node;
   if (!node.isControlPlane) throw new RpcError(status.PERMISSION_DENIED, 'no request forwarding');
   if (/^[^:]+:\d+$/.test(target)) throw new RpcError(status.INTERNAL, `invalid target "${target}"`);
   const goesBy = (peer: TalosNode): boolean =>
     peer.names.includes(target) ||
     (peer.settings.machine.certSANs.includes(target) &&
       peer.machine.hardware.nics.some((nic) => nic.publicAddress === target));
-  const found = node.talos
-    .configured()
-    .find((peer) => peer.isUp && peer.issuer?.cert === node.issuer?.cert && goesBy(peer));
+  const found = node.talos.configured().find((peer) => goesBy(peer) && peer.isUp && trustEachOther(node, peer));
   if (found && canConnect(node, found, PORTS.apid)) return found;
   const cause = `transport: Error while dialing: dial tcp ${target}:50000: connect: connection refused`;
   throw new RpcError(status.UNAVAILABLE, `connection error: desc = "${cause}"`);
@@ -69,7 +75,9 @@ export async function dispatch(
   const call = { service: 'talos', method: method.name, path: target ?? connection.address, write };
   const outcome = await talos.platform.core.calls.serve(call, async () => {
     const node = route(connection, target);
-    const handler = ALWAYS[method.path] ?? (connection.insecure ? undefined : ONCE_CONFIGURED[method.name]);
+    const isServed = !connection.insecure || (node.minor >= 13 && method.name === 'Version');
+    const handler =
+      ALWAYS[method.path] ?? (isServed ? (ONCE_CONFIGURED[method.path] ?? ONCE_CONFIGURED[method.name]) : undefined);
     if (!handler) throw new RpcError(status.UNIMPLEMENTED, 'API is not implemented in maintenance mode');
     const gone = new AbortController();
     const abort = (): void => gone.abort();

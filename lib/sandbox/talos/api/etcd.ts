@@ -30,6 +30,9 @@ function bootstrap(node: TalosNode, request: { recoverEtcd: boolean; recoverSkip
   return {};
 }
 
+const urlOf = (address: string, port: number): string =>
+  `https://${address.includes(':') ? `[${address}]` : address}:${port}`;
+
 export const ETCD_HANDLERS: Record<string, Handler> = {
   Bootstrap: bootstrap,
 
@@ -37,8 +40,8 @@ export const ETCD_HANDLERS: Record<string, Handler> = {
     members: local(node, 'member list', true).cluster.members.map(({ id, hostname, address, learner }) => ({
       id,
       hostname,
-      peerUrls: [`https://${address}:2380`],
-      clientUrls: [`https://${address}:2379`],
+      peerUrls: [urlOf(address, 2380)],
+      clientUrls: [urlOf(address, 2379)],
       isLearner: learner,
     })),
   }),

@@ -1,6 +1,7 @@
 import { stringify } from 'yaml';
 import { makeCertificate } from '../../core/index.ts';
 import { packTexts } from '../../core/tar.ts';
+import { authoritiesOf } from '../config.ts';
 import type { TalosNode } from '../node.ts';
 import { requireControlPlane } from './rpc.ts';
 
@@ -24,12 +25,13 @@ export async function kubeconfig(node: TalosNode): Promise<object[]> {
     notAfter: new Date(Date.now() + goDuration(adminKubeconfig.certLifetime ?? '8760h')),
   });
   const encoded = (pem: string): string => Buffer.from(pem).toString('base64');
+  const authorities = encoded(authoritiesOf(node.settings.cluster).join(''));
   const name = `admin@${clusterName}`;
   const file = {
     apiVersion: 'v1',
     kind: 'Config',
     clusters: [
-      { name: clusterName, cluster: { server: controlPlane.endpoint, 'certificate-authority-data': encoded(ca.cert) } },
+      { name: clusterName, cluster: { server: controlPlane.endpoint, 'certificate-authority-data': authorities } },
     ],
     users: [{ name, user: { 'client-certificate-data': encoded(cert), 'client-key-data': encoded(key) } }],
     contexts: [{ name, context: { cluster: clusterName, namespace: 'default', user: name } }],

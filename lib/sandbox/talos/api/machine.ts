@@ -1,7 +1,8 @@
 import { status } from '@grpc/grpc-js';
 import { diskAt } from '../block.ts';
 import { hexId } from '../etcd.ts';
-import { goDown } from '../lifecycle.ts';
+import { isDrained } from '../kubelet.ts';
+import { goDown, hasEtcdVolume, installUpgrade } from '../lifecycle.ts';
 import type { TalosNode } from '../node.ts';
 import { servicesOf } from '../status.ts';
 import { volumesOf } from '../volumes.ts';
@@ -41,7 +42,8 @@ interface ResetRequest {
 
 function reset(node: TalosNode, { graceful, reboot, partitions, userDisks, mode }: ResetRequest): object {
   const labels = partitions.map(({ label }) => label);
-  const unknown = labels.find((label) => !['STATE', 'EPHEMERAL', 'META'].includes(label));
+  const known = ['STATE', 'EPHEMERAL', 'META', ...(hasEtcdVolume(node) ? ['ETCD'] : [])];
+  const unknown = labels.find((label) => !known.includes(label));
   if (unknown) throw new Error(`failed to get volume status with ID "${unknown}"`);
   if (mode === WIPE.systemDisk && userDisks.length > 0) {
     throw new Error("reset failed: invalid input, wipe mode SYSTEM_DISK doesn't support UserDisksToWipe parameter");
@@ -75,6 +77,31 @@ function directories(node: TalosNode): Record<string, string[] | undefined> {
     '/var/lib/etcd/member': etcd.length > 0 ? ['snap', 'wal'] : undefined,
   };
 }
+
+function requireLifecycleApi({ minor }: TalosNode): void {
+  if (minor < 13) throw new RpcError(status.UNIMPLEMENTED, 'unknown service');
+}
+
+/** The upgrade of Talos 1.13 and later, which the client drives. It asks nothing of etcd, and does not reboot. */
+export const LIFECYCLE_HANDLERS: Record<string, Handler> = {
+  '/machine.ImageService/Pull'(node, { image }: { image: string }) {
+    requireLifecycleApi(node);
+    if (!node.talos.catalogue.pull(image, '')) throw new RpcError(status.NOT_FOUND, `failed to pull image ${image}`);
+    node.remember({ pulled: [...(node.memory.pulled ?? []), image] });
+    return [{ name: image }];
+  },
+
+  async '/machine.LifecycleService/Upgrade'(node, { source }: { source: { name: string } }) {
+    requireLifecycleApi(node);
+    const { pulled, image: running } = node.memory;
+    const image = pulled?.includes(source.name) && node.talos.catalogue.pull(source.name, running.platform);
+    if (!image) throw new RpcError(status.NOT_FOUND, `installer image "${source.name}" not found`);
+    node.record('upgrade', { drained: isDrained(node) });
+    await node.talos.platform.core.timing.wait('talosInstall');
+    installUpgrade(node, image);
+    return [{ progress: { message: 'installation complete' } }, { progress: { exitCode: 0 } }];
+  },
+};
 
 export const MACHINE_HANDLERS: Record<string, Handler> = {
   Version: ({ memory: { image } }) => ({

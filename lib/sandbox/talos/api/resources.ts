@@ -1,16 +1,14 @@
-import { status } from '@grpc/grpc-js';
 import { blockDevices } from '../block.ts';
 import { isRunning, STATIC_PODS } from '../components.ts';
 import { hexId } from '../etcd.ts';
+import { manifestsOf } from '../manifests.ts';
 import type { TalosNode } from '../node.ts';
-import { codec } from '../proto.ts';
 import { isPodReady, machineStatus, servicesOf } from '../status.ts';
 import { volumesOf } from '../volumes.ts';
-import { now, RpcError } from './rpc.ts';
 
 type Specs = Record<string, unknown>;
 
-interface Revision {
+export interface Revision {
   version: number;
   at: number;
 }
@@ -48,12 +46,10 @@ function links(node: TalosNode): Specs {
       permanentAddr: '',
       operationalState: 'down',
     },
-    ...byId(node.links, ({ name, alias, mac, nic }) => {
+    ...byId(node.links, ({ name, alias, mac, nic, kind }) => {
       const state = { operationalState: nic.connected ? 'up' : 'down', linkState: nic.connected };
-      return [
-        name,
-        { type: 'ether', kind: '', alias, hardwareAddr: mac, permanentAddr: mac, driver: 'virtio_net', ...state },
-      ];
+      const hardware = kind ? { permanentAddr: '' } : { permanentAddr: mac, driver: 'virtio_net' };
+      return [name, { type: 'ether', kind, alias, hardwareAddr: mac, ...hardware, ...state }];
     }),
     lo: { type: 'loopback', kind: '', hardwareAddr: nowhere, permanentAddr: '', operationalState: 'unknown' },
   };
@@ -106,15 +102,19 @@ function staticPodStatuses(node: TalosNode): Specs {
   });
 }
 
-const DEFINITIONS = 'ResourceDefinitions.meta.cosi.dev';
+export const DEFINITIONS = 'ResourceDefinitions.meta.cosi.dev';
 
-const KINDS: Record<string, Kind> = {
+export const KINDS: Record<string, Kind> = {
   [DEFINITIONS]: { namespace: 'meta', aliases: ['rd'], specs: () => ({}) },
   'MachineConfigs.config.talos.dev': {
     namespace: 'config',
     aliases: ['mc', 'mcs'],
     secret: true,
-    specs: (node) => ({ persistent: node.read('talos.config'), v1alpha1: node.memory.config }),
+    // A config that was only read from the disk is not listed as saved.
+    specs: (node) => ({
+      persistent: node.memory.hasSaved ? node.read('talos.config') : undefined,
+      v1alpha1: node.memory.config,
+    }),
   },
   'MachineStatuses.runtime.talos.dev': {
     namespace: 'runtime',
@@ -134,6 +134,15 @@ const KINDS: Record<string, Kind> = {
     namespace: 'runtime',
     columns: ['platform'],
     specs: ({ memory }) => ({ platformmetadata: { platform: memory.image.platform } }),
+  },
+  'SecurityStates.talos.dev': {
+    namespace: 'runtime',
+    columns: ['secureBoot'],
+    specs: (node) => ({ securitystate: { secureBoot: node.enforcesSecureBoot } }),
+  },
+  'Manifests.kubernetes.talos.dev': {
+    namespace: 'controlplane',
+    specs: (node) => (node.isControlPlane ? manifestsOf(node.settings) : {}),
   },
   'Disks.block.talos.dev': {
     namespace: 'runtime',
@@ -226,61 +235,3 @@ const KINDS: Record<string, Kind> = {
     }),
   },
 };
-
-interface Query {
-  namespace: string;
-  type: string;
-  id: string;
-}
-
-function resource({ namespace, type }: Query, id: string, spec: object, annotations = {}, revision?: Revision): object {
-  const [version, at] = [`${revision?.version ?? 1}`, revision ? { seconds: Math.floor(revision.at / 1000) } : now()];
-  const metadata = { namespace, type, id, version, phase: 'running', created: at, updated: at, annotations };
-  return { resource: { metadata, spec } };
-}
-
-/** talosctl reads these before every `get`, to learn what a name stands for. */
-function definitions(query: Query): [string, object][] {
-  return Object.entries(KINDS).map(([type, { namespace, aliases = [], columns = [] }]) => {
-    const plural = type.replace(/\..*/, '');
-    const singular = plural.replace(/(?<=Status)es$|s$/, '');
-    const definition = {
-      ...{ resourceType: type, displayType: singular, defaultNamespace: namespace, aliases },
-      allAliases: [...aliases, plural.toLowerCase(), singular.toLowerCase()],
-      columns: columns.map((path) => ({ name: path.replace(/.*\./, ''), jsonPath: `{.${path}}` })),
-    };
-    const id = type.toLowerCase();
-    return [
-      id,
-      resource(query, id, {
-        protoSpec: codec('Definition').serialize(definition),
-        yamlSpec: JSON.stringify(definition),
-      }),
-    ];
-  });
-}
-
-function find(node: TalosNode, query: Query): [string, object][] {
-  if (query.type === DEFINITIONS) return definitions(query);
-  const kind = KINDS[query.type];
-  if (kind?.secret && !node.config) throw new RpcError(status.PERMISSION_DENIED, 'not authorized');
-  if (kind?.namespace !== query.namespace) return [];
-  const annotations = kind.secret ? { 'talos.dev/yaml-spec': '1' } : {};
-  return Object.entries(kind.specs(node))
-    .filter(([, spec]) => spec !== undefined)
-    .map(([id, spec]) => [
-      id,
-      resource(query, id, { yamlSpec: JSON.stringify(spec) }, annotations, kind.revision?.(node, id)),
-    ]);
-}
-
-export function listResources(node: TalosNode, query: Query): object[] {
-  return find(node, query).map(([, found]) => found);
-}
-
-export function getResource(node: TalosNode, query: Query): object {
-  const { type, namespace, id } = query;
-  const found = new Map(find(node, query)).get(id);
-  if (!found) throw new RpcError(status.NOT_FOUND, `resource ${type}(${namespace}/${id}@undefined) doesn't exist`);
-  return found;
-}

@@ -77,8 +77,9 @@ async function answerStream(connection: Connection, method: Method, call: Call):
   const relay = async (hostname: string | undefined): Promise<void> => {
     const items = (await dispatch(connection, method, hostname, call.request, signal)) as AsyncIterable<object>;
     for await (const item of items) call.write(named ? { ...item, metadata: { hostname } } : item);
-    // Events end only when the node goes away.
-    if (method.name === 'Events') throw new RpcError(status.UNAVAILABLE, 'error reading from server: EOF');
+    // These end only when the node goes away.
+    if (['Events', 'Watch'].includes(method.name))
+      throw new RpcError(status.UNAVAILABLE, 'error reading from server: EOF');
   };
   await Promise.all(
     targets.map((target) =>
@@ -106,22 +107,24 @@ function handlerOf(connection: Connection, method: Method) {
 /** Serves one connection to a node's port 50000. A server for each connection means that an idle node has none. */
 export async function serve(node: TalosNode, address: string, socket: Duplex): Promise<void> {
   const { issuer } = node;
+  // A certificate starts at the node's own present, and is not backdated.
+  if (!node.memory.certifiedAt) node.remember({ certifiedAt: Date.now() + node.talos.clockLeadMs(node) });
+  const start = new Date(node.memory.certifiedAt ?? 0);
   const { cert, key } = issuer
     ? await serverIdentity(
         `CN=${node.hostname.replace(/[^\w-]/g, '-')}`,
         [...node.names, ...node.settings.machine.certSANs],
         issuer,
+        start,
       )
-    : await serverIdentity('CN=maintenance-service.talos.dev', [...node.names, '127.0.0.1']);
+    : await serverIdentity('CN=maintenance-service.talos.dev', [...node.names, '127.0.0.1'], undefined, start);
   const pair = { cert_chain: Buffer.from(cert), private_key: Buffer.from(key) };
-  const credentials = ServerCredentials.createSsl(
-    issuer ? Buffer.from(issuer.cert) : null,
-    [pair],
-    issuer !== undefined,
-  );
+  const trusted = issuer ? Buffer.from(node.trusted.join('')) : null;
+  const credentials = ServerCredentials.createSsl(trusted, [pair], issuer !== undefined);
   if (socket.destroyed) return;
 
-  const connection = { node, address, insecure: !issuer, drop: () => void socket.destroy() };
+  const local = node.names.includes(address) ? address : node.address;
+  const connection = { node, address, local, insecure: !issuer, drop: () => void socket.destroy() };
   const server = new Server({ 'grpc.enable_channelz': 0, 'grpc.max_receive_message_length': 32 << 20 });
   for (const method of METHODS)
     server.addService({ [method.name]: method }, { [method.name]: handlerOf(connection, method) as UntypedHandleCall });

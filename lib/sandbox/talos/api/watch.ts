@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { isReady } from '../../kubernetes/cluster.ts';
+import { trustEachOther } from '../contact.ts';
 import { registrationOf, servesKubernetes } from '../kubelet.ts';
 import type { TalosNode } from '../node.ts';
 import { codec } from '../proto.ts';
@@ -62,7 +63,7 @@ function checks(node: TalosNode, { clusterInfo }: HealthRequest): Record<string,
   const { talos } = node;
   const members = () => talos.etcd.membershipOf(node)?.cluster.members ?? [];
   const objects = () => registrationOf(node)?.cluster.data.nodes ?? [];
-  const peers = () => talos.configured().filter((peer) => peer.isUp && peer.issuer?.cert === node.issuer?.cert);
+  const peers = () => talos.configured().filter((peer) => peer.isUp && trustEachOther(node, peer));
   const given = [...(clusterInfo?.controlPlaneNodes ?? []), ...(clusterInfo?.workerNodes ?? [])];
   const discovered = (isWanted: (peer: TalosNode) => boolean) =>
     peers()

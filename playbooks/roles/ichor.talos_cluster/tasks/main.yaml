@@ -29,6 +29,11 @@
   # It cannot be held to some of the nodes.
   when: ansible_limit is not defined
 
+- name: Authorities
+  rotate-talos-ca: {}
+  when: ansible_limit is not defined
+  run_once: true
+
 - name: Snapshot of etcd
   tags: [never, etcd-snapshot]
   etcd-snapshot: { dest: "{{ snapshot | default(none) }}" }

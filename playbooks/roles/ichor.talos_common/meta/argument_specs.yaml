@@ -5,7 +5,7 @@ argument_specs:
       talos_version:
         type: str
         required: true
-        description: The release of Talos, such as `v1.12.1`. Changing it is an upgrade.
+        description: The release of Talos, such as `v1.12.11`. Changing it is an upgrade.
       kubernetes_version:
         type: str
         required: true
@@ -38,6 +38,22 @@ argument_specs:
         type: dict
         description: >-
           A wait of your own between one node's restart and the next, with `seconds`, `command` and `timeout`.
+      talos_parallel_workers:
+        type: raw
+        description: How many workers may restart together, as a number or a share such as `25%`. Unset, it is one.
+      talos_keep_manifests:
+        type: bool
+        description: Keeps the objects that have left the config's manifests, which Talos 1.13 and later would delete.
+      talos_ca_generation:
+        type: int
+        description: Raise it to rotate the authority of the Talos API. Unset, it is 1.
+      kubernetes_ca_generation:
+        type: int
+        description: Raise it to rotate the authority of Kubernetes. Unset, it is 1.
+      talos_reads:
+        type: str
+        choices: [grpc, talosctl]
+        description: How nodes are read. Unset, it is `grpc`. `talosctl` starts that program for each read.
       talos_internal_address:
         type: str
         description: A node's own address, if ichor reaches it at another.

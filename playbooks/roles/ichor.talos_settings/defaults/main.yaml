@@ -7,6 +7,7 @@ vm_os_disk: 32G
 vm_data_disk: 64G
 vm_bridge: vmbr0
 iso_storage: local
+talos_boot: iso
 talos_extensions:
   - siderolabs/iscsi-tools
   - siderolabs/qemu-guest-agent

@@ -43,7 +43,31 @@ argument_specs:
           it in name order, but for those that a variable of your own reads.
       iso_storage:
         type: str
-        description: The storage to which the Talos ISO is downloaded.
+        description: The storage to which the Talos ISO or disk image is downloaded.
+      talos_boot:
+        type: str
+        choices: [iso, image]
+        description: >-
+          What a new VM starts from. `image` is an installed disk, which saves the install and its reboot. It needs
+          Proxmox VE 8.4 or later, and an `iso_storage` that takes `import` content.
+      talos_metal:
+        type: dict
+        description: Makes the host a machine that is no VM, which you boot into Talos yourself.
+        options:
+          address:
+            type: str
+            description: Where it waits in maintenance mode. Unset, that is at its `ip`.
+          mac:
+            type: str
+            required: true
+            description: The MAC of the NIC with that address. No other machine is given its config.
+          install_disk:
+            type: str
+            required: true
+            description: The disk that is wiped for Talos, best by its path under `/dev/disk/by-id`.
+          data_disk:
+            type: str
+            description: The disk for `talos_data_mount`.
       talos_extensions:
         type: list
         description: A list of system extensions. A node on DHCP needs the guest agent, which tells its address.
@@ -57,10 +81,32 @@ argument_specs:
         description: Where the data disk is mounted, such as `/var/mnt/data`. Unset, it is left blank.
       ip:
         type: str
-        description: The host's static IPv4 address, such as `192.0.2.11/24`. Unset, it uses DHCP.
+        description: The host's static address, such as `192.0.2.11/24` or `2001:db8::11/64`. Unset, it uses DHCP.
       gateway:
         type: str
         description: The default route of a host that has an `ip`, which needs it. Null means that there is none.
+      talos_ip6:
+        type: str
+        description: An IPv6 address beside the IPv4 one, such as `2001:db8::11/64`.
+      talos_gateway6:
+        type: str
+        description: The default route for `talos_ip6`. Unset, it is learnt from the routers.
+      talos_pod_subnets:
+        type: list
+        description: The pods' networks. One of each family makes a dual stack. Choose them before the cluster is built.
+      talos_service_subnets:
+        type: list
+        description: The services' networks, likewise.
+      talos_link:
+        type: str
+        description: >-
+          The link that gets `ip` and `cluster_vip`, such as `br0`. Unset, it is the first NIC, or the bridge or bond
+          that a patch puts it in.
+      talos_nics:
+        type: dict
+        description: >-
+          Further NICs by slot, such as `{ net1: { bridge: vmbr1, ip: 198.18.7.11/24 } }`. Each takes `ip`, `ip6`, `routes`,
+          and what a NIC of `ensure-vm` takes. With `talos_metal` it needs a `macaddr`.
       nameservers:
         type: list
         description: A list of DNS servers.

@@ -1,37 +1,74 @@
 # Where the Talos tasks find the machines.
-talos_address: "{{ vm.address }}"
-talos_control_planes: "{{ groups.controlplane | map('extract', hostvars, 'vm') | list }}"
-talos_workers: "{{ groups.workers | default([]) | map('extract', hostvars, 'vm') | list }}"
+talos_address: "{{ ichor_machine.address }}"
+talos_control_planes: "{{ ichor_control_planes | selectattr('talos_metal', 'undefined') | map(attribute='vm') | list +
+  ichor_control_planes | selectattr('talos_metal', 'defined') | map(attribute='ichor_metal') | list }}"
+talos_workers: "{{ ichor_workers | selectattr('talos_metal', 'undefined') | map(attribute='vm') | list +
+  ichor_workers | selectattr('talos_metal', 'defined') | map(attribute='ichor_metal') | list }}"
+ichor_control_planes: "{{ groups.controlplane | map('extract', hostvars) | list }}"
+ichor_workers: "{{ groups.workers | default([]) | map('extract', hostvars) | list }}"
+ichor_machine: "{{ ichor_metal if talos_metal is defined else vm }}"
 
 # Users' copies of site.yaml read these three, so they keep their names.
 ichor_talos_image: "{{ ichor_image_settings | combine(talos_image | default({}, true)) }}"
-ichor_vm: "{{ ichor_vm_settings | combine(vm_overrides | default({}, true), ichor_further_overrides, recursive=true) }}"
+ichor_vm:
+  "{{ undef('a host with talos_metal is no VM, and this copy of site.yaml is from before that') if talos_metal is defined
+  else ichor_vm_settings | combine(ichor_further_networks, vm_overrides | default({}, true), ichor_further_overrides, recursive=true) }}"
 ichor_talos_config:
   role: "{{ 'controlplane' if 'controlplane' in group_names else 'worker' }}"
-  installer: "{{ iso.installer }}"
-  install_disk: "{{ ichor_disk_prefix }}scsi0"
-  data_disk: "{{ ichor_disk_prefix ~ 'scsi1' if vm_data_disk | default(none) else none }}"
+  installer: "{{ (ichor_metal if talos_metal is defined else iso).installer }}"
+  install_disk: "{{ ichor_hardware.install_disk }}"
+  data_disk: "{{ ichor_hardware.data_disk | default(none) }}"
   data_mount: "{{ talos_data_mount | default(none) }}"
-  mac: "{{ vm.macs.net0 }}"
+  mac: "{{ ichor_hardware.mac }}"
   ip: "{{ ichor_ip }}"
   gateway: "{{ gateway | default(none) }}"
+  ip6: "{{ talos_ip6 | default(none) }}"
+  gateway6: "{{ talos_gateway6 | default(none) }}"
+  link: "{{ talos_link | default(none) }}"
+  nics: "{{ ichor_nics if talos_nics | default(none) else omit }}"
+  macs: "{{ vm.macs if talos_nics | default(none) and talos_metal is undefined else omit }}"
+  pod_subnets: "{{ talos_pod_subnets | default(none) }}"
+  service_subnets: "{{ talos_service_subnets | default(none) }}"
   nameservers: "{{ ichor_nameservers }}"
   vip: "{{ cluster_vip | default(ichor_vip_of_control_planes) }}"
   endpoint: "{{ cluster_endpoint | default(none) }}"
   schedule_on_control_planes: "{{ not groups.workers | default([]) }}"
-  patches: "{{ ichor_talos_patches }}"
+  patches: "{{ ichor_talos_patches + ([ichor_metal.patch] if talos_metal is defined else []) }}"
   etcd_is_lost: "{{ talos_recover_from is defined or talos_start_afresh | default(false) | bool }}"
 
 ichor_ip: "{{ ip | default(none, true) }}"
 ichor_nameservers: "{{ [nameservers | default([], true)] | flatten }}"
 ichor_vip_of_control_planes: "{{ hostvars[groups.controlplane[0]].cluster_vip | default(none) }}"
 ichor_disk_prefix: /dev/disk/by-id/scsi-0QEMU_QEMU_HARDDISK_drive-
+ichor_boots_image: "{{ talos_boot == 'image' }}"
+
+ichor_hardware: "{{ talos_metal | default(ichor_vm_hardware) }}"
+ichor_vm_hardware:
+  install_disk: "{{ none if ichor_boots_image else ichor_disk_prefix ~ 'scsi0' }}"
+  data_disk: "{{ ichor_disk_prefix ~ 'scsi1' if vm_data_disk | default(none) else none }}"
+  mac: "{{ vm.macs.net0 }}"
+
+# An entry of talos_nics has settings for Proxmox and for Talos.
+ichor_nic_entries: "{{ talos_nics.values() | map('dict2items') | list }}"
+ichor_nics_in_proxmox: "{{ ichor_nic_entries | map('rejectattr', 'key', 'in', ['ip', 'ip6', 'routes']) | map('items2dict') }}"
+ichor_nics_in_talos: "{{ ichor_nic_entries | map('selectattr', 'key', 'in', ['ip', 'ip6', 'routes', 'mtu']) | map('items2dict') }}"
+ichor_further_networks: "{{ {'networks': dict(talos_nics | zip(ichor_nics_in_proxmox))} if talos_nics | default(none) else {} }}"
+ichor_nics: "{{ talos_nics if talos_metal is defined else dict(talos_nics | zip(ichor_nics_in_talos)) }}"
 
 ichor_image_settings:
   version: "{{ talos_version }}"
   extensions: "{{ ichor_talos_extensions }}"
   # Only the nocloud image reads its first address from Proxmox.
-  platform: "{{ 'nocloud' if ichor_ip else 'metal' }}"
+  platform: "{{ 'nocloud' if ichor_ip or ichor_boots_image else 'metal' }}"
+
+ichor_metal_settings:
+  address: "{{ talos_metal.address | default(none) }}"
+  ip: "{{ ichor_ip }}"
+  talos: "{{ ichor_metal_image | combine(talos_image | default({}, true)) }}"
+ichor_metal_image:
+  version: "{{ talos_version }}"
+  # It would wait for a hypervisor, and keep the machine from ever finishing its boot.
+  extensions: "{{ ichor_talos_extensions | reject('search', 'qemu-guest-agent$') | list }}"
 
 ichor_vm_settings:
   vmid: "{{ vmid | default(none) }}"
@@ -44,12 +81,17 @@ ichor_vm_settings:
   vga: qxl
   agent: true
   onboot: true
-  boot: [scsi0, ide2]
+  boot: "{{ ['scsi0'] if ichor_boots_image else ['scsi0', 'ide2'] }}"
   disks:
     efidisk0: { storage: "{{ vm_storage }}", efitype: 4m, pre_enrolled_keys: false }
-    scsi0: { cache: none, discard: true, storage: "{{ vm_storage }}", size: "{{ vm_os_disk }}" }
+    scsi0:
+      cache: none
+      discard: true
+      storage: "{{ vm_storage }}"
+      size: "{{ vm_os_disk }}"
+      import_from: "{{ iso.volid if ichor_boots_image else omit }}"
     scsi1: "{{ ichor_data_disk if vm_data_disk | default(none) else omit }}"
-    ide2: { iso: "{{ iso.volid }}" }
+    ide2: "{{ none if ichor_boots_image else ichor_cd_drive }}"
   networks:
     net0: { model: virtio, bridge: "{{ vm_bridge }}", tag: "{{ vm_vlan | default(none) }}" }
   cloud_init: "{{ ichor_static_network if ichor_ip else omit }}"
@@ -57,15 +99,18 @@ ichor_vm_settings:
   ignore_changes: [cloud_init.nameserver]
   ignore_addresses: ["{{ cluster_vip | default(none) }}"]
 
+ichor_cd_drive: { iso: "{{ iso.volid }}" }
+
 ichor_data_disk:
   cache: none
   discard: true
   storage: "{{ vm_data_storage | default(vm_storage, true) }}"
   size: "{{ vm_data_disk }}"
 
+ichor_family: "{{ '6' if ':' in ip | string else '' }}"
 ichor_static_network:
   storage: "{{ vm_storage }}"
-  ipconfig0: "ip={{ ip }}{{ ',gw=' ~ gateway if gateway | default(none) else '' }}"
+  ipconfig0: "ip{{ ichor_family }}={{ ip }}{{ ',gw' ~ ichor_family ~ '=' ~ gateway if gateway | default(none) else '' }}"
   nameserver: "{{ ichor_nameservers | join(' ') or omit }}"
   # Talos would keep the former address beside the new one.
   restart: true

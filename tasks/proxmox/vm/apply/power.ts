@@ -44,7 +44,7 @@ export async function shutDown(
   } catch (error) {
     if (!failedWith(error, /powerdown failed/)) throw error;
     throw new IchorError(`${labelOf(vm)} did not shut down within ${timeout} s, and is still running`, {
-      hint: 'Shut it down yourself and run again, raise shutdown_timeout, or set force_stop: true to cut its power.',
+      hint: 'It may still power off by itself, so run again. If it does not: shut it down yourself, raise shutdown_timeout, or set force_stop: true to cut its power.',
       cause: error,
     });
   }

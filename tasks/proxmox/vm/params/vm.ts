@@ -131,7 +131,9 @@ const shape = {
     .describe('The NIC whose address is the result. Default: the first.'),
   ignore_addresses: addresses.default([]).describe('Addresses or ranges that are never the result, such as a VIP.'),
   address_timeout: seconds(0).default(300).describe('Seconds to wait for the agent to tell an address. 0 asks once.'),
-  shutdown_timeout: seconds(1).default(180).describe('Seconds that the guest has to shut down.'),
+  shutdown_timeout: seconds(1)
+    .default(420)
+    .describe('Seconds that the guest has to shut down. Talos may first drain for five minutes.'),
   force_stop: flag.default(false).describe('Cuts the power when the guest has not shut down in time.'),
 };
 

@@ -7,9 +7,8 @@ import {
   type ProxmoxWriter,
   proxmoxReader,
   putOnStorage,
-  version,
 } from '../../../../lib/clients/proxmox/index.ts';
-import { IchorError, type ReadContext } from '../../../../lib/sdk/index.ts';
+import type { ReadContext } from '../../../../lib/sdk/index.ts';
 import { postVm, withId } from '../apply/create.ts';
 import { DRIVE_SLOT, labelOf, type Owner, parseDrive, slotsOf, type Vm } from '../model.ts';
 import { checkedEdits } from '../observe/editable.ts';
@@ -36,10 +35,6 @@ export interface ObservedTemplate {
 }
 
 async function checkCreation(pve: ProxmoxReader, params: TemplateParams, owner: Owner, node: string): Promise<void> {
-  const { major, minor, text } = await version(pve);
-  if (major === 8 && minor < 4) {
-    throw new IchorError(`Proxmox VE ${text} cannot download disk images`, { hint: 'Upgrade it to 8.4 or later.' });
-  }
   await checkDestination(pve, { node, storage: params.image_storage, content: 'import' });
   const site = { name: params.name, node, vmid: params.vmid ?? undefined, pool: params.pool ?? undefined };
   if (site.pool !== undefined) await requirePool(pve, site.pool);

@@ -10,7 +10,7 @@ import { playServers } from '../support/guests.ts';
 import { newProject } from '../support/project.ts';
 
 /** A copy of a shipped playbook, as `ichor init` makes it, whose servers the sandbox plays. */
-async function newCluster(t, playbook) {
+async function newCluster(t, playbook, own = {}) {
   const [project, sandbox] = await Promise.all([newProject(t), startSandbox(t)]);
   const guests = playServers(project, sandbox);
   expectExit(await ichor(['init', project.folder, '--playbook', playbook]), 0);
@@ -20,7 +20,7 @@ async function newCluster(t, playbook) {
     ssh_known_hosts_file: _own,
     ...leads
   } = sandbox.vars;
-  const vars = { ...leads, admin_cidrs: ['198.18.0.0/24'], linux_image: { name: 'ubuntu', url, checksum_url } };
+  const vars = { ...leads, ...own, admin_cidrs: ['198.18.0.0/24'], linux_image: { name: 'ubuntu', url, checksum_url } };
   const command = (verb, code, flags, more = {}) => {
     writeFiles(project.folder, { 'vars.yaml': { ...vars, ...more } });
     return project.ichor(code, [verb, `${playbook}.yaml`, '-e', '@vars.yaml', '--forks', '8', ...flags]);
@@ -55,6 +55,8 @@ export function playbookScenarios() {
     const { project, sandbox, guests, run, destroy, secret, editHosts, readyNodes, serverIds } = await newCluster(
       t,
       'openstack-talos',
+      // Its workers then find no control plane before the bootstrap.
+      { talos_patches_discovery: [{ cluster: { discovery: { enabled: false } } }] },
     );
     const open = await run(2, [], { admin_cidrs: [] });
     assert.match(open.error, /Set admin_cidrs/);

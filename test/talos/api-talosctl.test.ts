@@ -1,0 +1,3 @@
+import { testTalosApi } from './api-contract.ts';
+
+await testTalosApi('talosctl');
