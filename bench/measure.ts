@@ -37,6 +37,9 @@ export const seconds = (value) => (value < 1 ? `${Math.round(value * 1000)} ms` 
 export function row(work, measured, figure, { atMost, atLeast, unit = '×' }) {
   const met = atMost === undefined ? figure >= atLeast : figure <= atMost;
   const goal = atMost === undefined ? `≥ ${atLeast}` : `≤ ${atMost}`;
-  const shown = Number.isInteger(figure) ? figure : figure.toFixed(1);
+  const shown = Number.isInteger(figure) ? figure : figure.toFixed(figure < 2 ? 2 : 1);
   console.log(`| ${work} | ${measured} | ${shown}${unit} | ${goal}${unit} | ${met ? 'met' : '**missed**'} |`);
 }
+
+/** The environment in which a run prints the most bytes that it had resident. */
+export const PEAK_MEMORY = { NODE_OPTIONS: `--import=${import.meta.resolve('./peak-memory.js')}` };

@@ -1,5 +1,5 @@
 import { fleet, prepare } from './fleet.ts';
-import { race, row, seconds } from './measure.ts';
+import { PEAK_MEMORY, race, row, seconds } from './measure.ts';
 
 /** The fewest seconds that Ansible takes with any of these numbers of forks, and that number. */
 async function bestForks(choices, run) {
@@ -10,8 +10,8 @@ async function bestForks(choices, run) {
 export async function rerun(sandbox) {
   const [forks] = await bestForks([2, 4, 8], (await prepare(sandbox, fleet(sandbox, 12))).ansibleRerun);
   const sizes = [
-    { count: 3, goal: 10, ansibleRounds: 5 },
-    { count: 30, goal: 30, ansibleRounds: 3 },
+    { count: 3, goal: 15, ansibleRounds: 5 },
+    { count: 30, goal: 40, ansibleRounds: 3 },
     { count: 300, goal: 50, ansibleRounds: 1 },
   ];
   for (const { count, goal, ansibleRounds } of sizes) {
@@ -46,6 +46,6 @@ export async function scale(sandbox) {
   const times = await race(5, { few: few.rerun, many: many.rerun });
   const measured = `${seconds(times.many)}; ${seconds(times.few)}`;
   row('Re-run, 500 hosts against 50', measured, times.many / times.few, { atMost: 12 });
-  const { stderr } = await many.rerun({ NODE_OPTIONS: `--import=${import.meta.resolve('./peak-memory.js')}` });
+  const { stderr } = await many.rerun(PEAK_MEMORY);
   row('Re-run, 500 hosts, peak memory', '', Math.ceil(Number(stderr) / 1e6), { atMost: 250, unit: ' MB' });
 }
