@@ -55,6 +55,12 @@ export async function addressOf(ctx: ReadContext, { address, internal }: Member)
   return address === undefined ? undefined : { address: (await runNotes(ctx)).moved.get(address) ?? address, internal };
 }
 
+/** Makes the next read of the node open a new connection, since an open one would not show that it has been cut off. */
+export async function hangUp(talos: TalosClient, member: Member): Promise<void> {
+  const at = await addressOf(talos.ctx, member);
+  if (at && talos.bundle) await talos.node(at).hangUp();
+}
+
 export async function probe(talos: TalosClient, member: Member): Promise<Probe> {
   const at = await addressOf(talos.ctx, member);
   return at ? talos.probe(at) : { state: 'unreachable', reason: 'its machine is missing or stopped' };

@@ -5,7 +5,7 @@ import { type Component, type TalosApi, type TalosClient, whyClosed } from '../.
 import { NotYet } from '../../../lib/sdk/index.ts';
 import { kubeconfigOf, requireApi } from '../cluster/kubernetes.ts';
 import { apiUrl, labelOf, type Member, type NodeParams, ownMember, sameName } from '../cluster/members.ts';
-import { addressOf, answering, asNotYet } from '../cluster/reach.ts';
+import { addressOf, answering, asNotYet, hangUp } from '../cluster/reach.ts';
 import { type Edit, isAmong } from './compare.ts';
 import { sectionOf } from './components.ts';
 import { ENDPOINT, touchesKubernetes } from './effects.ts';
@@ -156,8 +156,7 @@ export async function awaitHealth(
 ): Promise<TalosApi> {
   const { ctx } = talos;
   const look = async (): Promise<{ node: TalosApi; components: Component[] }> => {
-    const at = await addressOf(ctx, ownMember(params));
-    if (at) await talos.node(at).hangUp();
+    await hangUp(talos, ownMember(params));
     const found = await answering(talos, ownMember(params));
     if (found.state !== 'ours') throw new NotYet('it is in maintenance mode');
     const { node, status } = found;

@@ -1,4 +1,4 @@
-import { isMapping } from '../../../lib/common/values.ts';
+import { isMapping, valueAt } from '../../../lib/common/values.ts';
 import { IchorError, isUnknown, type Vars } from '../../../lib/sdk/index.ts';
 import { minorOf } from '../cluster/versions.ts';
 import { macOf } from './network.ts';
@@ -37,7 +37,7 @@ const BALANCER_LABEL_SINCE = 8;
 /** Whether the label is left to ichor, on a control plane that takes the workloads. Deleting it twice would fail. */
 export function mayServeBalancers(params: ConfigParams, documents: readonly unknown[]): boolean {
   const decides = (document: unknown): boolean => {
-    const labels = isMapping(document) && isMapping(document.machine) ? document.machine.nodeLabels : undefined;
+    const labels = valueAt(document, ['machine', 'nodeLabels']);
     return isMapping(labels) && (BALANCER_LABEL in labels || '$patch' in labels);
   };
   return params.role === 'controlplane' && params.schedule_on_control_planes && !documents.some(decides);

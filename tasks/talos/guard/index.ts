@@ -4,7 +4,7 @@ import { timeToReturn } from '../../kubernetes/maintenance/driver.ts';
 import { afterOutage, beforeOutage } from '../../kubernetes/maintenance/guard.ts';
 import { foreseeQuorum } from '../../kubernetes/maintenance/quorum.ts';
 import { apiUrl, ownMember } from '../cluster/members.ts';
-import { addressOf, asNotYet, eventually, reach } from '../cluster/reach.ts';
+import { asNotYet, eventually, hangUp, reach } from '../cluster/reach.ts';
 import { driverFor, seeEtcd, wording } from './driver.ts';
 import type { BatchSize, GuardParams } from './params.ts';
 import { assess, describe, type Situation } from './situation.ts';
@@ -25,9 +25,7 @@ async function refuseToRemoveEndpoint(situation: Situation): Promise<void> {
 /** Waits until the machine is up. The restart may have given it another name. */
 async function restarted(situation: Situation<WriteContext>): Promise<Situation<WriteContext>> {
   const { ctx, talos, params } = situation;
-  // An open connection would not show that the machine has been cut off.
-  const at = await addressOf(ctx, ownMember(params));
-  if (at && talos.bundle) await talos.node(at).hangUp();
+  await hangUp(talos, ownMember(params));
   const { node } = await reach(talos, ownMember(params), params.timeout);
   const { hostname = params.name } = await eventually(ctx, 'its config', params.timeout, () => node.config());
   return { ...situation, hostname };

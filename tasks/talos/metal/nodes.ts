@@ -1,15 +1,11 @@
 // The cluster's Nodes, for a task that knows the control planes only from the stored talosconfig.
-import type { KubernetesAccess, KubernetesNode } from '../../../lib/clients/kubernetes/index.ts';
+import type { KubernetesNode } from '../../../lib/clients/kubernetes/index.ts';
 import { storedEndpoints, type TalosClient } from '../../../lib/clients/talos/index.ts';
 import { IchorError, type ReadContext } from '../../../lib/sdk/index.ts';
+import type { Workloads } from '../../kubernetes/maintenance/driver.ts';
 import { accessThrough, kubeconfigOf, nodesOf } from '../cluster/kubernetes.ts';
 import { sameName } from '../cluster/members.ts';
 import { readRecord } from '../cluster/record.ts';
-
-export interface Workloads {
-  access: KubernetesAccess;
-  nodes: KubernetesNode[];
-}
 
 /** Gives undefined while there is no Kubernetes to ask, as before the bootstrap and while the cluster is destroyed. */
 export async function workloadsIfUp(talos: TalosClient): Promise<Workloads | undefined> {
