@@ -15,6 +15,16 @@ export interface Drive {
   medium?: Medium;
 }
 
+/** One rule of a hypervisor's firewall for TCP. What is unset matches everything. */
+export interface PacketRule {
+  accepts: boolean;
+  /** Each is a port, or the first and last of a range. */
+  ports?: number[][];
+  /** Addresses, networks, or ranges written with a hyphen. */
+  sources?: string[];
+  except?: string[];
+}
+
 export interface Nic {
   mac: string;
   bridge?: string;
@@ -27,6 +37,8 @@ export interface Nic {
   address?: string;
   /** A floating address that also leads to it. */
   publicAddress?: string;
+  /** The first rule that matches a new connection decides. */
+  filter?: PacketRule[];
 }
 
 /** A machine as its hypervisor powers it on. */

@@ -47,6 +47,8 @@ const DELAYS = {
   diskCopy: [0, 8000],
   vmStop: [0, 1000],
   vmMigrate: [0, 10_000],
+  /** Until the HA manager acts on a request. */
+  haRound: [150, 10_000],
   /** How often the figures in /cluster/resources are refreshed. */
   statistics: [1000, 10_000],
   lockTimeout: [10_000, 10_000],

@@ -3,7 +3,9 @@ import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Table } from '../core/index.ts';
 import type { Kubernetes } from '../kubernetes/index.ts';
+import { controllerFor } from '../talos/routes.ts';
 import type { Machines } from './machines.ts';
+import { passesFilter } from './packet-filter.ts';
 import { type Listener, type Machine, withoutPrefix } from './system.ts';
 
 /** A load balancer: the first target that listens gets the connection. */
@@ -59,6 +61,8 @@ export class Network {
     const condition = this.machines.conditionOf(machine);
     if (condition === 'hung' && !healthChecked) return silence;
     if (condition !== 'well') return undefined;
+    const [own] = this.machines.addressesOf(machine);
+    if (!passesFilter(machine.hardware, controllerFor(own?.cidr ?? host), port)) return undefined;
     if (port === 443) return this.kubernetes.ingress(machine.hardware.name);
     return this.machines.systemOf(machine)?.listener(machine, port, host);
   }

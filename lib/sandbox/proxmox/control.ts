@@ -3,6 +3,8 @@ import type { Control } from '../core/control.ts';
 import { replaceTicketKey } from './access/login.ts';
 import { requireNode } from './cluster/nodes.ts';
 import { pushStatistics } from './cluster/resources.ts';
+import { isUnderHa } from './ha/config.ts';
+import { bringAbout } from './ha/manager.ts';
 import { tellGuest } from './qemu/hardware.ts';
 import { powerOff, powerOn } from './qemu/power.ts';
 import { storageNamed } from './storage/storages.ts';
@@ -26,6 +28,7 @@ const nodeChange = z.strictObject({
   memoryBytes: z.int().min(1).optional(),
   bridges: z.array(z.union([z.string(), bridge])).optional(),
   firewalled: z.boolean().optional(),
+  cpuModel: z.string().optional(),
 });
 
 async function changeNode(
@@ -37,7 +40,8 @@ async function changeNode(
   for (const vm of world.vms.values().filter((candidate) => candidate.node === name)) {
     if (changes.online === false && !guestsKeepRunning) powerOff(world, vm);
     if (changes.bridges) tellGuest(world, vm);
-    const boots = changes.online && !node.online && vm.config.onboot === '1';
+    if (changes.online !== undefined) bringAbout(world, vm);
+    const boots = changes.online && !node.online && vm.config.onboot === '1' && !isUnderHa(world, vm.vmid);
     // A VM that cannot start stays off, and the node comes up all the same.
     if (boots) await powerOn(world, vm, world.tasks.silent()).catch(() => {});
   }
@@ -67,6 +71,21 @@ export function serveControl(control: Control, world: World): void {
     '/proxmox/resize-volume',
     z.strictObject({ volid: z.string(), bytes: z.int(), node: z.string().default(world.entryNode) }),
     ({ volid, bytes, node }) => world.volumes.save({ ...world.volumes.require(node, volid), size: bytes }),
+  );
+  control.post('/proxmox/lose-worker', z.strictObject({ task: z.string() }), ({ task }) =>
+    world.tasks.doomed.push(new RegExp(task)),
+  );
+  control.post('/proxmox/ha-manager', z.strictObject({ runs: z.boolean() }), ({ runs }) => {
+    world.haManagerRuns = runs;
+  });
+  // What five minutes do to the figures of a node that is off.
+  control.post('/proxmox/expire-statistics', nothing, () => {
+    world.statistics.clear();
+    pushStatistics(world);
+  });
+  // What root does by hand with the config of a VM whose node is gone.
+  control.post('/proxmox/remove-config', z.strictObject({ vmid: z.int() }), ({ vmid }) =>
+    world.vms.delete(String(vmid)),
   );
   control.post('/proxmox/unjam-locks', nothing, () => world.locks.unjam());
   control.post('/proxmox/settle', z.strictObject({ ms: z.int().default(60_000) }), ({ ms }) =>

@@ -12,6 +12,7 @@ import { tokenRoutes } from './access/tokens.ts';
 import { userRoutes } from './access/users.ts';
 import type { Major } from './api/fields.ts';
 import { createApiServer } from './api/server.ts';
+import { backupJobRoutes } from './cluster/backup-jobs.ts';
 import { bridgeRoutes } from './cluster/bridges.ts';
 import { capabilityRoutes } from './cluster/capabilities.ts';
 import { mappingRoutes } from './cluster/mappings.ts';
@@ -20,19 +21,24 @@ import { pushStatistics, resourceRoutes } from './cluster/resources.ts';
 import { tagAccessRoutes } from './cluster/tag-access.ts';
 import { taskRoutes } from './cluster/task-routes.ts';
 import { serveControl } from './control.ts';
+import { firewallRoutes } from './firewall/routes.ts';
+import { haResourceRoutes } from './ha/resources.ts';
+import { haRuleRoutes } from './ha/rules.ts';
 import { cloneRoutes } from './qemu/clone.ts';
 import { createRoutes } from './qemu/create.ts';
 import { diskRoutes } from './qemu/disk-routes.ts';
-import { firewallAliasRoutes } from './qemu/firewall-aliases.ts';
 import { guestRoutes } from './qemu/guest-routes.ts';
 import { guestId } from './qemu/hardware.ts';
 import { lifecycleRoutes } from './qemu/lifecycle.ts';
 import { migrateRoutes } from './qemu/migrate.ts';
-import { powerOff, powerRoutes } from './qemu/power.ts';
+import { powerOff } from './qemu/power.ts';
+import { powerRoutes } from './qemu/power-routes.ts';
 import { readRoutes } from './qemu/reads.ts';
+import { snapshotRoutes } from './qemu/snapshots.ts';
 import { updateRoutes } from './qemu/update.ts';
 import { install, resume } from './setup.ts';
 import { contentRoutes } from './storage/content.ts';
+import { storageDefinitionRoutes } from './storage/definitions.ts';
 import { storageRoutes } from './storage/routes.ts';
 import { transferRoutes } from './storage/transfers.ts';
 import { type Surroundings, World } from './world.ts';
@@ -40,9 +46,9 @@ import { type Surroundings, World } from './world.ts';
 const ROUTES = [
   [readRoutes, taskRoutes, nodeRoutes, bridgeRoutes, capabilityRoutes, resourceRoutes, mappingRoutes],
   [loginRoutes, roleRoutes, groupRoutes, userRoutes, tokenRoutes, aclRoutes, poolRoutes, tagAccessRoutes],
-  [storageRoutes, contentRoutes, transferRoutes],
+  [storageDefinitionRoutes, storageRoutes, contentRoutes, transferRoutes],
   [createRoutes, updateRoutes, powerRoutes, cloneRoutes, diskRoutes, guestRoutes, lifecycleRoutes, migrateRoutes],
-  [firewallAliasRoutes],
+  [snapshotRoutes, firewallRoutes, haResourceRoutes, haRuleRoutes, backupJobRoutes],
 ].flat(2);
 
 /** How long a sandbox that is closing lets its tasks run on. */

@@ -5,7 +5,7 @@ import type { Delay, Table } from '../core/index.ts';
 import type { Timing } from '../core/timing.ts';
 import { fail, flatten } from './api/errors.ts';
 
-interface TaskName {
+export interface TaskName {
   node: string;
   type: string;
   id: string;
@@ -31,12 +31,17 @@ export interface Progress {
   wait(delay: Delay, times?: number): Promise<void>;
 }
 
+export const NO_WORKER = 'got no worker upid - start worker failed';
+
 const KEPT = 4000;
 const hex = (value: number): string => value.toString(16).toUpperCase().padStart(8, '0');
 
 export class Tasks {
   private readonly running = new Map<string, { stopper: AbortController; ended: Promise<void> }>();
   private nextPid = randomInt(1000, 1_000_000);
+
+  /** The next forks that are to fail: each is a pattern for the task's type and id, such as `qmcreate:100`. */
+  readonly doomed: RegExp[] = [];
 
   constructor(
     readonly records: Table<TaskRecord>,
@@ -66,6 +71,15 @@ export class Tasks {
     const ended = this.timing.wait(delay).then(() => this.run(record, work, stopper.signal));
     this.running.set(upid, { stopper, ended });
     return upid;
+  }
+
+  /** Whether the fork of this task's worker fails. Its task is then listed, and has no end. */
+  losesWorker(name: TaskName): boolean {
+    const index = this.doomed.findIndex((pattern) => pattern.test(`${name.type}:${name.id}`));
+    if (index < 0) return false;
+    this.doomed.splice(index, 1);
+    this.start(name, () => fail('unexpected status'));
+    return true;
   }
 
   stop(upid: string): void {

@@ -36,6 +36,7 @@ export interface Node {
   bridges: (string | (Partial<Bridge> & { name: string }))[];
   /** Its packets to the outside are dropped without an answer. */
   firewalled?: boolean;
+  cpuModel?: string;
 }
 
 export interface Token {
@@ -84,6 +85,7 @@ export interface Vm {
   running?: { since: number; pid: number; taps?: Record<string, Tap> };
   /** The config from which the cloud-init drive of a running VM was made. */
   generated?: Properties;
+  snapshots?: Snapshot[];
   /** A create or a clone is still making it. */
   unfinished?: boolean;
 }
@@ -95,10 +97,36 @@ export interface Alias {
   comment?: string;
 }
 
+/** An IP set with its addresses, or a security group with its rules. */
+export interface NamedList {
+  name: string;
+  comment?: string;
+  entries: Properties[];
+}
+
+export interface Firewall {
+  options: Properties;
+  rules: Properties[];
+  ipsets: NamedList[];
+  groups: NamedList[];
+}
+
 export interface Mapping {
   id: string;
   description?: string;
   map: string[];
+  mdev?: number;
+  'live-migration-capable'?: number;
+}
+
+export interface Snapshot {
+  name: string;
+  description: string;
+  snaptime: number;
+  vmstate: number;
+  config: Properties;
+  /** For each volume, the id of its content as it was. */
+  contents: Properties;
 }
 
 export interface Surroundings {
@@ -122,8 +150,15 @@ export class World {
   readonly storages: Table<Storage>;
   readonly mappings: Table<Mapping>;
   readonly vms: Table<Vm>;
-  /** The firewall's aliases by VM id, whether or not a VM has that id. */
+  /** The firewall's aliases: the datacenter's, and by VM id, whether or not a VM has that id. */
   readonly aliases: Table<Alias[]>;
+  /** The rest of each firewall. */
+  readonly firewalls: Table<Firewall>;
+  readonly haResources: Table<Properties>;
+  readonly haRules: Table<Properties>;
+  /** What Proxmox VE 8 has in place of rules. */
+  readonly haGroups: Table<Properties>;
+  readonly backupJobs: Table<Properties>;
   /** The datacenter's options, as they were written. */
   readonly options: Table<string>;
   readonly keys: Table<string>;
@@ -136,6 +171,10 @@ export class World {
   readonly mediumOf: Surroundings['mediumOf'];
   /** Each VM's figures as the nodes last pushed them. */
   readonly statistics = new Map<string, Record<string, unknown>>();
+  /** What the HA manager is doing with a VM, by its id. */
+  readonly haWork = new Map<string, 'migrate' | 'request_stop' | 'request_start' | 'recovery'>();
+  /** Without it, requests are filed and nothing comes of them. */
+  haManagerRuns = true;
   readonly startedAt = epochSeconds();
 
   constructor(
@@ -159,6 +198,11 @@ export class World {
     this.mappings = slice.table('mappings');
     this.vms = slice.table('vms');
     this.aliases = slice.table('aliases');
+    this.firewalls = slice.table('firewalls');
+    this.haResources = slice.table('ha-resources');
+    this.haRules = slice.table('ha-rules');
+    this.haGroups = slice.table('ha-groups');
+    this.backupJobs = slice.table('backup-jobs');
     this.options = slice.table('options');
     this.keys = slice.table('keys');
     this.locks = new Locks(core.timing);
@@ -168,6 +212,10 @@ export class World {
 
   save(vm: Vm): void {
     this.vms.set(vm.vmid, vm);
+  }
+
+  firewallOf(id: string): Firewall {
+    return this.firewalls.get(id) ?? { options: {}, rules: [], ipsets: [], groups: [] };
   }
 
   isQuorate(): boolean {

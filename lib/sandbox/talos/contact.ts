@@ -1,4 +1,5 @@
 // Which nodes can talk to each other, and to the controller, as far as their own routes and firewalls decide.
+import { passesFilter } from '../guests/packet-filter.ts';
 import { withoutPrefix } from '../guests/system.ts';
 import { shareKubernetes } from './config.ts';
 import { admits, PORTS } from './firewall.ts';
@@ -13,7 +14,9 @@ const routesTo = (node: TalosNode, address: string): boolean =>
 const areRouted = (a: TalosNode, b: TalosNode): boolean => routesTo(a, b.address) && routesTo(b, a.address);
 
 export function canConnect(from: TalosNode, to: TalosNode, port: number): boolean {
-  return from === to || (areRouted(from, to) && admits(to.config, from.address, port));
+  if (from === to) return true;
+  const { address } = from;
+  return areRouted(from, to) && passesFilter(to.machine.hardware, address, port) && admits(to.config, address, port);
 }
 
 function controllerAt({ addresses }: TalosNode, address: string): string {

@@ -2,7 +2,7 @@
 const VARYING_KEYS = new RegExp(
   `^(${[
     'ticket|CSRFPreventionToken|ssl_fingerprint|repoid|ip|cgroup-mode',
-    'pid|pstart|starttime|endtime|ctime|uptime',
+    'pid|pstart|starttime|endtime|ctime|snaptime|uptime',
     'cpu|mem|disk|used|avail|total|used_fraction',
   ].join('|')})$`,
 );
@@ -14,6 +14,7 @@ const VARYING_TEXT = [
   [/\b[0-9a-f]{40}\b/g, 'SHA1'],
   [/creation-qemu=[\d.]+,ctime=\d+/, 'META'],
   [/\$5\$\S+/, 'HASH'],
+  ['/srv/vmstore', '/mnt/pve/vmstore'],
   [/tmp_dwnl\.\d+/, 'TEMPORARY'],
   [/ at \/usr\/share\/perl5\/\S+ line \d+\./, ''],
 ];

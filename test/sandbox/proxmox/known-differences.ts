@@ -47,4 +47,37 @@ export const KNOWN_DIFFERENCES = [
     at: /^body\.data\.1\./,
     reason: 'The start task was still running when the list was recorded, and here it has ended.',
   },
+  {
+    file: 'backup-jobs',
+    lines: [44, 45],
+    at: /^(status|reason|body)/,
+    reason: 'No backup is ever made, so nothing says which disks a job would take.',
+  },
+  { file: 'ha', lines: [19], at: /^(status|reason|body)/, reason: "The manager's own status is not simulated." },
+  {
+    file: 'ha',
+    lines: [53, 61],
+    at: /^body\.errors\./,
+    reason: "A rule's parameters are checked against one schema, not one for each type. The status is the same.",
+  },
+  {
+    file: 'ha',
+    lines: [58, 67, 72],
+    at: /^body\.data\.\d\.order$/,
+    reason: 'Rules keep the order in which they were made. Proxmox numbers them anew as it writes its file.',
+  },
+  { file: 'ha', lines: [46], at: /\.memhost$/, reason: "The cluster's list leaves out what a VM takes of its host." },
+  {
+    file: 'snapshots',
+    lines: [69],
+    at: /^body\.data\./,
+    reason:
+      'The start that follows a rollback had not ended when this was recorded, and the replay waits for every task.',
+  },
+  {
+    file: 'storage-definitions',
+    lines: [55],
+    at: /\.priority$/,
+    reason: 'An inner key that only the default `local` shows.',
+  },
 ];

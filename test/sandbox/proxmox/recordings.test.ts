@@ -21,14 +21,17 @@ async function startRecordedNode(t, name) {
     bridges: [{ name: 'vmbr0', ports: [], vlanAware: false }],
   });
   await sandbox.control('/timing', { statistics: HOUR, task: 0 });
+  await sandbox.control('/proxmox/ha-manager', { runs: false });
+  if (name === 'worker-race') await sandbox.control('/proxmox/lose-worker', { task: 'qmcreate' });
   if (name !== 'lvm-thin') await sandbox.api('DELETE', '/storage/local-lvm');
   return sandbox;
 }
 
 /** Lets as much time pass as the recording did before this exchange. */
 async function keepStep(sandbox, { note, params }) {
-  if (note === 'final task status' || / s later/.test(note)) await sandbox.control('/proxmox/settle', {});
-  if (/ s later/.test(note)) await sandbox.control('/proxmox/push-statistics', {});
+  if (note === 'final task status' || note === 'its tasks' || / s later/.test(note))
+    await sandbox.control('/proxmox/settle', {});
+  if (/ s later|^cluster resources$/.test(note)) await sandbox.control('/proxmox/push-statistics', {});
   // The one clone that is looked at while it runs.
   if (params.bwlimit) await sandbox.control('/timing', { diskCopy: 4000 });
 }

@@ -64,6 +64,7 @@ export class Replayer {
 
   #learn(recorded, live) {
     if (!recorded || !live) return;
+    if (Array.isArray(recorded)) return this.#learn({ digest: recorded[0]?.digest }, live[0]);
     if (String(recorded).startsWith('UPID:')) this.substitutes.set(recorded, live);
     for (const key of ECHOED) if (recorded[key] && live[key]) this.substitutes.set(recorded[key], live[key]);
     if (live.ticket) this.#logins[live.username] = live;

@@ -61,7 +61,8 @@ function edited(world: World, user: User, params: Record<string, string | undefi
   const groups = splitList(params.groups);
   for (const group of groups) if (!world.groups.has(group)) fail(`no such group '${group}'`);
   const kept = params.groups === undefined || params.append === '1' ? user.groups : [];
-  const given = DETAILS.map((key) => [key, params[key]?.trim() ?? user.details[key]]);
+  // Perl takes a lone 0 for nothing.
+  const given = DETAILS.map((key) => [key, params[key]?.trim().replace(/^0$/, '') ?? user.details[key]]);
   const details = Object.fromEntries(given.filter(([, value]) => value));
   // The stored line has a place for the email ahead of the comment, which reads back as empty.
   if (details.comment) details.email ??= '';

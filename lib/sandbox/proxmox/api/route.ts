@@ -60,8 +60,8 @@ export function route<Name extends string, Given extends Fields = Record<never, 
   const params: Fields = { ...rules.params };
   const source = name.replace(/\{(\w+)\}/g, (_, key: string) => {
     params[key] = PATH_FIELDS[key] ?? text;
-    // A volume's name may hold slashes.
-    return `(?<${key}>${key === 'volume' ? '.+' : '[^/]+'})`;
+    // A volume's name may hold slashes, and so may a network.
+    return `(?<${key}>${key === 'volume' || key === 'cidr' ? '.+' : '[^/]+'})`;
   });
   return { ...rules, name, params, pattern: new RegExp(`^${source}/?$`), handle: handle as Route['handle'] };
 }

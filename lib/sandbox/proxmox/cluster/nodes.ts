@@ -54,12 +54,12 @@ export const nodeRoutes = [
   ),
 
   route('GET /nodes/{node}/status', { allow: needs('/nodes/{node}', 'Sys.Audit') }, ({ world, params }) => {
-    const { cpus } = requireNode(world, params.node);
+    const { cpus, cpuModel: model = 'Simulated CPU' } = requireNode(world, params.node);
     const { version, repoid } = VERSIONS[world.major];
     return {
       uptime: uptime(world),
       cpu: 0.01,
-      cpuinfo: { cpus, cores: cpus, sockets: 1, model: 'Simulated CPU' },
+      cpuinfo: { cpus, cores: cpus, sockets: 1, model },
       memory: memoryOn(world, params.node),
       rootfs: { ...ROOT_DISK, avail: ROOT_DISK.total - ROOT_DISK.used },
       pveversion: `pve-manager/${version}/${repoid}`,

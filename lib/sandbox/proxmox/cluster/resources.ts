@@ -2,6 +2,7 @@ import { badParameters } from '../api/errors.ts';
 import { oneOf } from '../api/fields.ts';
 import { vmid } from '../api/formats.ts';
 import { route } from '../api/route.ts';
+import { sidOf } from '../ha/config.ts';
 import { figuresOf } from '../qemu/figures.ts';
 import { storagesOn } from '../storage/storages.ts';
 import type { Vm, World } from '../world.ts';
@@ -20,6 +21,7 @@ export function pushStatistics(world: World): void {
 /** Only the id, node, pool, tags and lock are live. */
 export function vmResource(world: World, vm: Vm): { type: string } & Record<string, unknown> {
   const { type, node, pool, config } = vm;
+  const resource = world.haResources.get(sidOf(vm.vmid));
   const figures = world.statistics.get(vm.vmid) ?? { status: 'unknown' };
   return {
     ...figures,
@@ -30,6 +32,7 @@ export function vmResource(world: World, vm: Vm): { type: string } & Record<stri
     pool,
     tags: config.tags?.trim() || undefined,
     lock: config.lock,
+    hastate: resource && (world.haWork.get(vm.vmid) ?? resource.state ?? 'started'),
   };
 }
 

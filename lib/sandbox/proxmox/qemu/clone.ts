@@ -11,7 +11,7 @@ import type { Volume } from '../storage/volumes.ts';
 import type { Progress } from '../tasks.ts';
 import type { Vm, World } from '../world.ts';
 import { findVm, onVm, requireUnlocked, type VmAddress } from './config.ts';
-import { complete, requirePoolExists, reserve } from './create.ts';
+import { complete, forkWorker, requirePoolExists, reserve } from './create.ts';
 import { cloudInitOrder, formatFor } from './disks.ts';
 import { type Drive, drivesOf, hasVolume, isCdrom, isCloudInit, isFirmware, isUnused, printDrive } from './drives.ts';
 import { optionsOf } from './keys.ts';
@@ -66,7 +66,7 @@ function copiesOf({ world, caller, params: given }: CloneRequest, vm: Vm): Copy[
 
 /** Everything is inherited but the machine's identity, its unused disks and what is pending. */
 function inherited({ vmid: id, config }: Vm, given: CloneRequest['params']): Properties {
-  const kept = Object.entries(config).filter(([key]) => !isUnused(key) && key !== 'template');
+  const kept = Object.entries(config).filter(([key]) => !isUnused(key) && key !== 'template' && key !== 'parent');
   const smbios = Object.entries({ ...optionsOf('smbios1', config.smbios1), uuid: randomUUID() });
   return {
     ...Object.fromEntries(kept),
@@ -108,7 +108,11 @@ function begin(request: CloneRequest, release: () => void): string {
   const config = inherited(vm, given);
   // The clone stays on the source's node until its disks are copied.
   const clone = reserve(world, node, newid, { lock: 'clone', description: ' qmclone temporary file' });
-  return world.tasks.start({ node, type: 'qmclone', id: vm.vmid, owner: caller.id }, async (progress) => {
+  const name = { node, type: 'qmclone', id: vm.vmid, owner: caller.id };
+  forkWorker(world, name, clone);
+  if (world.firewalls.has(vm.vmid)) world.firewalls.set(newid, structuredClone(world.firewallOf(vm.vmid)));
+  if (world.aliases.has(vm.vmid)) world.aliases.set(newid, world.aliases.get(vm.vmid) ?? []);
+  return world.tasks.start(name, async (progress) => {
     progress.log(`creating a clone of VM ${vm.vmid} with ID ${newid}`);
     await complete(world, clone, given.pool, async (made) => {
       for (const copy of copies) config[copy.key] = await copyDrive(world, clone, copy, given.format, progress, made);

@@ -71,7 +71,15 @@ export function defaultBootOrder(config: Properties): string[] {
 
 export function bootOrderOf(config: Properties): string[] {
   const listed = listedBootOrder(config.boot);
-  return listed.length > 0 ? listed : defaultBootOrder(config);
+  const { legacy } = optionsOf('boot', config.boot);
+  if (legacy === undefined) return listed.length > 0 ? listed : defaultBootOrder(config);
+  const cds = drivesOf(config).flatMap(([key, drive]) => (isCdrom(drive) ? key : []));
+  const devices: Record<string, string[]> = {
+    c: splitList(config.bootdisk),
+    d: cds,
+    n: nicsOf(config).map(([key]) => key),
+  };
+  return [...legacy].flatMap((letter) => devices[letter] ?? []);
 }
 
 export const memoryOf = (config: Properties): number => Number(optionsOf('memory', config.memory).current ?? 512);

@@ -1,19 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { fail, flatten, forbid } from '../api/errors.ts';
-import { flag, integer, type Properties, required } from '../api/fields.ts';
+import { flag, integer, type Properties, required, since9 } from '../api/fields.ts';
 import { poolId, storageId, vmid as vmidField } from '../api/formats.ts';
 import { route } from '../api/route.ts';
 import { requireTagAccess } from '../cluster/tag-access.ts';
+import { sidOf } from '../ha/config.ts';
 import { vmLock } from '../locks.ts';
 import type { Volume } from '../storage/volumes.ts';
-import type { Progress } from '../tasks.ts';
+import type { Progress, TaskName } from '../tasks.ts';
+import { NO_WORKER } from '../tasks.ts';
 import { epochSeconds, type Vm, type World } from '../world.ts';
 import { defaultBootOrder, printBootOrder } from './config.ts';
 import { provideDrive } from './disks.ts';
 import { drivesOf } from './drives.ts';
 import { CONFIG_FIELDS } from './keys.ts';
 import { checkOn, requireKeyAccess, requireStorageAccess } from './permissions.ts';
-import { startVm } from './power.ts';
+import { startVm } from './power-routes.ts';
 import { requireBalloonFits, settingsOf } from './settings.ts';
 
 const QEMU_VERSIONS = { 8: '9.2.0', 9: '10.1.2' };
@@ -22,6 +24,7 @@ const params = {
   vmid: required(vmidField),
   pool: poolId,
   start: flag,
+  'ha-managed': since9(flag),
   storage: storageId,
   bwlimit: integer(0),
 };
@@ -35,6 +38,13 @@ export function reserve(world: World, node: string, vmid: string, config: Proper
   const vm: Vm = { vmid, node, type: 'qemu', config, pending: {}, pendingDelete: {}, unfinished: true };
   world.save(vm);
   return vm;
+}
+
+/** The config is written before the worker is forked, and nothing takes it back if that fails. */
+export function forkWorker(world: World, name: TaskName, reserved: Vm): void {
+  if (!world.tasks.losesWorker(name)) return;
+  world.save(Object.assign(reserved, { unfinished: undefined }));
+  fail(NO_WORKER);
 }
 
 /** Gives a reserved VM its config, or else frees what was made for it and gives the id back. */
@@ -55,6 +65,12 @@ export async function complete(
   }
 }
 
+/** Windows does not take kindly to a machine that changes under it. */
+function pinnedMachine({ major }: World, { ostype = '', machine = 'pc' }: Properties): Properties {
+  if (!ostype.startsWith('w') || !['pc', 'q35'].includes(machine)) return {};
+  return { machine: `pc-${machine === 'pc' ? 'i440fx' : machine}-${QEMU_VERSIONS[major].replace(/\.\d+$/, '')}` };
+}
+
 async function configOf(
   world: World,
   vm: Vm,
@@ -73,6 +89,7 @@ async function configOf(
     smbios1: `uuid=${randomUUID()}`,
     ...config,
     ...drives,
+    ...pinnedMachine(world, config),
     vmgenid: (config.vmgenid ?? '1') === '1' ? randomUUID() : (config.vmgenid ?? ''),
     meta: `creation-qemu=${QEMU_VERSIONS[world.major]},ctime=${epochSeconds()}`,
   };
@@ -100,15 +117,20 @@ export const createRoutes = [
       );
 
     const vm = reserve(world, node, vmid, { lock: 'create' });
+    const name = { node, type: 'qmcreate', id: vmid, owner: caller.id };
+    forkWorker(world, name, vm);
     const work = async (progress: Progress): Promise<void> => {
       const build = (made: Volume[]): Promise<Properties> =>
         world.locks.holding(vmLock(vmid), () => configOf(world, vm, settings, progress, made));
       await complete(world, vm, pool, build).catch((error) => fail(`unable to create VM ${vmid} - ${flatten(error)}`));
+      if (request.params['ha-managed'] === '1') {
+        world.haResources.set(sidOf(vmid), { sid: sidOf(vmid), type: 'vm', state: 'stopped' });
+      }
       if (start !== '1') return;
       // The start is a task of its own, whose failure this one never hears of.
       progress.log('Execute autostart');
       startVm(request);
     };
-    return world.tasks.start({ node, type: 'qmcreate', id: vmid, owner: caller.id }, work, 'vmCreate');
+    return world.tasks.start(name, work, 'vmCreate');
   }),
 ];

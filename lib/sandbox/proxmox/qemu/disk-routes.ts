@@ -64,6 +64,9 @@ export const diskRoutes = [
       if (drive.file.startsWith(`${storage.storage}:`) && (params.format ?? format) === format) {
         fail("you can't move to the same storage with same format");
       }
+      if (params.delete === '1' && vm.snapshots?.some(({ contents }) => drive.file in contents)) {
+        fail("you can't move a disk with snapshots and delete the source");
+      }
       return drive;
     };
     inspect(requireVm(world, params));

@@ -1,6 +1,6 @@
 import { fail } from '../api/errors.ts';
 import { parseVolid, pathOf, printSize } from '../storage/names.ts';
-import { kindOf, requireImageStorage, type Storage } from '../storage/storages.ts';
+import { requireImageStorage, type Storage, takesAnyFormat } from '../storage/storages.ts';
 import type { DiskOrder, Volume } from '../storage/volumes.ts';
 import type { Progress } from '../tasks.ts';
 import type { Vm, World } from '../world.ts';
@@ -26,7 +26,7 @@ export function newDiskOf({ file }: Drive): { storage: string; gib: number } | u
 }
 
 /** A copy keeps its format if the storage can hold it. */
-export const formatFor = (storage: Storage, wanted: string): string => (kindOf(storage).files ? wanted : 'raw');
+export const formatFor = (storage: Storage, wanted: string): string => (takesAnyFormat(storage) ? wanted : 'raw');
 
 export function cloudInitOrder(vmid: string, storage: Storage): Pick<DiskOrder, 'name' | 'size' | 'format'> {
   return { name: `vm-${vmid}-cloudinit`, size: CLOUD_INIT_BYTES, format: formatFor(storage, 'qcow2') };

@@ -1,4 +1,5 @@
 import type { Drive as GuestDrive, Hardware } from '../../types.ts';
+import { filterOf } from '../firewall/filter.ts';
 import type { Vm, World } from '../world.ts';
 import { instanceIdOf } from './cloud-init.ts';
 import { bootOrderOf, hasAgent, memoryOf } from './config.ts';
@@ -40,6 +41,7 @@ export function hardwareOf(world: World, vm: Vm): Hardware {
       mac: (nic.macaddr ?? '').toLowerCase(),
       ...cablingOf(world, vm, key, nic),
       address: addressOf(key),
+      filter: filterOf(world, vm, key, nic),
     })),
     drives: guestDrives(world, vm),
     bootOrder: bootOrderOf(config),

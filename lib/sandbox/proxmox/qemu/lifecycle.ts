@@ -1,6 +1,8 @@
-import { fail } from '../api/errors.ts';
+import { fail, flatten } from '../api/errors.ts';
 import { flag } from '../api/fields.ts';
 import { route } from '../api/route.ts';
+import { dropFromBackupJobs } from '../cluster/backup-jobs.ts';
+import { dropFromHa, sidOf } from '../ha/config.ts';
 import { parseVolid } from '../storage/names.ts';
 import { kindOf } from '../storage/storages.ts';
 import type { Volume } from '../storage/volumes.ts';
@@ -15,6 +17,7 @@ const allow = onVm('VM.Allocate');
 
 function requireConvertible(vm: Vm, disk: string | undefined): void {
   requireUnlocked(vm);
+  if (vm.snapshots?.length) fail('unable to create template, because VM contains snapshots');
   if (vm.config.template === '1' && !disk) fail("you can't convert a template to a template");
   if (vm.running) fail("you can't convert a VM to template if VM is running");
 }
@@ -50,12 +53,15 @@ async function destroy(world: World, vm: Vm, unreferenced: boolean, progress: Pr
   for (const volume of volumes) world.volumes.requireNoClones(volume);
   for (const volume of volumes) {
     // A disk that cannot be freed is left behind, and the VM goes all the same.
-    await world.volumes.free(vm.node, volume).catch((error: Error) => {
-      progress.warn(`Could not remove disk '${volume.volid}', check manually: ${error.message}`);
-    });
+    try {
+      await world.volumes.free(vm.node, volume);
+    } catch (error) {
+      progress.warn(`Could not remove disk '${volume.volid}', check manually: ${flatten(error)}`);
+    }
   }
   world.revoke(({ path }) => path === `/vms/${vm.vmid}`);
   world.aliases.delete(vm.vmid);
+  world.firewalls.delete(vm.vmid);
   world.vms.delete(vm.vmid);
 }
 
@@ -72,8 +78,17 @@ export const lifecycleRoutes = [
     (request) => {
       const { world, params } = request;
       requireRemovable(requireVm(world, params));
+      const purges = params.purge === '1';
+      if (!purges && world.haResources.has(sidOf(params.vmid))) {
+        fail(`unable to remove VM ${params.vmid} - used in HA resources and purge parameter not set.`);
+      }
       const unreferenced = params['destroy-unreferenced-disks'] === '1';
-      return startVmTask(request, 'qmdestroy', (vm, progress) => destroy(world, vm, unreferenced, progress));
+      return startVmTask(request, 'qmdestroy', async (vm, progress) => {
+        await destroy(world, vm, unreferenced, progress);
+        if (!purges) return;
+        dropFromHa(world, sidOf(vm.vmid));
+        dropFromBackupJobs(world, vm.vmid);
+      });
     },
   ),
 ];

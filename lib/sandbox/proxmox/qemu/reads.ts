@@ -1,10 +1,13 @@
 import { flag } from '../api/fields.ts';
+import { configId } from '../api/formats.ts';
 import { route, unordered } from '../api/route.ts';
+import { isUnderHa } from '../ha/config.ts';
 import type { Vm, World } from '../world.ts';
 import { digestOf, hasAgent, intendedConfig, onVm, requireVm, shown } from './config.ts';
 import { figuresOf } from './figures.ts';
 import { optionsOf } from './keys.ts';
 import { nicsOf } from './nics.ts';
+import { configOfSnapshot, requireSnapshot } from './snapshots.ts';
 
 const allow = onVm('VM.Audit');
 const PRESSURES = ['cpu', 'io', 'memory'].flatMap((kind) => [`pressure${kind}some`, `pressure${kind}full`]);
@@ -46,7 +49,7 @@ export const readRoutes = [
     return {
       ...summary(world, vm),
       qmpstatus: vm.running ? 'running' : 'stopped',
-      ha: { managed: 0 },
+      ha: isUnderHa(world, vm.vmid) ? { managed: 1, state: world.haWork.get(vm.vmid) ?? null } : { managed: 0 },
       agent: hasAgent(vm.config) ? 1 : undefined,
       spice: /^(qxl|virtio)/.test(vga.type ?? '') ? 1 : undefined,
       clipboard: vm.config.vga ? (vga.clipboard ?? null) : undefined,
@@ -54,11 +57,16 @@ export const readRoutes = [
     };
   }),
 
-  route('GET /nodes/{node}/qemu/{vmid}/config', { allow, params: { current: flag } }, ({ world, params }) => {
-    const vm = requireVm(world, params);
-    const entries = Object.entries(params.current === '1' ? vm.config : intendedConfig(vm));
-    return { ...Object.fromEntries(entries.map(([key, value]) => [key, shown(key, value)])), digest: digestOf(vm) };
-  }),
+  route(
+    'GET /nodes/{node}/qemu/{vmid}/config',
+    { allow, params: { current: flag, snapshot: configId } },
+    ({ world, params }) => {
+      const vm = requireVm(world, params);
+      if (params.snapshot) return configOfSnapshot(requireSnapshot(vm, params.snapshot));
+      const entries = Object.entries(params.current === '1' ? vm.config : intendedConfig(vm));
+      return { ...Object.fromEntries(entries.map(([key, value]) => [key, shown(key, value)])), digest: digestOf(vm) };
+    },
+  ),
 
   route('GET /nodes/{node}/qemu/{vmid}/pending', { allow }, ({ world, params }) => {
     const vm = requireVm(world, params);

@@ -36,7 +36,10 @@ function rewriteDrive(key: string, value: string): string {
 function rewrite(key: string, value: string, tidyTags: boolean): string {
   if (isDrive(key)) return rewriteDrive(key, value);
   if (isNic(key)) return printNic(parseNic(value));
-  if (key === 'description') return value.trimEnd();
+  // Perl takes a lone 0 for nothing.
+  if (key === 'description') return value.trimEnd().replace(/^0$/, '');
+  if (key === 'cpuunits') return String(Math.min(Number(value), 10_000));
+  if (key === 'vmgenid' && value === '1') return randomUUID();
   if (key === 'tags' && tidyTags) return [...new Set(splitList(value.toLowerCase()))].sort().join(';') || ' ';
   if (key === 'machine' && /^type=[^,]+$/.test(value)) return optionsOf(key, value).type ?? value;
   if (key === 'cipassword') return `$5$${createHash('sha256').update(randomUUID()).update(value).digest('base64url')}`;

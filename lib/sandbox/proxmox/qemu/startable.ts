@@ -1,4 +1,5 @@
 // What nothing notices until QEMU is started.
+
 import { fail } from '../api/errors.ts';
 import { requireMachineRuns } from '../cluster/capabilities.ts';
 import { devicesOn } from '../cluster/mappings.ts';
@@ -7,7 +8,7 @@ import { requireStorage } from '../storage/storages.ts';
 import type { Progress } from '../tasks.ts';
 import type { Vm, World } from '../world.ts';
 import { canHotplug, cpusOf, memoryOf } from './config.ts';
-import { drivesOf, hasVolume } from './drives.ts';
+import { drivesOf, hasVolume, isCdrom } from './drives.ts';
 import { optionsOf } from './keys.ts';
 import { nicsOf } from './nics.ts';
 import { plugRefusal, requireDeviceFits } from './taps.ts';
@@ -26,7 +27,9 @@ function requirePciDevices(world: World, { node, config }: Vm): void {
 function requireVolumes(world: World, { node, config }: Vm, progress: Progress): void {
   if (config.bios === 'ovmf' && !config.efidisk0) progress.warn('no efidisk configured! Using temporary efivars disk.');
   for (const [key, drive] of drivesOf(config).filter(([, found]) => hasVolume(found))) {
-    requireStorage(world, node, drive.file.split(':')[0] ?? '');
+    const { storage, content } = requireStorage(world, node, drive.file.split(':')[0] ?? '');
+    if (!isCdrom(drive) && !content.includes('images'))
+      fail(`storage '${storage}' does not support content-type 'images'`);
     world.volumes.require(node, drive.file);
     if (key.startsWith('scsi') && drive.iothread === '1' && config.scsihw !== 'virtio-scsi-single') {
       progress.warn('iothread is only valid with virtio disk or virtio-scsi-single controller, ignoring');

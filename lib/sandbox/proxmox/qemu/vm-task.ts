@@ -1,7 +1,9 @@
 import type { Delay } from '../../core/index.ts';
+import { fail } from '../api/errors.ts';
 import type { Request } from '../api/route.ts';
 import { vmLock } from '../locks.ts';
 import type { Progress } from '../tasks.ts';
+import { NO_WORKER } from '../tasks.ts';
 import type { Vm } from '../world.ts';
 import { requireUnlocked, requireVm, type VmAddress } from './config.ts';
 
@@ -21,5 +23,6 @@ export function startVmTask(
       requireUnlocked(vm, skipLock);
       return work(vm, progress);
     });
-  return world.tasks.start({ node: params.node, type, id: params.vmid, owner: caller.id }, locked, delay);
+  const name = { node: params.node, type, id: params.vmid, owner: caller.id };
+  return world.tasks.losesWorker(name) ? fail(NO_WORKER) : world.tasks.start(name, locked, delay);
 }

@@ -1,5 +1,6 @@
 import type { Table } from '../../core/index.ts';
 import { badParameters, fail } from '../api/errors.ts';
+import { format, listOf } from '../api/fields.ts';
 import type { Lock } from '../locks.ts';
 
 const MIB = 2 ** 20;
@@ -15,14 +16,41 @@ interface Kind {
   alwaysShared?: boolean;
   /** A disk takes its whole size when it is made. */
   thick?: boolean;
+  /** It takes snapshots of raw disks. */
+  snapshots?: boolean;
+  /** The other settings that it takes. */
+  options?: string[];
 }
 
 export const KINDS = {
-  dir: { files: true, step: 1024, linkedClones: true, location: 'path' },
-  nfs: { files: true, step: 1024, linkedClones: true, location: 'export', alwaysShared: true },
+  dir: { files: true, step: 1024, linkedClones: true, location: 'path', options: ['is_mountpoint', 'preallocation'] },
+  btrfs: { files: true, step: 1024, linkedClones: true, location: 'path', snapshots: true, options: ['is_mountpoint'] },
+  nfs: {
+    files: true,
+    step: 1024,
+    linkedClones: true,
+    location: 'export',
+    alwaysShared: true,
+    options: ['server', 'path', 'options'],
+  },
   lvm: { files: false, step: 4 * MIB, linkedClones: false, location: 'vgname', thick: true },
-  lvmthin: { files: false, step: 4 * MIB, linkedClones: true, location: 'thinpool' },
-  zfspool: { files: false, step: MIB, linkedClones: true, location: 'pool', thick: true },
+  lvmthin: {
+    files: false,
+    step: 4 * MIB,
+    linkedClones: true,
+    location: 'thinpool',
+    snapshots: true,
+    options: ['vgname'],
+  },
+  zfspool: {
+    files: false,
+    step: MIB,
+    linkedClones: true,
+    location: 'pool',
+    thick: true,
+    snapshots: true,
+    options: ['sparse'],
+  },
 } satisfies Record<string, Kind>;
 
 export interface Storage {
@@ -46,6 +74,8 @@ export interface StorageConfig {
 }
 
 export const kindOf = (storage: Storage): Kind => KINDS[storage.type];
+export const takesAnyFormat = (storage: Storage): boolean => kindOf(storage).files && storage.type !== 'btrfs';
+
 export const isThick = (storage: Storage): boolean => Boolean(kindOf(storage).thick) && storage.settings.sparse !== '1';
 export const isOn = ({ nodes }: Storage, node: string): boolean => nodes.length === 0 || nodes.includes(node);
 
@@ -80,3 +110,7 @@ export function storageLock(node: string, { storage, shared }: Storage): Lock {
   const timeoutMessage = `can't lock file '/var/lock/pve-manager/pve-storage-${storage}' - got timeout`;
   return { name: `storage-${storage}@${node}`, timeoutMessage };
 }
+
+export const contentList = listOf(
+  format(/^(images|rootdir|vztmpl|iso|backup|snippets|import|none)$/, "invalid content type '%s'"),
+);

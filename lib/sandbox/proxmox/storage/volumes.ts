@@ -5,7 +5,7 @@ import type { Guests, Medium } from '../../types.ts';
 import { fail } from '../api/errors.ts';
 import type { Locks } from '../locks.ts';
 import { parseVolid, pathOf } from './names.ts';
-import { isThick, kindOf, type Storage, type StorageConfig, storageLock } from './storages.ts';
+import { isThick, kindOf, type Storage, type StorageConfig, storageLock, takesAnyFormat } from './storages.ts';
 
 /** A disk or a file. The sandbox keeps what is known about the bytes, not the bytes. */
 export interface Volume {
@@ -162,7 +162,7 @@ export class Volumes {
   allocate(order: DiskOrder): Promise<Volume> {
     const { node, storage, vmid, source, format = 'raw' } = order;
     return this.locked(node, storage, () => {
-      if (format !== 'raw' && !kindOf(storage).files) fail(`unsupported format '${format}'`);
+      if (format !== 'raw' && !takesAnyFormat(storage)) fail(`unsupported format '${format}'`);
       const volid = this.freeVolid(order, format);
       if (this.find(node, volid)) fail(`disk image '${pathOf(parseVolid(this.world, volid))}' already exists`);
       if (!order.linked) this.requireRoom(order, volid);
