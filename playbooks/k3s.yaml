@@ -30,8 +30,12 @@
       ensure-ssh-key: { use: true }
       register: ssh_key
 
+    # Further privileges, the pool, and each VM's node and address.
+    - import_role: { name: ichor.proxmox_placement }
+
     - name: Template
       ensure-template:
+        node: "{{ ichor_files_node }}"
         name: "{{ template_name }}"
         url: "{{ cloud_image_url }}"
         checksum: "{{ cloud_image_checksum | default(omit, true) }}"
@@ -46,7 +50,11 @@
       ensure-vm: "{{ ichor_vm }}"
       register: vm
 
+    # Firewalls, HA and backups.
+    - import_role: { name: ichor.proxmox_resources }
+
     - import_role: { name: ichor.k3s_cluster }
+      when: not ichor_cluster_is_parked
 
     - name: Machines that left the inventory
       prune: {}

@@ -20,8 +20,12 @@
       tags: [access]
       ensure-token: { user: ichor@pve, name: "{{ cluster_name }}", role: Ichor, path: /, use: true }
 
+    # Further privileges, the pool, and each VM's node and address.
+    - import_role: { name: ichor.proxmox_placement }
+
     - name: Talos ISO
-      ensure-iso: { storage: "{{ iso_storage }}", talos: "{{ ichor_talos_image }}", form: "{{ talos_boot }}" }
+      ensure-iso:
+        { node: "{{ ichor_files_node }}", storage: "{{ iso_storage }}", talos: "{{ ichor_talos_image }}", form: "{{ talos_boot }}" }
       when: talos_metal is undefined
       register: iso
 
@@ -34,6 +38,9 @@
       ensure-talos-machine: "{{ ichor_metal_settings }}"
       when: talos_metal is defined
       register: ichor_metal
+
+    # Firewalls, HA and backups.
+    - import_role: { name: ichor.proxmox_resources }
 
     - name: Talos secrets
       tags: [apply-talos-config]
@@ -50,6 +57,9 @@
     # The kubeconfig, Helm releases, the wait for Ready, upgrades, rotation and snapshots.
     - import_role: { name: ichor.talos_cluster }
       vars: { ichor_installer: "{{ ichor_talos_config.installer }}" }
+      when: not ichor_cluster_is_parked
+
+    - import_role: { name: ichor.talos_isos }
 
     - name: Machines that left the inventory
       prune: {}

@@ -5,6 +5,8 @@ all:
     # Marks all that ichor makes, and names the secrets folder. A second cluster needs another name, hosts and addresses.
     cluster_name: k3s
     k3s_version: v1.35.3+k3s1
+    # Each Node's zone is its Proxmox node.
+    node_topology_labels: true
 
     # The router of the addresses in hosts.yaml.
     gateway: 192.0.2.1
@@ -20,8 +22,8 @@ all:
     # proxmox_username: root@pam
     # proxmox_password: "{{ lookup('env', 'PVE_ROOT_PASSWORD') }}"
     # The first run prints proxmox_fingerprint, if the certificate is self-signed.
-    # Where VMs are made, if there is more than one node:
-    # proxmox_node: pve
+    # Where VMs are made, if there is more than one node. A host's own proxmox_node outranks it.
+    # proxmox_nodes: [pve, pve2, pve3]
 
     # Each VM is Ubuntu 24.04 with 4 cores, 1 GiB and 20G on local-lvm, and is on vmbr0. k3s asks for 2 GiB on a server.
     # vm_memory: 4G

@@ -5,16 +5,18 @@ import type { Session, TaskUse } from '../engine/index.ts';
 import type { ReadContext } from '../sdk/index.ts';
 import { checkAccess } from './access.ts';
 import type { Findings } from './findings.ts';
-import { checkResources } from './resources.ts';
+import { checkPlacement, checkResources } from './resources.ts';
 
-const ACCESS_TASKS = new Set(['ensure-role', 'ensure-user', 'ensure-acl', 'ensure-token']);
-const RESOURCE_TASKS = new Set(['ensure-iso', 'ensure-template', 'ensure-vm', 'ensure-pool']);
+const ACCESS_TASKS = new Set(['ensure-role', 'ensure-user', 'ensure-acl', 'ensure-token', 'ensure-privileges']);
+const RESOURCE_TASKS = new Set(['place-vm', 'ensure-iso', 'ensure-template', 'ensure-vm', 'ensure-pool']);
 
 async function checkProxmox(findings: Findings, uses: readonly TaskUse[]): Promise<void> {
   const plan = {
     managesAccess: uses.some(({ task }) => ACCESS_TASKS.has(task)),
     makesToken: uses.some(({ task }) => task === 'ensure-token'),
   };
+  /** The node that place-vm gives each host. */
+  const placed = new Map<string, string | undefined>();
   const readers = new Map<string, ProxmoxReader | undefined>();
   for (const use of uses.filter(({ task }) => ACCESS_TASKS.has(task) || RESOURCE_TASKS.has(task))) {
     const settings = await findings.attempt('connection', () => readSettings(use.ctx));
@@ -22,7 +24,8 @@ async function checkProxmox(findings: Findings, uses: readonly TaskUse[]): Promi
     const key = JSON.stringify(settings);
     if (!readers.has(key)) readers.set(key, await checkAccess(findings, use.ctx, plan));
     const pve = readers.get(key);
-    if (pve && RESOURCE_TASKS.has(use.task)) await checkResources(findings, pve, use);
+    if (pve && use.task === 'place-vm') placed.set(use.ctx.host, await checkPlacement(findings, use));
+    else if (pve && RESOURCE_TASKS.has(use.task)) await checkResources(findings, pve, use, placed.get(use.ctx.host));
   }
 }
 

@@ -57,11 +57,22 @@ async function checkVm(findings: Findings, pve: ProxmoxReader, node: string, arg
   }
 }
 
+/** Gives a node that is up for the host's checks, if one was decided. */
+export async function checkPlacement(findings: Findings, { observe }: TaskUse): Promise<string | undefined> {
+  const result = await findings.attempt('placement', observe);
+  const { quorum_risk: risk, files_node: node } = isMapping(result) ? result : {};
+  const hint =
+    'Three or more members, each on a node of its own, survive the loss of one. See proxmox_nodes and vm_migrate.';
+  if (typeof risk === 'string') findings.add('warning', 'placement', risk, hint);
+  return textOf(node);
+}
+
 /** Checks the node, storages, bridges and privileges that one task names. */
 export async function checkResources(
   findings: Findings,
   pve: ProxmoxReader,
   { task, args, ctx }: TaskUse,
+  placed: string | undefined,
 ): Promise<void> {
   if (task === 'ensure-pool') {
     await findings.attempt('privileges', () =>
@@ -69,7 +80,7 @@ export async function checkResources(
     );
     return;
   }
-  const chosen = textOf(args.node) ?? textOf(await ctx.vars.get('proxmox_node'));
+  const chosen = placed ?? textOf(args.node) ?? textOf(await ctx.vars.get('proxmox_node'));
   const node = await findings.attempt('node', () => chooseNode(pve, chosen));
   if (node === undefined) return;
   findings.add('ok', 'node', `${node} is online`);

@@ -18,6 +18,7 @@ function understudyOf(run: Run, emit: RunOptions['emit'], upward: UpwardCalls): 
   copy.variables.inherit(run.variables);
   for (const host of run.failedHosts) copy.failedHosts.add(host);
   for (const step of run.passedOver) copy.passedOver.add(step);
+  for (const machine of run.parked) copy.parked.add(machine);
   for (const [id, claim] of run.claims) copy.claims.set(id, claim);
   for (const [id, names] of run.planned) copy.planned.set(id, names);
   return Object.assign(copy, { started: true, incomplete: run.incomplete });

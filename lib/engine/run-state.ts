@@ -60,6 +60,7 @@ export function openRun(
     claims: new Map(),
     planned: new Map(),
     absent: new Set(),
+    parked: new Set(),
     answers: new Map(),
     findings: [],
     foreseen: [],

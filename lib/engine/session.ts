@@ -10,7 +10,7 @@ import { knownTasks } from './outline/known-tasks.ts';
 import { hostsOf, isSelected, tagsSelect } from './outline/selection.ts';
 import { mayHold } from './scope/evaluate.ts';
 import { expandLoop } from './scope/loop.ts';
-import { renderParams } from './scope/params.ts';
+import { parseParams, renderParams } from './scope/params.ts';
 
 /** One task of the playbook on one host. */
 export interface TaskUse {
@@ -18,6 +18,8 @@ export interface TaskUse {
   /** Its parameters as written, with UNKNOWN for whatever other tasks would register. */
   args: Vars;
   ctx: ReadContext;
+  /** What the task would register in a dry run. */
+  observe(): Promise<unknown>;
 }
 
 export interface PlayListing {
@@ -66,7 +68,12 @@ async function usesOf(run: Run, onError: (task: string, error: unknown) => void)
         })) {
           if (!(await mayHold(item, item.frame.when))) continue;
           const args = await renderParams(item, definition);
-          uses.push({ task: definition.name, args, ctx: (await contextsFor(item)).read });
+          const ctx = (await contextsFor(item)).read;
+          const observe = async (): Promise<unknown> => {
+            const params = parseParams(item, definition, args);
+            return definition.result?.(params, await definition.observe(params, ctx), []);
+          };
+          uses.push({ task: definition.name, args, ctx, observe });
         }
       } catch (error) {
         if (!(error instanceof Deferral)) onError(step.name ?? definition.name, error);

@@ -82,6 +82,7 @@ async function render(
     gateway: text(vars.gateway),
     vip: common.vip,
     nics: {},
+    data_disks: [],
     additional_sans: [],
     schedule_on_control_planes: !common.hasWorkers,
     patches,

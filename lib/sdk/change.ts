@@ -17,6 +17,10 @@ export interface Change {
   inPlace?: boolean;
   /** @internal The risk that a safe change has on a machine that some task guards, such as a node of a cluster. */
   ifGuarded?: { risk: 'restart' | 'destroy'; machine: string };
+  /** @internal With the risk `safe`: `machine` is moved as it runs. It takes its turn and is watched, with no drain. */
+  live?: boolean;
+  /** @internal The machine that is deleted is said to be gone already, so its guards refuse if it answers. */
+  lost?: boolean;
   /** Consent must name `machine`, as it must to delete one. */
   byName?: boolean;
   /** Why this run cannot make the change, whatever is allowed. It is held. */

@@ -77,6 +77,8 @@ export interface ReadContext {
   shared<T>(key: string, open: () => T | Promise<T>, close?: (value: T) => unknown): Promise<T>;
   /** @internal One value for the whole run that follows from its key alone, so that a rehearsal may use it too. */
   derived<T>(key: string, make: () => T | Promise<T>): Promise<T>;
+  /** @internal This task's parameters for every host of its play, in order and whatever the limit. */
+  fellows<Params>(): Promise<Params[]>;
   /** One read for many hosts. Forgotten whenever any task acts, and bypassed while this task applies or waits. */
   cached<T>(key: string, load: () => Promise<T>): Promise<T>;
   /** Calls `attempt` until it stops throwing NotYet, whose message shows as progress and in the timeout's error. */

@@ -80,6 +80,14 @@ export interface ResourceSpec<Params, Item, Related = undefined> extends Describ
   result?(params: Params, found: Found<Item, Related>, unapplied: readonly Change[]): Vars;
   /** @internal See TaskSpec. */
   plannedAs?(params: Params, found: Found<Item, Related>): string[];
+  /** @internal Refuses a change or a removal that the login may not make. It is not called when nothing differs. */
+  permit?(params: Params, ctx: ReadContext): Promise<unknown>;
+  /** @internal Puts back the `item` as it was before an update, or with none takes back the creation. */
+  undo?(params: Params, item: Item | undefined, ctx: WriteContext): Promise<void>;
+  /** @internal `update` makes all the changes or none, so one that is held holds the rest. */
+  hangsTogether?: true;
+  /** @internal See TaskSpec. */
+  partOf?(params: Params): string;
   /** @internal See TaskSpec. */
   lockStore?(ctx: WriteContext): Promise<LockStore>;
 }
@@ -125,7 +133,7 @@ export function defineResource<Params extends Named, Item extends { name: string
 ): TaskDefinition<Params, Found<Item, Related>> {
   requireParts(spec);
   const { name, summary, description, example, returns, params, defaultsFrom, aliases } = spec;
-  const { secretParams, unrenderedParams, all, label, machine, plannedAs, lockStore } = spec;
+  const { secretParams, unrenderedParams, all, label, machine, plannedAs, partOf, lockStore, undo } = spec;
   const adoption = (wanted: Params, item: Item, mark: string): Change[] =>
     planAdoption(label(wanted), { mark: spec.mark.read(item, mark) }, mark);
 
@@ -133,12 +141,25 @@ export function defineResource<Params extends Named, Item extends { name: string
     const { state = 'present' } = wanted;
     // Prune and destroy pass over what is not ours. Only `state: absent` names it on purpose.
     if (!isOurs && state !== 'absent') return false;
-    return !mustStay(ctx, label(wanted), state, (await spec.usedBy?.(wanted, item, ctx)) ?? []);
+    if (mustStay(ctx, label(wanted), state, (await spec.usedBy?.(wanted, item, ctx)) ?? [])) return false;
+    await spec.permit?.(wanted, ctx);
+    return true;
+  }
+
+  function plan(wanted: Params, { mark, item, related }: Found<Item, Related>): Change[] {
+    const resource = label(wanted);
+    if (!item) return changesOf(resource, (spec.planCreation ?? creationOf)(wanted, related as Related));
+    return [
+      ...adoption(wanted, item, mark),
+      ...changesOf(resource, spec.differences(wanted, item, related as Related)),
+    ];
   }
 
   return defineTask<Params, Found<Item, Related>>({
     ...{ name, summary, description, example, returns, params, defaultsFrom, aliases },
-    ...{ secretParams, unrenderedParams, machine, plannedAs, lockStore },
+    ...{ secretParams, unrenderedParams, machine, plannedAs, partOf, lockStore },
+    hangsOn: () => spec.hangsTogether === true,
+    undo: undo && ((wanted, { actual }, ctx) => undo(wanted, actual.item, ctx)),
     id: spec.id ?? label,
 
     async observe(wanted, ctx) {
@@ -153,17 +174,12 @@ export function defineResource<Params extends Named, Item extends { name: string
       if (item) adoption(wanted, item, mark);
       const related = (await spec.related?.(wanted, item, ctx)) as Related;
       if (item && !ctx.resultOnly) refuseFixed(label(wanted), spec.differences(wanted, item, related));
-      return { mark, item, isOurs, related };
+      const found = { mark, item, isOurs, related };
+      if (spec.permit && !ctx.resultOnly && plan(wanted, found).length > 0) await spec.permit(wanted, ctx);
+      return found;
     },
 
-    plan(wanted, { mark, item, related }) {
-      const resource = label(wanted);
-      if (!item) return changesOf(resource, (spec.planCreation ?? creationOf)(wanted, related as Related));
-      return [
-        ...adoption(wanted, item, mark),
-        ...changesOf(resource, spec.differences(wanted, item, related as Related)),
-      ];
-    },
+    plan,
 
     async apply(wanted, { actual: { mark, item, isOurs, related }, changes: approved }, ctx) {
       const changes = approved.filter(({ risk }) => risk !== 'adopt');

@@ -41,6 +41,10 @@ export interface Outage {
   own: boolean;
   /** The machine keeps running, and may only be cut off. */
   inPlace?: boolean;
+  /** @internal It is not expected to miss a beat, so nothing is moved away first. */
+  live?: boolean;
+  /** @internal It is said to be gone already. */
+  lost?: boolean;
 }
 
 /** What a run is about to do to a cluster's machines. */
@@ -114,6 +118,14 @@ export interface TaskSpec<Params, Actual, Applied = void> extends Described<Para
 
   /** For a task that makes a machine: its name. No machine is made until all of the step's hosts could be planned. */
   machine?(params: Params): string;
+  /** @internal Whether that machine is stopped on purpose. */
+  isParked?(params: Params): boolean;
+  /** @internal Whether that machine is lost, and so is made anew as with `--replace`. */
+  isLost?(params: Params): boolean;
+  /** @internal It is skipped while its host's machine is parked. */
+  needsMachine?: true;
+  /** @internal The id of what takes it along when that is removed, so that it needs no removal of its own. */
+  partOf?(params: Params): string;
   /** Destroy skips what lives `inside` its host's machine if that is going, and keeps a `credential` while any machine remains. */
   lifetime?: 'inside' | 'credential';
   /** The names of a credential's files in the secrets folder. Destroy leaves them there if it leaves the credential. */

@@ -1,6 +1,7 @@
 import ipaddr from 'ipaddr.js';
 import * as z from 'zod';
 import { type ActionResult, type CheckContext, defineAction } from '../../lib/sdk/index.ts';
+import { sampleOfRange } from '../shared/address-range.ts';
 import { gatewayMistakes } from '../shared/gateway.ts';
 import {
   evaluated,
@@ -52,6 +53,10 @@ async function addressMistakes(ctx: CheckContext): Promise<Mistake[]> {
   const written = await evaluated(ctx, "ip | default('')");
   const ip = addressIn(override?.value) ?? String(written);
   if (ip === 'dhcp' && written !== ip) return [];
+  if (!ip && (await ctx.vars.get('ip_range'))) {
+    const sample = await sampleOfRange(ctx);
+    return sample ? gatewayMistakes(ctx, { ip: sample, gateway: await gatewayOf(ctx), taken: [] }) : [];
+  }
   if (!ip) return mistake('It has no address.', 'Give its group an ip_base, or it an ip, like 192.0.2.20/24.');
   const address = numberOf(ip);
   if (address === undefined || !ip.includes('/') || (ip.endsWith('/32') && !ip.includes(':'))) {

@@ -6,6 +6,7 @@ export const kubernetesTasks: TaskIndex = {
   'ensure-helm-release': () => import('./ensure-helm-release.ts'),
   'ensure-k3s': () => import('./ensure-k3s.ts'),
   'ensure-manifest': () => import('./ensure-manifest.ts'),
+  'ensure-node-labels': () => import('./ensure-node-labels.ts'),
   'ensure-rke2': () => import('./ensure-rke2.ts'),
   'kubernetes-info': () => import('./kubernetes-info.ts'),
 };

@@ -15,7 +15,7 @@ import {
   ROOT,
   writeGrant,
 } from './access/objects.ts';
-import { aclPath, groupName, roleName, userName } from './access/params.ts';
+import { aclPath, groupName, roleName, TOKEN_ID, userName } from './access/params.ts';
 import { noteDepartingGrants, requireRole } from './access/sharing.ts';
 import { idsOf, requireGroups } from './access/users.ts';
 
@@ -32,7 +32,7 @@ const params = z
     group: groupName.optional().describe('The group that holds them.'),
     token: z
       .string()
-      .regex(/^[^\s:/,;!]+@[\w.-]+![\w.-]+$/, 'must be user@realm!name')
+      .regex(TOKEN_ID, 'must be user@realm!name')
       .optional()
       .describe('The token that holds them, as user@realm!name.'),
     propagate: flag.optional().describe('Whether they also hold below the path. New grants do.'),

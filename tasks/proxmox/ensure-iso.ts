@@ -13,7 +13,7 @@ import {
 } from '../../lib/clients/proxmox/index.ts';
 import { type Change, defineTask, IchorError, NotYet, type ReadContext } from '../../lib/sdk/index.ts';
 import { contentOf, formatOf, type IsoParams, isoParams, storedName, volumeId } from './iso/params.ts';
-import { isRemovable, removeIso } from './iso/removal.ts';
+import { isRemovable, removeFile } from './iso/removal.ts';
 import { inTurn, isAnothers, type Turn, turnFor } from './iso/turn.ts';
 
 interface Actual {
@@ -146,7 +146,7 @@ export default defineTask<IsoParams, Actual>({
     size === undefined || leftAlone ? [] : [{ action: 'delete', resource: resourceOf(iso), risk: 'destroy' }],
 
   async remove(iso, { actual: { node, turn } }, ctx) {
-    await removeIso(iso, node, ctx);
+    await removeFile(ctx, node, volumeId(iso));
     if (turn.node === iso.node) turn.outcome = 'done';
   },
 

@@ -1,16 +1,14 @@
 import * as z from 'zod';
-import { accessOutlook, apiPath, splitWords } from '../../lib/clients/proxmox/index.ts';
-import { type Change, IchorError, mustStay, presence, type ReadContext } from '../../lib/sdk/index.ts';
+import { accessOutlook, apiPath } from '../../lib/clients/proxmox/index.ts';
+import { mustStay, parseComment, presence, type ReadContext } from '../../lib/sdk/index.ts';
 import { defineAccessTask } from './access/define.ts';
-import { anyReader, auditor } from './access/logins.ts';
-import { deletion, grantResource, listGrants, listRoles, planFields, roleResource } from './access/objects.ts';
+import { anyReader, auditor, findAuditor } from './access/logins.ts';
+import { deletion, grantResource, listGrants, listRoles, listUsers, roleResource } from './access/objects.ts';
 import { roleName } from './access/params.ts';
 import { grantable } from './access/privilege-names.ts';
+import { allPrivileges, planRole, privilegeList, privilegesOf, TO_CHANGE_ROLES, writeRole } from './access/roles.ts';
 import { departingGrants } from './access/sharing.ts';
-
-const privilegeList = z
-  .union([z.array(z.string()), z.string()])
-  .transform((value) => [value].flat().flatMap(splitWords));
+import { idsOf } from './access/users.ts';
 
 const params = z
   .strictObject({
@@ -41,11 +39,24 @@ async function holders(ctx: ReadContext, name: string): Promise<string[]> {
   return grants.filter((one) => one.roleid === name && !departing.has(grantResource(one))).map(({ ugid }) => ugid);
 }
 
-function planPrivileges(resource: string, held: string[], wanted: string[]): Change[] {
-  const added = wanted.filter((privilege) => !held.includes(privilege)).map((privilege) => `+${privilege}`);
-  const removed = held.filter((privilege) => !wanted.includes(privilege)).map((privilege) => `-${privilege}`);
-  const note = [...added, ...removed].join(' ');
-  return note ? [{ action: 'update', resource, field: 'privileges', from: held, to: wanted, risk: 'safe', note }] : [];
+/** What another cluster has added to a role that they share may be what it needs. */
+async function keptForOthers(ctx: ReadContext, name: string, spare: readonly string[]): Promise<readonly string[]> {
+  const pve =
+    spare.length > 0 && (await ctx.vars.get('cluster_name')) !== undefined ? await findAuditor(ctx) : undefined;
+  if (!pve) return [];
+  const [{ mark }, users, grants] = await Promise.all([ctx.cluster(), listUsers(pve), listGrants(pve)]);
+  const theirs = users.flatMap((user) =>
+    idsOf(
+      user,
+      user.tokens.filter(({ comment }) => (parseComment(comment).mark ?? mark) !== mark),
+    ),
+  );
+  const sharer = grants.find(({ roleid, ugid }) => roleid === name && theirs.includes(ugid));
+  if (!sharer) return [];
+  ctx.warn(
+    `The role ${name} keeps ${spare.join(', ')}, since ${sharer.ugid} has it too. Give one cluster more with proxmox_extra_privileges.`,
+  );
+  return spare;
 }
 
 export default defineAccessTask<z.output<typeof params>, Actual>({
@@ -53,7 +64,8 @@ export default defineAccessTask<z.output<typeof params>, Actual>({
   summary: 'A Proxmox role with exactly these privileges.',
   description:
     'A misspelt privilege is refused before anything changes. Clusters may share a role, so it bears no mark, and ' +
-    'is removed only when it is granted to nobody. Changing it takes an admin login.',
+    "is removed only when it is granted to nobody. While another cluster's token has it, no privilege is taken away. " +
+    'Changing it takes an admin login.',
   example: `- ensure-role:
     name: Builder
     privileges: [VM.Allocate, VM.Audit, VM.PowerMgmt]
@@ -63,40 +75,23 @@ export default defineAccessTask<z.output<typeof params>, Actual>({
   aliases: { roleid: 'name', privs: 'privileges' },
   id: ({ name }) => roleResource(name),
 
-  // Sys.Modify alone would do for Proxmox, but a token that has it could then rewrite the role that it runs with.
-  needs: () => [
-    ['/access', 'Permissions.Modify'],
-    ['/access', 'Sys.Modify'],
-  ],
+  needs: () => TO_CHANGE_ROLES,
 
   async observe({ name, privileges = [], privileges_if_known, state }, ctx) {
     const roles = await listRoles(await anyReader(ctx));
-    const privilegesOf = (id: string): string[] | undefined =>
-      roles
-        .find(({ roleid }) => roleid === id)
-        ?.privs.slice()
-        .sort();
-    const held = privilegesOf(name);
+    const held = privilegesOf(roles, name);
     if (ctx.removing) {
       return { held, wanted: [], inUse: held && mustStay(ctx, roleResource(name), state, await holders(ctx, name)) };
     }
-    const known = privilegesOf('Administrator');
-    if (!known) throw new IchorError('Proxmox does not list its role Administrator, which names all privileges');
-    const wanted = grantable(ctx, { required: privileges, ifKnown: privileges_if_known }, known);
+    const declared = grantable(ctx, { required: privileges, ifKnown: privileges_if_known }, allPrivileges(roles));
+    const spare = held?.filter((privilege) => !declared.includes(privilege)) ?? [];
+    const wanted = [...declared, ...(await keptForOthers(ctx, name, spare))].sort();
     (await accessOutlook(ctx)).roles.set(name, wanted);
     return { held, wanted };
   },
 
-  plan({ name }, { held, wanted }) {
-    const resource = roleResource(name);
-    return held ? planPrivileges(resource, held, wanted) : planFields(resource, { privileges: wanted });
-  },
-
-  async apply({ name }, { actual }, admin) {
-    const privs = actual.wanted.join(',') || undefined;
-    if (actual.held) await admin.write('PUT', apiPath`/access/roles/${name}`, { privs });
-    else await admin.write('POST', '/access/roles', { roleid: name, privs });
-  },
+  plan: ({ name }, { held, wanted }) => planRole(roleResource(name), held, wanted),
+  apply: ({ name }, { actual }, admin) => writeRole(admin, name, actual),
 
   planRemoval: ({ name }, { held, inUse }) => (held && !inUse ? [deletion(roleResource(name))] : []),
 

@@ -33,8 +33,9 @@ export default defineTask<TemplateParams, ObservedTemplate>({
   id: idOf,
   observe: observeTemplate,
 
-  plan(params, { owner, found, node, image, edits = [] }) {
+  plan(params, { owner, found, node, image, edits = [], isAway }) {
     const resource = idOf(params);
+    if (isAway) return [];
     if (!found) {
       const fields = { vmid: params.vmid ?? UNKNOWN, node, image: image?.filename, storage: params.storage };
       const given = Object.entries({ ...fields, bridge: params.bridge, ...params.options }).filter(([, to]) => to);

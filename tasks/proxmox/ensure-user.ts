@@ -18,13 +18,15 @@ import { expiry, groupName, line, userName } from './access/params.ts';
 import { noteDepartingGrants } from './access/sharing.ts';
 import { grantsOf, idsOf, requireGroups, TO_MODIFY_USERS, toAllocateUser } from './access/users.ts';
 
+const detail = line.refine((text) => text !== '0', 'cannot be a lone 0, which Proxmox takes for none');
+
 const params = z
   .strictObject({
     name: userName.describe('The user with its realm, such as ops@pve.'),
-    comment: line.optional().describe('A comment.'),
-    email: line.optional().describe('An email address.'),
-    firstname: line.optional().describe('The first name.'),
-    lastname: line.optional().describe('The last name.'),
+    comment: detail.optional().describe('A comment.'),
+    email: detail.optional().describe('An email address.'),
+    firstname: detail.optional().describe('The first name.'),
+    lastname: detail.optional().describe('The last name.'),
     enable: flag.optional().describe('Whether the user and its tokens can log in.'),
     expire: expiry.optional().describe('When the account ends: a date such as 2030-01-31, or `never`.'),
     groups: oneOrMany(groupName)

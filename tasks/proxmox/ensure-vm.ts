@@ -1,16 +1,15 @@
 import { proxmoxLockStore, proxmoxReader, proxmoxWriter } from '../../lib/clients/proxmox/index.ts';
-import { type Change, defineTask } from '../../lib/sdk/index.ts';
-import { createVm, finishVm } from './vm/apply/create.ts';
+import { defineTask } from '../../lib/sdk/index.ts';
+import { ejection } from './shared/in-use.ts';
+import { applyVm, undoVm } from './vm/apply/apply.ts';
 import { removalChange, removeVm } from './vm/apply/remove.ts';
-import { undoEdits } from './vm/apply/undo.ts';
-import { Update } from './vm/apply/update.ts';
 import { findAddress } from './vm/observe/address.ts';
 import { listOurs } from './vm/observe/find.ts';
-import { comparisonOf, idOf, type Observed, observeVm } from './vm/observe/observe.ts';
+import { idOf, type Observed, observeVm } from './vm/observe/observe.ts';
 import { resultOf } from './vm/observe/result.ts';
+import { giveUp, givingUp } from './vm/observe/stranded.ts';
 import { type VmParams, vmParams } from './vm/params/vm.ts';
-import { creationChanges } from './vm/plan/blueprint.ts';
-import { adoption, updateChanges } from './vm/plan/changes.ts';
+import { planVm } from './vm/plan/plan.ts';
 
 export default defineTask<VmParams, Observed>({
   name: 'ensure-vm',
@@ -39,6 +38,7 @@ export default defineTask<VmParams, Observed>({
     vmid: 'Its id.',
     node: 'The node that it is on.',
     status: '`running`, `stopped` or `absent`.',
+    parked: 'Whether it is to be stopped, by `state` or for maintenance.',
     uuid: 'Its SMBIOS UUID, which is new each time that it is made.',
     macs: 'The MAC address of each NIC, by slot.',
     address: 'Its IP address, from the guest agent or from cloud-init. Null if there is none.',
@@ -47,44 +47,21 @@ export default defineTask<VmParams, Observed>({
   defaultsFrom: { name: 'inventory_hostname', node: 'proxmox_node' },
   secretParams: ['cloud_init.password'],
   machine: ({ name }) => name,
+  isParked: ({ state }) => state === 'stopped',
+  isLost: ({ placement }) => Boolean(placement?.replaces),
   lockStore: proxmoxLockStore,
   id: idOf,
   observe: observeVm,
 
-  plan(params, { owner, found, node, edits = [] }) {
-    const resource = idOf(params);
-    if (!found) return creationChanges(resource, params, owner, node ?? '');
-    const changes = updateChanges(resource, params.name, found.vm, edits);
-    if (found.standing === 'unmarked') return [adoption(resource, owner), ...changes];
-    if (found.standing !== 'unfinished') return changes;
-    const finish: Change = {
-      action: 'update',
-      resource,
-      field: 'setup',
-      from: 'interrupted',
-      to: 'done',
-      risk: 'safe',
-    };
-    return [finish, ...changes];
-  },
-
-  async apply(params, { actual: { owner, found, node, source }, changes }, ctx) {
-    const pve = await proxmoxWriter(ctx);
-    const blueprint = { params, owner, node: node ?? '', source };
-    if (!found) return createVm(pve, blueprint);
-    if (found.standing === 'unfinished' && !found.vm.running) return finishVm(pve, blueprint, found.vm);
-
-    const update = new Update(pve, comparisonOf(params, owner, found));
-    await update.refresh();
-    if (found.standing === 'unmarked') await update.adopt('vm');
-    await update.apply(changes);
-    if (found.standing === 'unfinished') await update.finish();
-  },
-
-  async undo(params, { actual: { found, edits = [] }, changes }, ctx) {
-    const tried = edits.filter((edit) => changes.some(({ field }) => field === edit.field));
-    if (found) await undoEdits(await proxmoxWriter(ctx), params, found.vm, tried);
-  },
+  plan: (_params, observed) => planVm(observed),
+  // The other changes were checked for the node that it goes to.
+  hangsOn: (_change, other) => other.field === 'node',
+  plannedAs: ({ name }, { edits = [], move }) => [
+    ...edits.flatMap(({ field, from }) => (field.endsWith('.iso') ? ejection(name, String(from)) : [])),
+    ...(move ? [`move of ${name}`] : []),
+  ],
+  apply: async (_params, work, ctx) => applyVm(await proxmoxWriter(ctx), work),
+  undo: async (_params, work, ctx) => undoVm(await proxmoxWriter(ctx), work),
 
   async ready(params, actual, ctx) {
     if (!actual.found) return undefined;
@@ -93,10 +70,13 @@ export default defineTask<VmParams, Observed>({
 
   result: resultOf,
 
-  planRemoval: (params, { found, unusedSizes }) =>
-    found ? [{ ...removalChange(idOf(params), found, unusedSizes), machine: params.name }] : [],
+  planRemoval(params, { found, unusedSizes, stranded }) {
+    if (stranded) return [givingUp(idOf(params), params.name, stranded)];
+    return found ? [{ ...removalChange(idOf(params), found, unusedSizes), machine: params.name }] : [];
+  },
 
-  async remove(_params, { actual: { found } }, ctx) {
+  async remove({ name }, { actual: { found, stranded } }, ctx) {
+    if (stranded) await giveUp(await proxmoxWriter(ctx), name, stranded);
     if (found) await removeVm(await proxmoxWriter(ctx), found);
   },
 

@@ -1,12 +1,26 @@
 import type { TaskIndex } from '../../lib/sdk/index.ts';
 
 export const proxmoxTasks: TaskIndex = {
+  'eject-iso': () => import('./eject-iso.ts'),
   'ensure-acl': () => import('./ensure-acl.ts'),
+  'ensure-backup-job': () => import('./ensure-backup-job.ts'),
+  'ensure-firewall-group': () => import('./ensure-firewall-group.ts'),
+  'ensure-ha-resource': () => import('./ensure-ha-resource.ts'),
+  'ensure-ha-rule': () => import('./ensure-ha-rule.ts'),
+  'ensure-ipset': () => import('./ensure-ipset.ts'),
   'ensure-iso': () => import('./ensure-iso.ts'),
+  'ensure-pci-mapping': () => import('./ensure-pci-mapping.ts'),
   'ensure-pool': () => import('./ensure-pool.ts'),
+  'ensure-privileges': () => import('./ensure-privileges.ts'),
   'ensure-role': () => import('./ensure-role.ts'),
+  'ensure-storage': () => import('./ensure-storage.ts'),
+  'ensure-storage-content': () => import('./ensure-storage-content.ts'),
   'ensure-template': () => import('./ensure-template.ts'),
   'ensure-token': () => import('./ensure-token.ts'),
   'ensure-user': () => import('./ensure-user.ts'),
   'ensure-vm': () => import('./ensure-vm.ts'),
+  'ensure-vm-firewall': () => import('./ensure-vm-firewall.ts'),
+  'ensure-vm-snapshot': () => import('./ensure-vm-snapshot.ts'),
+  'place-vm': () => import('./place-vm.ts'),
+  'remove-old-isos': () => import('./remove-old-isos.ts'),
 };

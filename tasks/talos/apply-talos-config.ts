@@ -63,6 +63,7 @@ export default defineTask<ApplyParams & GuardParams, NodeConfig>({
   params: z.strictObject({ ...nodeParams, ...configParams, ...guardParams, parallel_workers: parallelWorkers }),
   defaultsFrom: { ...nodeDefaults, ...configDefaults, ...guardDefaults, parallel_workers: 'talos_parallel_workers' },
   lifetime: 'inside',
+  needsMachine: true,
   joinsOutage: true,
   id: ({ name }) => resourceOf(name),
   observe: observeConfig,

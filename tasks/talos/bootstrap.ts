@@ -34,6 +34,7 @@ export default defineTask({
   params: bootstrapParams,
   defaultsFrom: { ...clusterDefaults, recover_from: 'talos_recover_from', start_afresh: 'talos_start_afresh' },
   lifetime: 'inside',
+  needsMachine: true,
   id: () => 'etcd',
   observe: observeEtcd,
   plan,

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type ActionResult, type CheckContext, defineAction, sizeInMiB } from '../../lib/sdk/index.ts';
+import { sampleOfRange } from '../shared/address-range.ts';
 import {
   evaluated,
   gatewayOf,
@@ -35,7 +36,10 @@ function groupMistakes(host: string, controlPlanes: string[], workers: string[])
 
 async function addressMistakes(ctx: CheckContext, controlPlanes: string[], workers: string[]): Promise<Mistake[]> {
   const ip = await ctx.vars.get('ip');
-  if (!ip) return [];
+  if (!ip) {
+    const sample = await sampleOfRange(ctx);
+    return sample ? networkMistakes(ctx, { ip: sample, gateway: await gatewayOf(ctx), taken: [] }) : [];
+  }
   const hosts = [...controlPlanes, ...workers];
   const addresses = await ctx.cached('talos addresses', async () => [
     ...(await ofEachHost(ctx, 'controlplane', 'ip')),

@@ -10,7 +10,7 @@ import {
 } from '../../lib/clients/talos/index.ts';
 import { type Change, defineTask, NotYet, numeric, type ReadContext } from '../../lib/sdk/index.ts';
 import { KUBECONFIG_FILE, storeKubeconfig } from './cluster/kubernetes.ts';
-import { clusterDefaults, controlPlanes, timeout } from './cluster/members.ts';
+import { apiUrl, clusterDefaults, controlPlanes, timeout } from './cluster/members.ts';
 import { addressOf, connect, eventually, firstAnswer } from './cluster/reach.ts';
 
 const DAY_MS = 86_400_000;
@@ -100,6 +100,9 @@ export default defineTask({
     const talosconfig = await stored(TALOSCONFIG_FILE, parseTalosconfig);
     // A control plane that is down keeps its place.
     const kept = addresses.length < members.length ? (talosconfig.found?.endpoints ?? []) : [];
+    // The nodes keep an endpoint that is parked, and reach the API without it. Clients need another meanwhile.
+    const isParked =
+      members.some(({ parked }) => parked) && kept.some((one) => apiUrl(one) === server && !addresses.includes(one));
     return {
       now: Date.now(),
       bundle,
@@ -111,7 +114,7 @@ export default defineTask({
       kubeconfig: {
         ...(await stored(KUBECONFIG_FILE, parseIssuedKubeconfig)),
         authorities: bundle.inUse.kubernetes,
-        endpoints: [server],
+        endpoints: [isParked ? apiUrl(addresses[0] ?? '') : server],
       },
     };
   },
@@ -126,7 +129,7 @@ export default defineTask({
       const text = await generateTalosconfig(talos.talosctl, actual.bundle, actual.talosconfig.endpoints);
       await secrets.write(TALOSCONFIG_FILE, text);
     }
-    if (isDue(KUBECONFIG_FILE)) await storeKubeconfig(ctx, members, timeout);
+    if (isDue(KUBECONFIG_FILE)) await storeKubeconfig(ctx, members, timeout, actual.kubeconfig.endpoints[0]);
   },
 
   async ready(_params, _actual, ctx) {

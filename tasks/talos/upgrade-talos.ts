@@ -38,6 +38,7 @@ export default defineTask({
   params: z.strictObject({ ...nodeParams, installer: installer.describe('The installer image.') }),
   defaultsFrom: nodeDefaults,
   lifetime: 'inside',
+  needsMachine: true,
   joinsOutage: true,
   id: ({ name }) => resourceOf(name),
   plan: (params, running: Image) => plan(params, running),

@@ -67,6 +67,7 @@ export default defineTask({
   params,
   defaultsFrom: nodeDefaults,
   lifetime: 'inside',
+  needsMachine: true,
   id: ({ name, level }) => `${name} at the level ${level}`,
 
   async observe(params, ctx): Promise<KubernetesNode | undefined> {

@@ -1,7 +1,7 @@
 import type * as z from 'zod';
 import { IchorError, type ReadContext, type WriteContext } from '../../sdk/index.ts';
 import { RETRY_WINDOW_MS } from '../http/index.ts';
-import { isLockTimeout, ProxmoxError, ProxmoxTaskError } from './errors.ts';
+import { isLockTimeout, lostItsWorker, ProxmoxError, ProxmoxTaskError } from './errors.ts';
 import { awaitTask, isTaskId, type TaskOptions } from './tasks.ts';
 import { type ApiCall, describeCall, type Method, type Params, type Transport } from './wire.ts';
 
@@ -132,7 +132,10 @@ export class ProxmoxWriter extends ProxmoxReader {
   }
 
   #send(call: ApiCall): Promise<unknown> {
-    return repeating(this.ctx, () => this.#transport.send(this.ctx, call), isTransient);
+    // A create or a clone has written the new VM's config by then.
+    const leftNoTrace = (error: unknown): boolean => lostItsWorker(error) && !/\/(qemu|clone)$/.test(call.path);
+    const send = (): Promise<unknown> => this.#transport.send(this.ctx, call);
+    return repeating(this.ctx, send, (error) => isTransient(error) || leftNoTrace(error));
   }
 
   #despiteLocks<T>(call: ApiCall, attempt: () => Promise<T>): Promise<T> {

@@ -16,13 +16,15 @@ const nodeList = z.array(
       status: z.string().optional(),
       maxcpu: looseNumber.optional(),
       maxmem: looseNumber.optional(),
+      mem: looseNumber.default(0),
     })
     // A node's status is "unknown" while its statistics are late, which does not keep it from answering.
-    .transform(({ node, status, maxcpu, maxmem }) => ({
+    .transform(({ node, status, maxcpu, maxmem, mem }) => ({
       name: node,
       online: status !== 'offline',
       cpus: maxcpu,
       memory: maxmem,
+      memoryUsed: mem,
     })),
 );
 
@@ -38,6 +40,10 @@ const guest = z.object({
   tags: wordList,
   pool: looseText.optional(),
   lock: z.string().optional(),
+  /** In bytes. */
+  maxmem: looseNumber.default(0),
+  /** Set for one that is under HA. */
+  hastate: z.string().optional(),
 });
 const guestList = z.array(guest);
 
@@ -56,10 +62,24 @@ export function listGuests(pve: ProxmoxReader): Promise<Guest[]> {
   return pve.get('/cluster/resources', guestList, { type: 'vm' });
 }
 
+const statusList = z.array(z.object({ type: z.string(), name: looseText }));
+
+/** A single node is in no cluster. */
+export async function clusterNameOf(pve: ProxmoxReader): Promise<string | undefined> {
+  return (await pve.get('/cluster/status', statusList)).find(({ type }) => type === 'cluster')?.name;
+}
+
 /** The next step when a name is not among those that exist. */
 export function choices(name: string, existing: readonly string[]): string {
   const known = existing.length > 0 ? `Choose from: ${[...existing].sort().join(', ')}.` : 'There is none to choose.';
   return [didYouMean(name, existing), known].filter(Boolean).join(' ');
+}
+
+/** Proxmox takes the name of a node that it does not have in most of its settings. */
+export async function requireNodes(pve: ProxmoxReader, names: readonly string[]): Promise<void> {
+  const known = names.length > 0 ? (await listNodes(pve)).map(({ name }) => name) : [];
+  const stranger = names.find((name) => !known.includes(name));
+  if (stranger) throw new IchorError(`Proxmox has no node ${stranger}`, { hint: choices(stranger, known) });
 }
 
 /** The named node, or the only one there is. It must be online. */

@@ -96,7 +96,13 @@ async function everyday(ctx: ReadContext, settings: Settings): Promise<Transport
   const token = await workingToken(ctx, settings, stored);
   if (token) return token;
   const given = await givenOf(ctx, settings);
-  if (!given) throw await noLogin(ctx);
+  if (!given) {
+    // A task may come before the ensure-token that puts the stored token to use.
+    const early =
+      settings.runToken !== undefined ? undefined : await workingToken(ctx, settings, await findStoredToken(ctx));
+    if (early) return early;
+    throw await noLogin(ctx);
+  }
   if (stored?.secret) ctx.warn(`The stored token ${stored.token_id} is not usable, so ${given.identity} stands in.`);
   return given;
 }

@@ -54,6 +54,11 @@ export function isLockTimeout(reason: string): boolean {
   return /can't lock file '[^']*' - got timeout|got lock request timeout/.test(reason);
 }
 
+/** Whether Proxmox failed to fork the worker of a task, which then does nothing. It is a race with tasks that end. */
+export function lostItsWorker(error: unknown): boolean {
+  return error instanceof ProxmoxError && error.reason.includes('got no worker upid');
+}
+
 /** A call that the API refused, or did not answer. */
 export class ProxmoxError extends IchorError {
   readonly status: number;

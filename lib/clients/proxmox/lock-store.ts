@@ -1,7 +1,7 @@
 // The lock is a firewall alias, with the holder in its comment, under an id that no VM has. Of all that Proxmox
 // creates atomically and rewrites by digest, only this needs neither a VM nor more than a VM's own privileges.
+
 import { createHash } from 'node:crypto';
-import * as z from 'zod';
 import { LockUnavailable } from '../../common/lock-unavailable.ts';
 import type { LockStore, WriteContext } from '../../sdk/index.ts';
 import { unconfiguredStore, withRefusals } from '../lock-store.ts';
@@ -9,14 +9,10 @@ import { ProxmoxWriter } from './client.ts';
 import { noLogin, tokenReader } from './connect.ts';
 import { ProxmoxError } from './errors.ts';
 import { httpsTransport } from './https.ts';
+import { aliasList, firewallPath, MEMO_CIDR } from './memos.ts';
 import { readSettings, type Settings } from './settings.ts';
 import { findStoredToken } from './stored-token.ts';
-import { apiPath, looseText, type Transport } from './wire.ts';
-
-/** An alias must have an address. No rule uses it. */
-const CIDR = '192.0.2.1';
-
-const aliasList = z.array(z.object({ name: z.string(), comment: looseText.default(''), digest: z.string() }));
+import type { Transport } from './wire.ts';
 
 /** Far above the ids that people choose, and each cluster's own, since a digest covers all the aliases of an id. */
 function lockId(mark: string): number {
@@ -91,8 +87,7 @@ export async function proxmoxLockStore(ctx: WriteContext): Promise<LockStore> {
   }
   const { mark: name } = await ctx.cluster();
   const id = lockId(name);
-  // The node that is asked answers for these itself, whichever is named, so the lock outlasts any other node.
-  const aliases = apiPath`/nodes/localhost/qemu/${id}/firewall/aliases`;
+  const aliases = firewallPath(id, '/aliases');
   const asAnyLogin = anyLogin(ctx, settings);
   const write = (...call: Parameters<ProxmoxWriter['write']>): Promise<boolean> =>
     asAnyLogin((pve) => pve.write(...call)).then(
@@ -106,8 +101,8 @@ export async function proxmoxLockStore(ctx: WriteContext): Promise<LockStore> {
       const found = (await asAnyLogin((pve) => pve.get(aliases, aliasList))).find((alias) => alias.name === name);
       return found && { text: found.comment, version: found.digest };
     },
-    create: (comment) => write('POST', aliases, { name, cidr: CIDR, comment }),
-    replace: (digest, comment) => write('PUT', `${aliases}/${name}`, { cidr: CIDR, comment, digest }),
+    create: (comment) => write('POST', aliases, { name, cidr: MEMO_CIDR, comment }),
+    replace: (digest, comment) => write('PUT', `${aliases}/${name}`, { cidr: MEMO_CIDR, comment, digest }),
     remove: (digest) => write('DELETE', `${aliases}/${name}`, { digest }),
   };
   const hint = `The lock is a firewall alias under an id that no VM has. It takes VM.Audit and VM.Config.Network on /vms/${id}.`;

@@ -72,11 +72,19 @@ export async function ifAnswered<T>(reading: Promise<T>): Promise<T | undefined>
   }
 }
 
-const nodeStatus = z.object({ swap: z.object({ total: looseNumber }).optional() });
+const nodeStatus = z.object({
+  swap: z.object({ total: looseNumber }).optional(),
+  cpuinfo: z.object({ model: looseText.optional() }).optional(),
+});
 
 /** In bytes. */
 export async function swapOf(pve: ProxmoxReader, node: string): Promise<number> {
   return (await pve.get(apiPath`/nodes/${node}/status`, nodeStatus)).swap?.total ?? 0;
+}
+
+/** Unset if the node does not say. */
+export async function cpuModelOf(pve: ProxmoxReader, node: string): Promise<string | undefined> {
+  return (await ifAnswered(pve.get(apiPath`/nodes/${node}/status`, nodeStatus)))?.cpuinfo?.model;
 }
 
 const cpuList = z.array(z.object({ name: looseText }));

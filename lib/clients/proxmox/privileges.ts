@@ -30,6 +30,7 @@ function unmet(needs: readonly Need[], held: ReadonlySet<string>): string[] {
 }
 
 export async function missingPrivileges(pve: ProxmoxReader, path: string, needs: readonly Need[]): Promise<string[]> {
+  if (pve.identity === 'root@pam') return [];
   const missing = unmet(needs, await privilegesAt(pve, path));
   if (missing.length === 0 || ALWAYS_REPORTED.has(path)) return missing;
   // A grant that does not propagate can hide an inherited one from the summary, so Proxmox has the last word.
@@ -48,6 +49,6 @@ export async function requirePrivileges(
   if (missing.length === 0) return;
   const both = pve.identity.includes('!') ? ' A token with privilege separation needs it, and so does its user.' : '';
   throw new IchorError(`${pve.identity} lacks ${missing.join(', ')} on ${path}, which it needs to ${purpose}`, {
-    hint: `Add it to a role that is granted there, with ensure-role or under Datacenter > Permissions.${both}`,
+    hint: `Add it to a role that is granted there: with proxmox_extra_privileges, with ensure-role, or under Datacenter > Permissions.${both}`,
   });
 }

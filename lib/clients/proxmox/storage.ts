@@ -37,6 +37,9 @@ export async function isThick(pve: ProxmoxReader, { name, type }: Storage): Prom
   return (await pve.get('/storage', definitions)).some((one) => one.storage === name && !one.sparse);
 }
 
+/** How `ctx.planned` knows a storage that an earlier task makes, or lets take this content. */
+export const contentOn = (storage: string, content: string): string => `${content} content on ${storage}`;
+
 /** The storage, if the node can put this kind of content on it now. */
 export async function requireStorage(
   pve: ProxmoxReader,
@@ -47,6 +50,18 @@ export async function requireStorage(
   const all = await listStorages(pve, node);
   const fitting = all.filter((one) => one.enabled && one.content.includes(content)).map((one) => one.name);
   const found = all.find((one) => one.name === name);
+  if (pve.ctx.check && pve.ctx.planned.has(contentOn(name, content)) && !found?.content.includes(content)) {
+    return {
+      type: '',
+      shared: false,
+      available: undefined,
+      ...found,
+      name,
+      content: [content],
+      enabled: true,
+      active: true,
+    };
+  }
   if (!found) {
     await requirePrivileges(pve, `/storage/${name}`, [['Datastore.Audit', 'Datastore.AllocateSpace']], 'see it');
     throw new IchorError(`storage ${name} does not exist on node ${node}`, { hint: choices(name, fitting) });
@@ -55,7 +70,7 @@ export async function requireStorage(
     const allow = `pvesm set ${name} --content ${[...found.content, content].sort().join(',')}`;
     const how = found.type === 'dir' ? `with "${allow}" on the node` : 'under Datacenter > Storage';
     throw new IchorError(`storage ${name} does not take ${content} content`, {
-      hint: `Allow it ${how}, or use another storage. ${choices('', fitting)}`,
+      hint: `Allow it ${how} or with ensure-storage-content, or use another storage. ${choices('', fitting)}`,
     });
   }
   if (found.enabled && found.active) return found;
@@ -68,7 +83,9 @@ export async function listVolumes(pve: ProxmoxReader, node: string, name: string
   try {
     return await pve.get(apiPath`/nodes/${node}/storage/${name}/content`, volumeList, { content });
   } catch (error) {
-    if (error instanceof ProxmoxError && error.status === 500) await requireStorage(pve, node, name, content);
+    if (!(error instanceof ProxmoxError && error.status === 500)) throw error;
+    await requireStorage(pve, node, name, content);
+    if (pve.ctx.check && pve.ctx.planned.has(contentOn(name, content))) return [];
     throw error;
   }
 }

@@ -3,8 +3,8 @@ import { IchorError, type ReadContext } from '../../sdk/index.ts';
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'DELETE';
 
-/** Undefined values are left out, and booleans are sent as 0 or 1. */
-export type Params = Readonly<Record<string, string | number | boolean | undefined>>;
+/** Undefined values are left out, booleans are sent as 0 or 1, and a list as its name with each value. */
+export type Params = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
 
 export interface ApiCall {
   method: Method;
@@ -39,7 +39,7 @@ export function apiPath(parts: TemplateStringsArray, ...values: (string | number
 
 export function paramEntries(params: Params): [string, string][] {
   return Object.entries(params).flatMap(([name, value]): [string, string][] =>
-    value === undefined ? [] : [[name, String(typeof value === 'boolean' ? Number(value) : value)]],
+    [value ?? []].flat().map((one) => [name, String(typeof one === 'boolean' ? Number(one) : one)]),
   );
 }
 

@@ -14,6 +14,7 @@ import { flagSetting, numberSetting, setting, withScope } from '../scope/evaluat
 import { identityOf } from '../scope/names.ts';
 import { variablesOf } from '../scope/task-variables.ts';
 import { clusterName, holdSecrets } from './cluster.ts';
+import { fellowsOf } from './fellows.ts';
 import { waitFor } from './wait.ts';
 
 const NOTHING: ReadonlySet<string> = new Set();
@@ -124,6 +125,7 @@ export async function contextsFor(invocation: Invocation<Step>, given: ContextOp
     tempDirectory: () => cache.tempDirectory(),
     shared: (key, open, close) => cache.shared(key, open, close),
     derived: (key, make) => cache.derived(key, make),
+    fellows: <Params>() => fellowsOf(invocation) as Promise<Params[]>,
     cached: (key, load) => (shareReads && waits === 0 ? cache.cached(key, load) : load()),
     async waitFor(what, attempt, waitOptions) {
       waits += 1;

@@ -197,6 +197,8 @@ export interface Run extends UpwardCalls {
   assumesAdoption: boolean;
   /** The machine whose restart failed, after which no other goes down. */
   failedOutage: string | undefined;
+  /** The machines that are stopped on purpose. */
+  readonly parked: Set<string>;
   /** A change had to be taken back, which fails its step for every host. */
   tookBack: boolean;
   /** Whether the rest is planned before the first write. */

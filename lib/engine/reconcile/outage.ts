@@ -7,17 +7,18 @@ import type { Invocation } from '../model/run.ts';
 import { type BoundGuard, boundGuards } from './guards.ts';
 
 /** Something goes down. Guards run only if it is a machine. */
-export interface Downtime {
-  kind: Outage['kind'];
+export interface Downtime extends Omit<Outage, 'machine' | 'own'> {
   machine: string | undefined;
-  inPlace?: boolean;
 }
 
 export function outageOf(changes: readonly Change[]): Downtime | undefined {
   const deletion = changes.find(deletesMachine);
-  if (deletion) return { kind: 'remove', machine: deletion.machine };
+  if (deletion) return { kind: 'remove', machine: deletion.machine, ...(deletion.lost && { lost: true }) };
   const restarts = changes.filter((change) => change.risk === 'restart');
-  if (restarts.length === 0) return undefined;
+  if (restarts.length === 0) {
+    const move = changes.find(({ live }) => live);
+    return move && { kind: 'restart', machine: move.machine, inPlace: true, live: true };
+  }
   return {
     kind: restarts.some((change) => change.staysDown) ? 'stop' : 'restart',
     machine: restarts.find((change) => change.machine !== undefined)?.machine,

@@ -88,7 +88,7 @@ class Reconciliation {
       const changes = forFirstMachine(approved);
       if (changes.length === 0) return false;
       const downtime = outageOf(changes);
-      const restarted = downtime?.kind === 'restart' ? downtime.machine : undefined;
+      const restarted = downtime?.kind === 'restart' && !downtime.live ? downtime.machine : undefined;
       const joiners = restarted === undefined ? [] : await joinersOf(this.resource, restarted);
       if (downtime && joiners.length > 0) delete downtime.inPlace;
       await duringOutage(invocation, id, downtime, async (undoing) => {

@@ -25,10 +25,16 @@ export async function listMarked(by: Invocation, definition: TaskDefinition): Pr
   return Promise.all(listed.map((args) => resolveResource(invocation, definition, parseParams(by, definition, args))));
 }
 
+/** Less those that go with another of them. */
+function withoutParts(resources: readonly Resource[]): Resource[] {
+  const ids = new Set(resources.map(({ id }) => id));
+  return resources.filter(({ definition, params }) => !ids.has(definition.partOf?.(params) ?? ''));
+}
+
 /** The resources last first. The machines that one step made share a stage, since none needs another. */
 export function inStages(resources: readonly Resource[]): Stage<Resource>[] {
   const stages: Stage<Resource>[] = [];
-  for (const resource of resources.toReversed()) {
+  for (const resource of withoutParts(resources).toReversed()) {
     const last = stages.at(-1)?.[0];
     const together = last?.invocation.step === resource.invocation.step && last.definition === resource.definition;
     if (together && resource.definition.machine) stages.at(-1)?.push(resource);

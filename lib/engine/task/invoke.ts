@@ -43,7 +43,8 @@ async function reconcileInTurn(resource: Resource): Promise<Outcome> {
 
   invocation.made?.push(...(run.madeAhead.get(id)?.made ?? []));
   run.madeAhead.delete(id);
-  const replacing = definition.machine && run.options.replace.includes(host) && !claim && !isRemoval(resource);
+  const isDue = run.options.replace.includes(host) || definition.isLost?.(params);
+  const replacing = definition.machine && isDue && !claim && !isRemoval(resource);
   const outcome = await (replacing ? replace(resource) : reconcile(resource)).catch((error) =>
     outcomeOfError(invocation, error),
   );
@@ -51,6 +52,13 @@ async function reconcileInTurn(resource: Resource): Promise<Outcome> {
   if (outcome.status === 'deferred' && !run.planned.has(id)) run.planned.set(id, [id]);
   run.claims.set(id, { step, host, params, outcome });
   return outcome;
+}
+
+function noteParking({ invocation: { run }, definition, params }: Resource): void {
+  const machine = definition.machine?.(params);
+  if (machine === undefined) return;
+  if (definition.isParked?.(params)) run.parked.add(machine);
+  else run.parked.delete(machine);
 }
 
 /** Runs the invocation's task once. */
@@ -63,6 +71,10 @@ export async function invoke(invocation: Invocation): Promise<Outcome> {
 
   if (definition.guard) warnIfUnseen(invocation, definition);
   const resource = await resolveResource(invocation, definition);
+  noteParking(resource);
+  if (definition.needsMachine && run.parked.has(invocation.host)) {
+    return outcomeOf('skipped', { result: {}, reason: 'its machine is stopped on purpose' });
+  }
   const outcome = await (invocation.purpose === 'observe'
     ? reconcile(resource)
     : run.onResource(resource.id, (contested) => reconcileInTurn({ ...resource, contested })));

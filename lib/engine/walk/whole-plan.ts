@@ -129,11 +129,15 @@ async function checkOutages(run: Run, planned: readonly Planned[]): Promise<bool
   for (const { about, invocation } of inOrder) {
     const changes = withoutIds(about.outcome.changes).filter(({ obstacle }) => !obstacle);
     for (const machine of mayFail(invocation) ? [] : machinesDown(changes)) {
-      const { kind = 'restart', inPlace } = outageOf(changes.filter((change) => change.machine === machine)) ?? {};
+      const {
+        kind = 'restart',
+        inPlace,
+        lost,
+      } = outageOf(changes.filter((change) => change.machine === machine)) ?? {};
       const guards = (await boundGuards(invocation, { kind, machine }, lazyResults).catch(unlessUnbound)) ?? [];
       for (const { item, guard, params, own } of guards) {
         const { read } = await contextsFor({ ...item, frame: { ...item.frame, keywords: {} } });
-        const outage = { kind, machine, own, inPlace };
+        const outage = { kind, machine, own, inPlace, lost };
         const by = { outages: earlier, ownTaskRan: outlined.indexOf(item.step) <= outlined.indexOf(invocation.step) };
         if (!(await passes(invocation, about, async () => guard.foresee?.(params, outage, by, read)))) return false;
       }

@@ -97,10 +97,14 @@ export async function inspect(task: NodeTask, server?: Server): Promise<Installa
   return eventually(task, `SSH on ${server?.name ?? params.name}`, attempt, hint);
 }
 
+const parkedLast = (a: Server, b: Server): number => Number(a.parked ?? false) - Number(b.parked ?? false);
+
 /** The first other server that holds a datastore. One that cannot be asked might, so that is an error. */
 export async function findHolder(task: NodeTask): Promise<(Installation & { name: string }) | undefined> {
   const { params } = task;
-  for (const server of params.servers.filter(({ name, mayExist }) => mayExist && name !== params.name)) {
+  for (const server of params.servers
+    .filter(({ name, mayExist }) => mayExist && name !== params.name)
+    .toSorted(parkedLast)) {
     const found = await cached(task, `survey ${server.name}`, () => inspect(task, server));
     if (found.hasDatastore) return { ...found, name: server.name };
   }

@@ -4,6 +4,7 @@ import { hostAndPort } from '../../../lib/clients/http/index.ts';
 import { parseQuietly } from '../../../lib/common/quiet-yaml.ts';
 import { asList, isMapping } from '../../../lib/common/values.ts';
 import type { Change, ReadContext, Vars } from '../../../lib/sdk/index.ts';
+import { taintText } from '../support/node-labels.ts';
 import type { Distribution } from './distribution.ts';
 import { type Params, roleOf, type Server } from './params.ts';
 
@@ -49,10 +50,6 @@ export function ownSettings(params: Params): Vars {
   };
   const isSet = (value: unknown): boolean => value !== null && !isDeepStrictEqual(value, []);
   return Object.fromEntries(Object.entries(values).filter(([, value]) => isSet(value)));
-}
-
-export function taintText({ key, value, effect }: { key: string; value?: string; effect: string }): string {
-  return `${key}${value ? `=${value}` : ''}:${effect}`;
 }
 
 export function joinUrl(distribution: Distribution, apiPort: number, { internal }: Server): string | undefined {

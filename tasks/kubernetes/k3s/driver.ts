@@ -29,10 +29,14 @@ export function etcdIn({ params }: NodeTask, view: View, name: string, { own }: 
   const listed = params.servers.map((server) => server.name);
   // A machine that has left the inventory, and has no Node of its name, may be a server under another.
   const isUnknown = !own && !nodeNamed(view, name);
+  const isParked = (node: KubernetesNode): boolean =>
+    params.servers.some((one) => one.parked && one.name === node.name);
   return {
     members: servers.map((node) => ({
       name: node.name,
-      healthy: isHealthyServer(view, node),
+      // Its Node stays Ready for a while after it was stopped.
+      healthy: isHealthyServer(view, node) && !(isParked(node) && node.cordonNote === 'stop' && node.name !== name),
+      parked: isParked(node),
       isTarget: node.name === name || (isUnknown && !listed.includes(node.name) && 'maybe'),
     })),
     awaited: listed.filter((other) => other !== name && !servers.some((node) => node.name === other)),

@@ -72,7 +72,7 @@ async function before(job: Job, outage: Outage): Promise<void> {
   if (!own && node?.addresses.some((address) => apiUrl(address, access.port) === kubeconfig?.server)) {
     throw new IchorError(`the kubeconfig still points at ${name}`, { hint: 'Run the whole playbook, which moves it.' });
   }
-  if (view && own && kind === 'restart') await prepareUpgrade(job, view);
+  if (view && own && kind === 'restart' && !outage.live) await prepareUpgrade(job, view);
   await beforeOutage(driverFor(job, access, outage));
   const wasUp = view !== undefined && node !== undefined && (node.ready || isHealthyServer(view, node));
   (await runState(job)).down.set(machine, { wasUp, kubeconfig: access, addresses: node?.addresses ?? [] });
@@ -92,13 +92,13 @@ async function inspectRestarted(job: Job): ReturnType<typeof inspect> {
 
 async function after(job: Job, outage: Outage): Promise<void> {
   const { ctx } = job;
-  if (outage.kind === 'restart') await inspectRestarted(job);
+  if (outage.kind === 'restart' && !outage.live) await inspectRestarted(job);
   const guarded = (await runState(job)).down.get(outage.machine);
   if (!guarded) return;
   await afterOutage(ctx, outage, async () => {
     if (outage.kind === 'remove') for (const host of guarded.addresses) await forgetHostKey(ctx, { host });
     // A service that does not start is better told by its journal than by etcd.
-    else if (guarded.wasUp) await awaitRegistered(job, undefined);
+    else if (guarded.wasUp && !outage.live) await awaitRegistered(job, undefined);
     return driverFor(job, guarded.kubeconfig, outage);
   });
 }

@@ -2,11 +2,11 @@
 import { type HostWriter, writeHost } from '../../../lib/clients/host/index.ts';
 import { KubernetesError, kubernetesWriter, uncordon } from '../../../lib/clients/kubernetes/index.ts';
 import { IchorError, NotYet, type Vars, type WriteContext } from '../../../lib/sdk/index.ts';
+import { updateNode } from '../support/node-labels.ts';
 import { eventually, inspect, type NodeTask, nodeNamed, requireView, type View } from './cluster.ts';
 import { configText } from './config.ts';
 import { type Installation, installImages, installProgram, pathsOf, requireActive, stage, survey } from './host.ts';
 import { endpointOf, KUBECONFIG_FILE, kubeconfigText, readKubeconfig, storedKubeconfig } from './kubeconfig.ts';
-import { updateNode } from './node.ts';
 import { roleOf } from './params.ts';
 import { architectureOf, releaseFile } from './release.ts';
 

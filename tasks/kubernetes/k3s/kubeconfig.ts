@@ -46,7 +46,7 @@ export const apiUrl = (address: string, port: number): string => `https://${host
 export function endpointOf(params: Params, port: number, stored: Kubeconfig | undefined): string {
   const { api_address, servers, name } = params;
   if (api_address) return apiUrl(api_address, port);
-  const mayBeIt = servers.some(({ address }) => address && apiUrl(address, port) === stored?.server);
+  const mayBeIt = servers.some(({ address, parked }) => !parked && address && apiUrl(address, port) === stored?.server);
   return stored && mayBeIt ? stored.server : apiUrl(servers.find((one) => one.name === name)?.address ?? name, port);
 }
 

@@ -121,7 +121,10 @@ export async function observe(task: NodeTask): Promise<Observed> {
     reachable: view !== undefined,
     node: view && nodeNamed(view, params.name),
     hasToken: (await secrets.read(tokenFile(distribution))) !== undefined,
-    keeper: isServer && (params.servers.find(({ name }) => inPlay.includes(name))?.name ?? params.name) === params.name,
+    keeper:
+      isServer &&
+      (params.servers.find(({ name, parked }) => !parked && inPlay.includes(name))?.name ?? params.name) ===
+        params.name,
     kubeconfigPath: secrets.location(KUBECONFIG_FILE),
     stored: await storedKubeconfig(ctx),
     issued: host.kubeconfig === undefined ? undefined : kubeconfig,

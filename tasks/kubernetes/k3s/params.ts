@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { flag, isUnknown, oneOrMany, orUnknown, presence, timeLimit, type Unknown } from '../../../lib/sdk/index.ts';
+import { flag, isUnknown, orUnknown, presence, timeLimit, type Unknown } from '../../../lib/sdk/index.ts';
+import { nodeLabels, nodeTaints } from '../support/node-labels.ts';
 import type { Distribution, Role } from './distribution.ts';
 
 /** A server as the playbook knows it. It has no address while its machine is missing. */
@@ -11,6 +12,8 @@ export interface Server {
   machineId?: string;
   /** False only when the machine is known not to have been made. */
   mayExist: boolean;
+  /** Its machine is stopped on purpose. */
+  parked?: boolean;
 }
 
 const host = z.string().regex(/^[\da-z][\w.:-]*$/i, 'must be an IP address or a host name');
@@ -27,6 +30,7 @@ const server = z
     uuid: maybe(z.string()),
     id: maybe(z.string()),
     exists: maybe(z.boolean()),
+    parked: maybe(z.boolean()).catch(undefined),
   })
   .refine(({ failed }) => !failed, {
     error: 'is a server whose machine failed, which must be mended first',
@@ -40,25 +44,9 @@ const server = z
       internal: known(given.internal_address) ?? known(given.address),
       machineId: known(given.uuid) ?? known(given.id),
       mayExist: given.exists !== false,
+      parked: given.parked === true,
     }),
   );
-
-const KEY = '(?:[a-z\\d][a-z\\d.-]*/)?[A-Za-z\\d](?:[\\w.-]{0,61}[A-Za-z\\d])?';
-const VALUE = '(?:[A-Za-z\\d](?:[\\w.-]{0,61}[A-Za-z\\d])?)?';
-const TAINT = new RegExp(`^(${KEY})(?:=(${VALUE}))?:(NoSchedule|PreferNoSchedule|NoExecute)(-)?$`);
-
-const labelValue = z
-  .union([z.string(), z.number(), z.boolean()])
-  .transform(String)
-  .refine((value) => new RegExp(`^${VALUE}$`).test(value), 'is not the value of a label');
-
-const taint = z
-  .string()
-  .regex(TAINT, 'write it like dedicated=storage:NoSchedule')
-  .transform((text) => {
-    const [, key = '', value = '', effect = '', minus] = TAINT.exec(text) ?? [];
-    return { key, value, effect, remove: minus !== undefined };
-  });
 
 /** Keys of config.yaml that the task sets or relies on, and what to do instead. */
 const RESERVED: Record<string, string> = {
@@ -110,11 +98,10 @@ export function paramsOf({ title, exampleVersion, versionSuffix, releases }: Dis
       ),
     api_address: host.nullish().describe("A load balancer or a name for the kubeconfig. Default: a server's address."),
     config: config.default({}).describe("Further keys of this node's config.yaml."),
-    labels: z
-      .record(z.string().regex(new RegExp(`^${KEY}$`), 'is not the key of a label'), labelValue.nullable())
+    labels: nodeLabels
       .default({})
       .describe("The Node's labels. Null removes one, and those that are not named are left alone."),
-    taints: oneOrMany(taint)
+    taints: nodeTaints
       .default([])
       .describe('Taints as kubectl writes them: `key=value:NoSchedule`, or `key:NoSchedule-` to remove one.'),
     mirror: z

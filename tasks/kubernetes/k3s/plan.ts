@@ -1,8 +1,8 @@
 import type { Change, Vars } from '../../../lib/sdk/index.ts';
+import { nodeChanges } from '../support/node-labels.ts';
 import { configChanges, keptJoiningKeys, ownSettings } from './config.ts';
 import type { Distribution } from './distribution.ts';
 import { kubeconfigChanges } from './kubeconfig.ts';
-import { nodeChanges } from './node.ts';
 import { isInstalled, type Observed, tokenFile } from './observe.ts';
 import { type Params, roleOf } from './params.ts';
 

@@ -88,6 +88,7 @@ export function defineDistribution(distribution: Distribution) {
     params: paramsOf(distribution),
     defaultsFrom: defaultsOf(distribution),
     lifetime: 'inside',
+    needsMachine: true,
     id: (params) => idOf(distribution, params),
     guard: guardOf(distribution),
     checkCluster: (params, intent, ctx) => checkCluster(nodeTask(distribution, params, ctx), intent),

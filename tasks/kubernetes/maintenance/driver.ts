@@ -12,6 +12,8 @@ export interface Member {
   isTarget: boolean | 'maybe';
   /** Its machine has been made anew, and will not join until later in the run. */
   rebuilding?: boolean;
+  /** Its machine is stopped on purpose, so no wait would bring it back. */
+  parked?: boolean;
 }
 
 export interface Etcd {

@@ -1,9 +1,11 @@
 // Keeps etcd and the workloads safe around the restart or removal of a machine. Every step can be repeated.
+
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { KubernetesNode } from '../../../lib/clients/kubernetes/index.ts';
 import type { Outage, WriteContext } from '../../../lib/sdk/index.ts';
+import { IchorError, NotYet } from '../../../lib/sdk/index.ts';
 import { clusterState } from './cluster-state.ts';
-import { deleteItsNode, evacuate, welcomeBack } from './drain.ts';
+import { deleteItsNode, evacuate, requireReadyNode, welcomeBack } from './drain.ts';
 import { type Driver, type Etcd, type Workloads, waitFor } from './driver.ts';
 import { awaitHealthy, awaitQuorum, targetIn } from './quorum.ts';
 import { awaitCommand } from './user-wait.ts';
@@ -90,10 +92,39 @@ async function withdraw<Seen extends Etcd>(driver: Driver<Seen>, clearance: Clea
   if (!node || !driver.outlastsGuard?.(node)) await deleteItsNode(driver);
 }
 
+/** Throws NotYet unless the machine answers, also to its peers, and its Node is Ready. */
+async function requireInTouch<Seen extends Etcd>(driver: Driver<Seen>): Promise<void> {
+  const node = driver.nodeNamed((await driver.access()).nodes, driver.name);
+  requireReadyNode(driver.name, node);
+  await driver.bootId(node, await driver.members());
+}
+
+/** A machine that is moved as it runs waits for nothing. It is only expected to be as well afterwards as it is now. */
+async function beforeLiveMove<Seen extends Etcd>(driver: Driver<Seen>): Promise<void> {
+  const { down } = await memoryOf(driver.ctx);
+  try {
+    await requireInTouch(driver);
+    down.set(driver.outage.machine, { wasReady: true });
+  } catch (error) {
+    if (!(error instanceof NotYet)) throw error;
+    down.delete(driver.outage.machine);
+  }
+}
+
+/** Its host may only be cut off from the other hosts, and a twin would then take its name and its address. */
+function refuseLiving({ name, outage }: Driver, { alive }: Clearance<Etcd>): void {
+  if (!outage.lost || !alive) return;
+  throw new IchorError(`${name} is said to be lost, but it is running and its Node is Ready`, {
+    hint: 'Switch its host off for good, wait until the Node is not Ready, and run again. Or take the host off the list.',
+  });
+}
+
 export async function beforeOutage<Seen extends Etcd>(driver: Driver<Seen>): Promise<void> {
+  if (driver.outage.live) return beforeLiveMove(driver);
   const { down, drained, inTurn } = await memoryOf(driver.ctx);
   await inTurn(async () => {
     const clearance = await awaitClearance(driver);
+    refuseLiving(driver, clearance);
     // What is already down takes nothing further away, and may be why the others cannot settle.
     if (clearance.alive) await finishEarlierRestarts(driver, clearance);
     await withdraw(driver, clearance);
@@ -105,7 +136,7 @@ export async function beforeOutage<Seen extends Etcd>(driver: Driver<Seen>): Pro
 /** `open` is only called for a machine that `beforeOutage` let go. After a restart it waits until the machine is up. */
 export async function afterOutage<Seen extends Etcd>(
   ctx: WriteContext,
-  { kind, machine }: Outage,
+  { kind, machine, live }: Outage,
   open: () => Promise<Driver<Seen>>,
 ): Promise<void> {
   const { down } = await memoryOf(ctx);
@@ -114,6 +145,7 @@ export async function afterOutage<Seen extends Etcd>(
   const driver = await open();
   // Its kubelet may have registered it again before the machine went.
   if (kind === 'remove') return deleteItsNode(driver);
+  if (live) return waitFor(driver, `${driver.name} to be in touch`, () => requireInTouch(driver));
   const etcd = await awaitHealthy(driver);
   // One that was not Ready before, as without a CNI, cannot be expected to be now.
   if (guarded.wasReady) await welcomeBack(driver, etcd, driver.name);

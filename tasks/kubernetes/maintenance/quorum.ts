@@ -10,6 +10,8 @@ export const targetIn = ({ members }: Etcd): Member | undefined => members.find(
 
 const othersIn = ({ members }: Etcd): Member[] => members.filter(({ isTarget }) => isTarget !== true);
 
+const isExpectedUp = ({ healthy, parked }: Member): boolean => healthy || !parked;
+
 function requireHealthy({ wording }: Subject, members: readonly Member[]): void {
   const down = members.filter(({ healthy }) => !healthy);
   if (down.length > 0) throw wording.unhealthy(down.map(({ name }) => name));
@@ -27,8 +29,16 @@ function requireOthersHealthy(driver: Subject, others: readonly Member[]): void 
 
 function allowRestart(driver: Subject, etcd: Etcd): void {
   const others = othersIn(etcd);
-  requireOthersHealthy(driver, others);
-  if (targetIn(etcd)?.healthy && others.length === 1) {
+  const awake = others.filter(isExpectedUp);
+  requireOthersHealthy(driver, awake);
+  if (!targetIn(etcd)?.healthy) return;
+  if (awake.length < others.length && awake.length <= etcd.members.length / 2) {
+    const parked = others.filter((member) => !awake.includes(member)).map(({ name }) => name);
+    throw new IchorError(`etcd would lose quorum with ${[...parked, driver.name].join(' and ')} down together`, {
+      hint: `Keep more than half of the ${driver.wording.controlPlane}s running.`,
+    });
+  }
+  if (others.length === 1) {
     throw new IchorError(`etcd has two members, so it would lose quorum while ${driver.name} is down`, {
       hint: `Add a third ${driver.wording.controlPlane} first, or go down to one.`,
     });
@@ -108,7 +118,7 @@ export async function awaitHealthy<Seen extends Etcd>(driver: Driver<Seen>): Pro
   try {
     return await awaitEtcd(driver, 'etcd to be healthy', (etcd) => {
       last = etcd;
-      requireHealthy(driver, etcd.members);
+      requireHealthy(driver, etcd.members.filter(isExpectedUp));
     });
   } catch (error) {
     // Restarting this machine again, with another member down, would cost the quorum.

@@ -7,6 +7,13 @@ export const userName = z
   .max(64)
   .regex(/^[^\s:/,;!]+@[a-z][\w.-]+$/i, 'must be user@realm, such as ichor@pve');
 
+/** What Proxmox takes as the id of a job, a rule or a mapping. */
+export const configName = z
+  .string()
+  .regex(/^[a-z][\w-]+$/i, 'must be two or more letters, digits, "_" and "-", a letter first');
+
+export const TOKEN_ID = /^[^\s:/,;!]+@[\w.-]+![\w.-]+$/;
+
 export const groupName = roleName;
 
 const ACL_PATHS = [

@@ -49,6 +49,7 @@ export function privilegesFor(key: string, value: string | null): Need[] {
 /** Whether only root@pam may write this value, or take it away: it reaches into the node. */
 export function isRootOnly(key: string, value: string): boolean {
   const family = familyOf(key);
+  if (DRIVE_SLOT.test(key)) return parseDrive(value).file?.startsWith('/') === true;
   if (family === 'serial') return value !== 'socket';
   if (family !== 'hostpci' && family !== 'usb') return ROOT_ONLY.includes(family);
   const { host = 'spice', romfile } = parseProperties(value, 'host');

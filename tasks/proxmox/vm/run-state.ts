@@ -1,5 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { ProxmoxReader } from '../../../lib/clients/proxmox/index.ts';
+import { remember } from '../../../lib/common/values.ts';
+import { Waves } from './waves.ts';
 
 /** What the VM tasks of one run know of each other's work on one Proxmox cluster. */
 class RunState {
@@ -7,11 +9,18 @@ class RunState {
   readonly claims = new Map<number, string>();
   /** The VMs whose mark has been checked, each with its cluster and kind. */
   readonly proven = new Map<number, string>();
+  /** The VMs that this run made. */
+  readonly made = new Set<number>();
   /** The VMs that this run started. */
   readonly booted = new Set<number>();
   /** The storages that each node is known to have to itself. */
   readonly unshared = new Set<string>();
+  readonly #waves = new Map<string, Waves>();
   readonly #queues = new Map<string, LimitFunction>();
+
+  wavesOn(node: string): Waves {
+    return remember(this.#waves, node, () => new Waves());
+  }
 
   /** Runs at most `width` pieces of work under one key at a time. */
   inTurn<T>(key: string, width: number, work: () => Promise<T>): Promise<T> {

@@ -42,10 +42,14 @@ export async function storeKubeconfig(
   ctx: WriteContext,
   controlPlanes: readonly Member[],
   timeout: number,
+  server?: string,
 ): Promise<void> {
   const talos = await connect(ctx);
-  const { text } = await eventually(ctx, 'a kubeconfig', timeout, () => issueKubeconfig(talos, controlPlanes));
-  await (await ctx.secrets()).write(KUBECONFIG_FILE, text);
+  const { text, endpoints } = await eventually(ctx, 'a kubeconfig', timeout, () =>
+    issueKubeconfig(talos, controlPlanes),
+  );
+  const [issued = ''] = endpoints;
+  await (await ctx.secrets()).write(KUBECONFIG_FILE, text.replace(issued, server ?? issued));
 }
 
 export function requireApi(ctx: ReadContext, access: KubernetesAccess): Promise<void> {

@@ -13,6 +13,8 @@ export interface Member {
   internal?: string;
   /** False only when the machine is known not to have been made. */
   mayExist: boolean;
+  /** Its machine is stopped on purpose. */
+  parked?: boolean;
 }
 
 export function known<Value>(value: Value | Unknown | null | undefined): Value | undefined {
@@ -24,13 +26,18 @@ const registeredMachine = z.object({
   address: maybeHost.optional(),
   internal_address: maybeHost.optional(),
   exists: orUnknown(z.boolean()).optional(),
+  parked: orUnknown(z.boolean()).optional().catch(undefined),
+  status: orUnknown(z.string()).optional().catch(undefined),
 });
 
 const member = orUnknown(z.union([host, registeredMachine])).transform((given): Member => {
   if (isUnknown(given)) return { mayExist: true };
   if (typeof given === 'string') return { address: given, mayExist: true };
-  const { name, address, internal_address, exists } = given;
-  return { name: known(name), address: known(address), internal: known(internal_address), mayExist: exists !== false };
+  const { name, address, internal_address, exists, parked, status } = given;
+  const place = { address: known(address), internal: known(internal_address) };
+  // Each call to one that is off would wait for its time limit.
+  const isOff = parked === true && status === 'stopped';
+  return { name: known(name), ...(!isOff && place), mayExist: exists !== false, parked: parked === true };
 });
 
 const FORMS = 'Each is an address, or the registered result of the task that makes its machine.';

@@ -6,6 +6,7 @@ import { describeInstaller, isSigned } from '../cluster/versions.ts';
 import { sameAddress } from './links.ts';
 import type { Layout } from './network.ts';
 import type { ConfigParams } from './params.ts';
+import { dataDisksOf } from './params.ts';
 
 /** The config holds the cluster's keys, and whatever has the address would take it. */
 export async function refuseOtherMachine(node: TalosApi, { name, mac }: ConfigParams): Promise<void> {
@@ -32,7 +33,7 @@ export async function refuseWrongDisk(node: TalosApi, params: ConfigParams, conf
   if ((disks[names.indexOf(target)]?.size ?? SMALLEST_DISK) < SMALLEST_DISK) {
     throw new IchorError(`${path} of ${params.name} is too small for Talos`, { hint: 'Give it at least 10 GiB.' });
   }
-  if (params.data_disk && target.includes(params.data_disk)) {
+  if (dataDisksOf(params).some((disk) => target.includes(disk))) {
     throw new IchorError(`${path} is the data disk of ${params.name}, and Talos would be installed on it`, {
       hint: 'Name the OS disk by its path under /dev/disk/by-id. Letters such as sda can swap between boots.',
     });

@@ -5,6 +5,7 @@ import { installer, version } from '../cluster/versions.ts';
 
 const ip = z.union([z.ipv4('must be an IP address, with no prefix length'), z.ipv6()]);
 const device = z.string().regex(/^\/dev\/[\w./:@+-]+$/, 'must be a path under /dev');
+const mount = z.string().regex(/^\/var(\/\w[\w.-]*)+$/, 'must be a folder under /var, such as /var/mnt/data');
 const document = z.record(z.string(), z.unknown());
 
 const cidr4 = z.cidrv4('must be an address with its prefix length, such as 192.0.2.11/24');
@@ -33,11 +34,15 @@ export const configParams = {
     .nullish()
     .describe('Where Talos is installed, best as a path under /dev/disk/by-id. Leave it out for a disk image.'),
   data_disk: device.nullish().describe('A disk that holds data. Talos is never installed on it, nor wipes it.'),
-  data_mount: z
-    .string()
-    .regex(/^\/var(\/\w[\w.-]*)+$/, 'must be a folder under /var, such as /var/mnt/data')
-    .nullish()
-    .describe('Where `data_disk` is mounted. A blank disk is formatted first.'),
+  data_mount: mount.nullish().describe('Where `data_disk` is mounted. A blank disk is formatted first.'),
+  data_disks: z
+    .array(z.strictObject({ disk: device, mount: mount.nullish() }))
+    .default([])
+    .refine((all) => {
+      const mounts = all.flatMap((one) => one.mount ?? []);
+      return new Set(mounts).size === mounts.length;
+    }, 'two disks have one mount')
+    .describe('Further data disks, each with `disk` and, unless it is to stay blank, `mount`.'),
   endpoint: orUnknown(z.url({ protocol: /^https$/ }).nullish())
     .optional()
     .describe("The Kubernetes API's URL. Default: the VIP, else a control plane's address."),
@@ -77,3 +82,7 @@ export const configParams = {
 export const configDefaults = { kubernetes_version: 'kubernetes_version' };
 
 export type ConfigParams = z.output<z.ZodObject<typeof configParams>> & { name: string };
+
+export function dataDisksOf({ data_disk, data_disks }: ConfigParams): string[] {
+  return [...(data_disk ? [data_disk] : []), ...data_disks.map(({ disk }) => disk)];
+}

@@ -14,7 +14,7 @@ function hostname({ name }: ConfigParams, contract: string): Vars {
 }
 
 /** Neither form touches what a disk already holds. */
-function dataMount({ data_disk: disk, data_mount: mount }: ConfigParams): Vars | undefined {
+function dataMount({ disk, mount }: { disk?: string | null; mount?: string | null }): Vars | undefined {
   if (!mount) return undefined;
   if (!disk) throw new IchorError(`there is no data disk to mount at ${mount}`, { hint: 'Give the machine one.' });
   const name = /^\/var\/mnt\/([a-z\d-]+)$/i.exec(mount)?.[1];
@@ -49,7 +49,7 @@ export function ownPatches(params: ConfigParams, contract: string, servesBalance
   const dropsLabel = servesBalancers && minorOf(contract) >= BALANCER_LABEL_SINCE;
   return [
     hostname(params, contract),
-    dataMount(params),
+    ...[{ disk: params.data_disk, mount: params.data_mount }, ...params.data_disks].map(dataMount),
     schedulable ? { cluster: { allowSchedulingOnControlPlanes: true } } : undefined,
     dropsLabel ? { machine: { nodeLabels: { [BALANCER_LABEL]: { $patch: 'delete' } } } } : undefined,
   ].filter((document) => document !== undefined);

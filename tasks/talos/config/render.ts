@@ -20,6 +20,7 @@ import { refuseLockout } from './firewall.ts';
 import { type Layout, layoutOf, networkPatches, PLAIN, withNicAlone } from './network.ts';
 import { NEWER_DOCUMENTS, refuseNewerDocuments } from './newer-documents.ts';
 import type { ConfigParams } from './params.ts';
+import { dataDisksOf } from './params.ts';
 import { type Content, placed, readPatches } from './patch-sources.ts';
 import { mayServeBalancers, ownPatches } from './patches.ts';
 
@@ -36,9 +37,10 @@ async function bundleFor({ ctx, bundle, talosctl }: TalosClient, contract: strin
   throw new NotYet('the cluster has no Talos secrets yet', { hint: 'Run ensure-talos-secrets first.' });
 }
 
-async function refuseInstallOnData(config: MachineConfig, { data_disk: dataDisk }: ConfigParams): Promise<void> {
-  if (!dataDisk) return;
-  if (config.textAt('machine.install.disk') === dataDisk) {
+async function refuseInstallOnData(config: MachineConfig, params: ConfigParams): Promise<void> {
+  if (dataDisksOf(params).length === 0) return;
+  const dataDisk = dataDisksOf(params).find((disk) => disk === config.textAt('machine.install.disk'));
+  if (dataDisk) {
     throw new IchorError(`Talos would be installed on the data disk ${dataDisk}`, { hint: 'Name the OS disk.' });
   }
   if (config.at('machine.install.diskSelector') !== undefined) {

@@ -48,6 +48,7 @@ export async function seeEtcd(situation: Situation): Promise<TalosEtcd> {
       healthy: member.healthy,
       learner: member.learner,
       isTarget: member === target || (mayBeIt(member) && 'maybe'),
+      parked: params.control_planes.some((listed) => listed.parked && isOn(listed, member)),
       rebuilding: !member.healthy && rebuilt.some((name) => sameName(name, member.hostname)),
     })),
     awaited: others.filter((listed) => !rest.some((member) => isOn(listed, member))).map(labelOf),
@@ -102,7 +103,9 @@ export function driverFor(situation: Situation<WriteContext>): Driver<TalosEtcd>
     members: () => seeEtcd(situation).catch(asNotYet),
     access: () => seeWorkloads(situation).catch(asNotYet),
     answers: async (node, { via }) =>
-      found ? found.state === 'ours' : (await through(via, node).status().catch(unlessSilent)) !== undefined,
+      found && !outage.lost
+        ? found.state === 'ours'
+        : (await through(via, node).status().catch(unlessSilent)) !== undefined,
     bootId: (node, { via }) => bootId(situation, node, via).catch(asNotYet),
     leave: (etcd) => leave(situation, etcd),
     snapshot: ({ via }) => saveSnapshot(ctx, talos, via),

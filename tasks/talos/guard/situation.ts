@@ -23,6 +23,7 @@ export interface Situation<Context extends ReadContext = ReadContext> {
 
 async function hasEtcdToProtect({ talos, params, controlPlanes }: Situation): Promise<boolean> {
   if (params.etcd_is_lost) return ((await viewEtcdIfHealthy(talos, controlPlanes))?.members.length ?? 0) > 1;
+  if (controlPlanes.every(({ parked }) => parked)) return (await viewEtcdIfHealthy(talos, controlPlanes)) !== undefined;
   return wasBootstrapped(talos, controlPlanes);
 }
 

@@ -3,10 +3,12 @@ import type { Fields } from '../api/fields.ts';
 import { flag, integer, listOf, oneOf, text } from '../api/fields.ts';
 import { digest } from '../api/formats.ts';
 import type { Route } from '../api/route.ts';
+import { route } from '../api/route.ts';
 import { edited, typed } from '../api/sections.ts';
 import type { World } from '../world.ts';
 import { aliasRoutes } from './aliases.ts';
 import { changeFirewall } from './change.ts';
+import { MACROS } from './filter.ts';
 import { ipsetRoutes, securityGroupRoutes } from './named-lists.ts';
 import { logLevel, ruleRoutes } from './rules.ts';
 import type { Scope } from './scopes.ts';
@@ -62,6 +64,7 @@ export const firewallRoutes = [
   ...[CLUSTER, HOST, GUEST].flatMap(optionsAndRules),
   ...[CLUSTER, GUEST].flatMap((scope) => [...aliasRoutes(scope), ...ipsetRoutes(scope)]),
   ...securityGroupRoutes(CLUSTER),
+  route('GET /cluster/firewall/macros', {}, () => Object.keys(MACROS).map((macro) => ({ macro, descr: macro }))),
   scoped('GET', `${GUEST.path}/refs`, GUEST.reading, ({ world, params }) => [
     ...referencesIn(world, DATACENTER, 'dc'),
     ...referencesIn(world, GUEST.idOf(params), 'guest'),

@@ -36,3 +36,10 @@ argument_specs:
       k3s_drain_timeout:
         type: float
         description: Seconds for which evictions may be blocked before the run stops. Unset, it is 600.
+      node_labels:
+        type: dict
+        description: >-
+          The Node's labels, such as `{ tier: storage }`. One that is taken out is removed; to remove the last, leave `{}`.
+      node_taints:
+        type: list
+        description: Its taints, such as `[disk=ssd:NoSchedule]`, likewise.

@@ -32,3 +32,41 @@ argument_specs:
       proxmox_insecure:
         type: bool
         description: Accepts any certificate.
+      proxmox_extra_privileges:
+        type: list
+        description: Further privileges for this cluster's token, such as `[VM.Snapshot]`. Other clusters do not get them.
+      proxmox_nodes:
+        type: list
+        description: >-
+          The nodes over which new VMs are spread, such as `[pve, pve2, pve3]`. A host's `proxmox_node` outranks it.
+      proxmox_maintenance:
+        type: list
+        description: >-
+          Nodes to be emptied. Their VMs are migrated as they run, or else shut down, and return when a node leaves the list.
+      proxmox_lost:
+        type: list
+        description: Nodes that will not come back. Their VMs are made anew elsewhere, given `--allow destroy=NAME`.
+      vm_migrate:
+        type: bool
+        description: Moves a VM that is not on its `proxmox_node`. Otherwise it is left where it is, with a warning.
+      ip_range:
+        type: str
+        description: Where a VM without an `ip` gets a free address, such as `192.0.2.31-192.0.2.59/24`.
+      vm_pool:
+        type: str
+        description: A pool that is made for the VMs.
+      vm_firewall:
+        type: raw
+        description: >-
+          True gives each VM a firewall in Proxmox that lets the cluster's own ports through. A mapping may add `rules`, and
+          limit those ports to the networks in `nodes` and `admins`.
+      vm_ha:
+        type: bool
+        description: Puts the VM under Proxmox's high availability, with a rule that keeps the members of etcd apart.
+      vm_backup:
+        type: dict
+        description: >-
+          A backup job for all the VMs, with parameters of `ensure-backup-job`, such as `{ schedule: "02:30", storage: pbs }`.
+      node_topology_labels:
+        type: bool
+        description: Gives each Node its Proxmox node as its zone, and the Proxmox cluster as its region.

@@ -10,6 +10,9 @@
 - name: Kubernetes API
   wait-talos: { level: api }
 
+# Before the releases, whose pods may choose their nodes by them.
+- import_role: { name: ichor.node_labels }
+
 # Before the wait for Ready, since one of them may be the CNI.
 - name: Helm releases
   tags: [helm]
@@ -20,6 +23,7 @@
 
 - name: Ready
   wait-talos: { level: ready }
+  register: ichor_ready
 
 - name: Talos version and extensions
   upgrade-talos: { installer: "{{ ichor_installer }}" }

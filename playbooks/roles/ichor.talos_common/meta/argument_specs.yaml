@@ -72,3 +72,10 @@ argument_specs:
       talos_start_afresh:
         type: bool
         description: Starts an empty etcd although the cluster had one, which is lost. Give it with `-e`.
+      node_labels:
+        type: dict
+        description: >-
+          The Node's labels, such as `{ tier: storage }`. One that is taken out is removed; to remove the last, leave `{}`.
+      node_taints:
+        type: list
+        description: Its taints, such as `[disk=ssd:NoSchedule]`, likewise.

@@ -1,5 +1,5 @@
 # Clusters are built from these, so a value that was released never changes.
-proxmox_node: "{{ lookup('env', 'PROXMOX_NODE') or none }}"
+proxmox_node: "{{ none if proxmox_nodes | default(none) else lookup('env', 'PROXMOX_NODE') or none }}"
 vm_cores: 2
 vm_memory: 6144
 vm_storage: local-lvm

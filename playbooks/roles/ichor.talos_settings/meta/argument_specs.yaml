@@ -26,6 +26,26 @@ argument_specs:
       vm_data_storage:
         type: str
         description: The storage of the data disk. Unset, it is `vm_storage`.
+      vm_data_disks:
+        type: list
+        elements: dict
+        description: >-
+          Further disks, such as `[{ size: 100G, mount: /var/mnt/fast }]`. They take the slots from scsi2 on, so name each
+          one's `slot` before you take one out of the list.
+        options:
+          size:
+            type: raw
+            required: true
+            description: Such as `100G`. It can grow.
+          storage:
+            type: str
+            description: Unset, it is that of the data disk.
+          mount:
+            type: str
+            description: Where it is mounted. Unset, it is left blank.
+          slot:
+            type: str
+            description: Such as `scsi3`.
       vm_bridge:
         type: str
         description: The bridge or SDN vnet of the VM's NIC.
@@ -44,6 +64,9 @@ argument_specs:
       iso_storage:
         type: str
         description: The storage to which the Talos ISO or disk image is downloaded.
+      iso_remove_old:
+        type: bool
+        description: Deletes the Talos ISOs and disk images on that storage that no VM has and this cluster does not need.
       talos_boot:
         type: str
         choices: [iso, image]

@@ -12,13 +12,14 @@ ichor_machine: "{{ ichor_metal if talos_metal is defined else vm }}"
 ichor_talos_image: "{{ ichor_image_settings | combine(talos_image | default({}, true)) }}"
 ichor_vm:
   "{{ undef('a host with talos_metal is no VM, and this copy of site.yaml is from before that') if talos_metal is defined
-  else ichor_vm_settings | combine(ichor_further_networks, vm_overrides | default({}, true), ichor_further_overrides, recursive=true) }}"
+  else ichor_vm_settings | combine(ichor_further_networks, ichor_further_disks, ichor_vm_around, vm_overrides | default({}, true), ichor_further_overrides, recursive=true) }}"
 ichor_talos_config:
   role: "{{ 'controlplane' if 'controlplane' in group_names else 'worker' }}"
   installer: "{{ (ichor_metal if talos_metal is defined else iso).installer }}"
   install_disk: "{{ ichor_hardware.install_disk }}"
   data_disk: "{{ ichor_hardware.data_disk | default(none) }}"
   data_mount: "{{ talos_data_mount | default(none) }}"
+  data_disks: "{{ ichor_further_mounts if vm_data_disks | default(none) and talos_metal is undefined else omit }}"
   mac: "{{ ichor_hardware.mac }}"
   ip: "{{ ichor_ip }}"
   gateway: "{{ gateway | default(none) }}"
@@ -36,7 +37,7 @@ ichor_talos_config:
   patches: "{{ ichor_talos_patches + ([ichor_metal.patch] if talos_metal is defined else []) }}"
   etcd_is_lost: "{{ talos_recover_from is defined or talos_start_afresh | default(false) | bool }}"
 
-ichor_ip: "{{ ip | default(none, true) }}"
+ichor_ip: "{{ ip | default(none, true) or (ichor_vm_around.placement.ip if ip_range | default(none) else none) }}"
 ichor_nameservers: "{{ [nameservers | default([], true)] | flatten }}"
 ichor_vip_of_control_planes: "{{ hostvars[groups.controlplane[0]].cluster_vip | default(none) }}"
 ichor_disk_prefix: /dev/disk/by-id/scsi-0QEMU_QEMU_HARDDISK_drive-
@@ -95,8 +96,8 @@ ichor_vm_settings:
   networks:
     net0: { model: virtio, bridge: "{{ vm_bridge }}", tag: "{{ vm_vlan | default(none) }}" }
   cloud_init: "{{ ichor_static_network if ichor_ip else omit }}"
-  # The Talos config outranks it, and changes it with no restart.
-  ignore_changes: [cloud_init.nameserver]
+  # The Talos config outranks the first, and changes it with no restart. The ISO is taken out once Talos is installed.
+  ignore_changes: "{{ ['cloud_init.nameserver'] + (['ide2.iso'] if ichor_is_mobile else []) }}"
   ignore_addresses: ["{{ cluster_vip | default(none) }}"]
 
 ichor_cd_drive: { iso: "{{ iso.volid }}" }
@@ -107,10 +108,37 @@ ichor_data_disk:
   storage: "{{ vm_data_storage | default(vm_storage, true) }}"
   size: "{{ vm_data_disk }}"
 
-ichor_family: "{{ '6' if ':' in ip | string else '' }}"
+ichor_family: "{{ '6' if ':' in ichor_ip | string else '' }}"
 ichor_static_network:
   storage: "{{ vm_storage }}"
-  ipconfig0: "ip{{ ichor_family }}={{ ip }}{{ ',gw' ~ ichor_family ~ '=' ~ gateway if gateway | default(none) else '' }}"
+  ipconfig0: "ip{{ ichor_family }}={{ ichor_ip }}{{ ',gw' ~ ichor_family ~ '=' ~ gateway if gateway | default(none) else '' }}"
   nameserver: "{{ ichor_nameservers | join(' ') or omit }}"
   # Talos would keep the former address beside the new one.
   restart: true
+
+ichor_further_disks: >-
+  {% set disks = {} %}{% for disk in vm_data_disks | default([], true) %}{% set _ = disks.update({disk.slot | default('scsi' ~ (loop.index + 1)):
+  {'cache': 'none', 'discard': true, 'storage': disk.storage | default(ichor_data_disk.storage), 'size': disk.size}}) %}{% endfor %}{{
+  {'disks': disks} if disks | length == vm_data_disks | default([], true) | length and 'scsi0' not in disks and 'scsi1' not in disks
+  else undef('each of vm_data_disks needs a slot of its own, from scsi2 on') }}
+ichor_further_mounts: >-
+  {% set all = [] %}{% for slot in ichor_further_disks.disks %}{% set _ = all.append({'disk': ichor_disk_prefix ~ slot,
+  'mount': vm_data_disks[loop.index0].mount | default(none)}) %}{% endfor %}{{ all }}
+
+# For the roles ichor.proxmox_*.
+ichor_groups: [controlplane, workers]
+ichor_voter_group: controlplane
+ichor_vm_size: "{{ ichor_own_size | combine(ichor_further_networks, ichor_further_disks, recursive=true) }}"
+ichor_own_size:
+  vmid: "{{ vmid | default(none) }}"
+  memory: "{{ vm_memory }}"
+  disks:
+    scsi0: { storage: "{{ vm_storage }}", size: "{{ vm_os_disk }}" }
+    scsi1: "{{ ichor_data_disk if vm_data_disk | default(none) else omit }}"
+  networks: { net0: { bridge: "{{ vm_bridge }}" } }
+ichor_ports:
+  admins: [6443, 50000]
+  # etcd, Cilium's health checks, the kubelet and trustd; then VXLAN for Flannel and for Cilium, and KubeSpan.
+  nodes_tcp: [2379-2380, 4240, 10250, 50001]
+  nodes_udp: [4789, 8472, 51820]
+  services: [30000-32767]

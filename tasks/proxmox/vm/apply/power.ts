@@ -29,6 +29,7 @@ async function order(pve: ProxmoxWriter, vm: Target, action: string, options: Op
 }
 
 export async function start(pve: ProxmoxWriter, vm: Target): Promise<void> {
+  await (await runState(pve)).wavesOn(vm.node).calm();
   // A VM with much memory or a passed-through device takes minutes.
   await order(pve, vm, 'start', {}, 480);
   (await runState(pve)).booted.add(vm.vmid);

@@ -16,7 +16,7 @@ import { otherMark } from '../ownership.ts';
 import { isCidr } from '../params/cloud-init.ts';
 import { parseProperties, sameValue } from '../properties.ts';
 import { runState } from '../run-state.ts';
-import { listVms } from './find.ts';
+import { listVms } from './list.ts';
 import { readConfig } from './read.ts';
 import type { Prospect } from './startable.ts';
 
@@ -53,7 +53,7 @@ const has = (config: Config, { address, bridge, vlan }: Claim): boolean =>
 const shown = ({ address, bridge, vlan }: Claim): string => `${address} on ${bridge}${vlan ? `, VLAN ${vlan}` : ''}`;
 
 /** Every VM that the identity may see and that can run, read once for all hosts. */
-function listHolders(pve: ProxmoxReader): Promise<Holder[]> {
+export function listHolders(pve: ProxmoxReader): Promise<Holder[]> {
   return pve.ctx.cached(`proxmox address holders ${pve.server} ${pve.identity}`, async () => {
     const state = await runState(pve);
     const vms = (await listVms(pve)).filter(({ template, offline }) => !template && !offline);

@@ -1,5 +1,6 @@
 import { type ProxmoxReader, requirePrivileges } from '../../../../lib/clients/proxmox/index.ts';
-import { type Config, labelOf, type Owner, slotsOf, type Vm } from '../model.ts';
+import { IchorError } from '../../../../lib/sdk/index.ts';
+import { type Config, DRIVE_SLOT, labelOf, type Owner, slotsOf, type Vm } from '../model.ts';
 import { markedTags } from '../ownership.ts';
 import type { VmParams } from '../params/vm.ts';
 import { creationConfig } from '../plan/blueprint.ts';
@@ -29,11 +30,17 @@ async function checkClone(pve: ProxmoxReader, { params, owner }: Blueprint, sour
   await requirePrivileges(pve, aclPath(source.vmid), ['VM.Clone'], `clone ${labelOf(source)}`);
   const { storage, direct } = await routeOf(pve, params, source, site.node);
   for (const name of storage ? [storage] : storagesOf(source, false)) await requireSpace(pve, source.node, name);
+  const filled = slotsOf(source.config, DRIVE_SLOT).find((slot) => params.disks[slot]?.import_from);
+  if (filled !== undefined) {
+    throw new IchorError(`${filled} comes with ${labelOf(source)}, so import_from cannot fill it`, {
+      hint: 'Import into another slot, or leave clone out.',
+    });
+  }
   // What would be refused of the clone, such as a smaller disk, is refused before the copy is made.
   const { config } = source;
   const vm = { ...source, pending: {}, running: false, pool: site.pool };
   const steps = compare({ params, owner, vm, fresh: true }).map(({ step }) => step);
-  for (const step of steps) if (step.kind === 'move') await requireSpace(pve, site.node, step.storage);
+  for (const step of steps) if (step.kind === 'move') await requireSpace(pve, site.node, step.storage, step.format);
   // Proxmox asks as much for a device that is inherited as for one that is added.
   const devices = slotsOf(config, /^(net|hostpci|usb)\d/).map((slot) => [slot, config[slot] ?? null]);
   const resizes = steps.some(({ kind }) => kind === 'grow' || kind === 'move');
@@ -45,7 +52,8 @@ async function checkClone(pve: ProxmoxReader, { params, owner }: Blueprint, sour
 
 /** The template is yet to be made, so only what the playbook names can be checked. Gives that much of the configuration. */
 async function checkUnmadeClone(pve: ProxmoxReader, { params, owner, node }: Blueprint, site: Site): Promise<Config> {
-  for (const disk of Object.values(params.disks)) if (disk?.storage) await requireSpace(pve, node, disk.storage);
+  for (const disk of Object.values(params.disks))
+    if (disk?.storage) await requireSpace(pve, node, disk.storage, disk.format);
   const named = { ...params, disks: {}, boot: undefined };
   await checkValues(pve, site, creationConfig({ ...named, cloud_init: null }, owner), [], 'make');
   // The cloud-init drive comes with the template, on whichever storage.

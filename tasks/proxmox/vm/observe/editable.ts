@@ -9,9 +9,14 @@ import { checkRoomToEdit } from './room.ts';
 import { checkHotplug, checkStart } from './startable.ts';
 import { checkVolumeSteps, checkWritable } from './writable.ts';
 
-/** What differs. Throws for whatever can be known to stand in its way, and reads nothing if nothing differs. */
-export async function checkedEdits(pve: ProxmoxReader, comparison: Comparison): Promise<Edit[]> {
-  const { params, vm, owner } = comparison;
+/** What differs. Throws for whatever can be known to stand in its way, and reads nothing if nothing differs. `node` is where the VM will be by then. */
+export async function checkedEdits(
+  pve: ProxmoxReader,
+  comparison: Comparison,
+  node = comparison.vm.node,
+): Promise<Edit[]> {
+  const { params, owner } = comparison;
+  const vm = { ...comparison.vm, node };
   const edits = compare(comparison);
   if (edits.length === 0) return edits;
   const steps = edits.map(({ step }) => step);
@@ -21,7 +26,7 @@ export async function checkedEdits(pve: ProxmoxReader, comparison: Comparison): 
   for (const step of steps) {
     if (step.kind === 'grow' || step.kind === 'move') further.add('VM.Config.Disk');
     if (step.kind === 'replug') further.add('VM.Config.Network');
-    if (step.kind === 'move') await requireSpace(pve, vm.node, step.storage);
+    if (step.kind === 'move') await requireSpace(pve, vm.node, step.storage, step.format);
     if (step.kind !== 'pool') continue;
     if (params.pool) await requirePool(pve, params.pool);
     for (const pool of [params.pool, vm.pool]) {
@@ -39,7 +44,7 @@ export async function checkedEdits(pve: ProxmoxReader, comparison: Comparison): 
   const owed = Object.entries(vm.pending).filter(([key]) => !dropped.includes(key));
   const stored = { name: params.name, node: vm.node, config: patched(vm.config, Object.fromEntries(owed)) };
   await checkWritable(pve, stored, values);
-  await checkVolumeSteps(pve, vm, steps);
+  await checkVolumeSteps(pve, comparison.vm, steps);
   if (params.state !== 'stopped' && (switchesPower || vm.running)) {
     const prospect = { ...stored, config: patched(switchesPower ? stored.config : vm.config, values) };
     await (switchesPower ? checkStart(pve, prospect) : checkHotplug(pve, prospect, values));

@@ -8,11 +8,15 @@ import {
   requirePrivileges,
 } from '../../../../lib/clients/proxmox/index.ts';
 import { IchorError, NotYet } from '../../../../lib/sdk/index.ts';
+import { absentNodes } from '../../shared/absent-nodes.ts';
 import { labelOf, type Owner, tagsOf, type Vm } from '../model.ts';
 import { type Kind, otherMark, type Standing, standingOf } from '../ownership.ts';
 import { runState } from '../run-state.ts';
-import { findHiddenId, isFree } from './ids.ts';
-import { BUILD_LOCKS, isBuilding, LONG_WORK_MS, listLive, readConfig, unlockHint } from './read.ts';
+import { removalByHand } from '../stub.ts';
+import { findDeniedId, findHiddenId, isFree } from './ids.ts';
+import type { Listed } from './list.ts';
+import { listVms, onlineNodes } from './list.ts';
+import { BUILD_LOCKS, isBuilding, isMigrating, LONG_WORK_MS, listLive, readConfig } from './read.ts';
 
 export interface Sought {
   name: string;
@@ -30,43 +34,24 @@ export interface Found {
 /** What two reads disagree on, and a moment later will not. */
 class Unsettled extends IchorError {}
 
-async function offlineNodes(pve: ProxmoxReader): Promise<Set<string>> {
-  return new Set((await listNodes(pve)).filter(({ online }) => !online).map(({ name }) => name));
-}
-
-type Listed = Guest & { offline: boolean };
-
-/** Every VM that the identity may see, with what its node says of it now, unless that node is offline. */
-export function listVms(pve: ProxmoxReader): Promise<Listed[]> {
-  return pve.ctx.cached(`proxmox vms ${pve.server} ${pve.identity}`, async () => {
-    const [guests, offline] = await Promise.all([listGuests(pve), offlineNodes(pve)]);
-    const vms = guests.filter(({ type }) => type === 'qemu');
-    const nodes = [...new Set(vms.map(({ node }) => node))].filter((node) => !offline.has(node));
-    const live = new Map(await Promise.all(nodes.map(async (node) => [node, await listLive(pve, node)] as const)));
-    return vms.map((vm) => {
-      const now = live.get(vm.node)?.get(vm.vmid);
-      return { ...vm, ...now, lock: now ? now.lock : vm.lock, offline: offline.has(vm.node) };
-    });
-  });
-}
-
 function onOfflineNode(pve: ProxmoxReader, { vmid, node }: Guest, name: string): IchorError {
   const message = `VM ${vmid}, which may be ${name}, is on node ${node}, and that node is offline`;
   const hint = pve.ctx.removing
-    ? 'Run this again once the node is back.'
-    : 'Bring the node back, or leave this host out with --limit.';
+    ? `Run this again once the node is back. If it never will be, add "proxmox_lost: [${node}]" to the inventory.`
+    : 'Bring the node back, list it in proxmox_maintenance or proxmox_lost, or leave this host out with --limit.';
   return offlineError(pve, message, hint);
 }
 
 export async function readVm(pve: ProxmoxReader, guest: Guest, name: string): Promise<Vm> {
   const { vmid, node, pool } = guest;
-  if ((await offlineNodes(pve)).has(node)) throw onOfflineNode(pve, guest, name);
+  if (!(await onlineNodes(pve)).has(node)) throw onOfflineNode(pve, guest, name);
   const [live, read] = await Promise.all([listLive(pve, node), readConfig(pve, guest)]);
   const { lock = '' } = read.config;
+  if (lock === 'migrate' && (await isMigrating(pve, guest))) throw new NotYet(`VM ${vmid} is being migrated`);
   if (BUILD_LOCKS.includes(lock)) {
     if (await isBuilding(pve, node)) throw new NotYet(`VM ${vmid} is locked (${lock}) by a task that is still running`);
     throw new Unsettled(`VM ${vmid} is locked (${lock}), but no task of ${pve.identity} is working on it`, {
-      hint: `${unlockHint(guest)} If it was left half made, remove it with "qm destroy ${vmid}".`,
+      hint: `If nobody else is making it either, it was left half made: ${removalByHand(guest)}.`,
     });
   }
   return { vmid, node, pool, running: live.get(vmid)?.status === 'running', ...read };
@@ -95,7 +80,9 @@ function mayBeUnderWay(pve: ProxmoxReader, name: string): Promise<boolean> {
 async function confirmAbsence(pve: ProxmoxReader, { name, pool, owner }: Sought, listed: Listed[]): Promise<void> {
   const { claims } = await runState(pve);
   const unaccounted = listed.filter((vm) => (claims.get(vm.vmid) ?? name) === name);
-  const unknown = unaccounted.find((vm) => vm.offline && vm.name === undefined && vm.tags.includes(owner.mark));
+  const nameless = unaccounted.filter((vm) => vm.offline && vm.name === undefined && vm.tags.includes(owner.mark));
+  const absent = await absentNodes(pve.ctx);
+  const unknown = nameless.find(({ node }) => absent.get(node) !== 'lost');
   if (unknown) throw onOfflineNode(pve, unknown, name);
   // A VM has no name until it is made, so one that an interrupted run began may be this one.
   for (const vm of unaccounted.filter(({ lock = '', offline }) => BUILD_LOCKS.includes(lock) && !offline)) {
@@ -109,7 +96,7 @@ async function confirmAbsence(pve: ProxmoxReader, { name, pool, owner }: Sought,
     if (await mayBeUnderWay(pve, name)) throw new NotYet(`a VM is still being made, and may be ${name}`);
     return;
   }
-  const hidden = await findHiddenId(pve);
+  const hidden = (await findDeniedId(pve)) ?? (await findHiddenId(pve));
   if (hidden !== undefined) throw hiddenError(pve, hidden, name);
 }
 
@@ -176,7 +163,7 @@ function objection({ vm, standing }: Found, { name, kind, owner }: Sought): Icho
 }
 
 /** Tries again with fresh reads while a VM is being made or moved. A dry run waits for nothing. */
-async function settled<T>(pve: ProxmoxReader, name: string, look: () => Promise<T>): Promise<T> {
+export async function settled<T>(pve: ProxmoxReader, name: string, look: () => Promise<T>): Promise<T> {
   const { ctx } = pve;
   try {
     return await look();
@@ -215,11 +202,13 @@ export async function listOurs(
 ): Promise<{ name: string; vmid: number }[]> {
   const { proven } = await runState(pve);
   const tagged = (await listVms(pve)).filter(({ tags }) => tags.some((tag) => tag.toLowerCase() === owner.mark));
+  const absent = await absentNodes(pve.ctx);
   const verdicts = await Promise.all(
     tagged.map(async (guest) => {
       if (guest.template && kind === 'vm') return false;
       // What cannot be read must not pass for gone. Its removal will say why it cannot be done.
-      if (guest.offline) return guest.template === (kind === 'template');
+      if (guest.offline)
+        return guest.template === (kind === 'template') && !(guest.name === undefined && absent.has(guest.node));
       const known = proven.get(guest.vmid);
       if (known !== undefined) return known === `${owner.name} ${kind}`;
       const vm = { ...guest, pool: guest.pool, running: false, ...(await readConfig(pve, guest)) };

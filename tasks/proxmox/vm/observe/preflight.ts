@@ -12,6 +12,7 @@ import {
 } from '../../../../lib/clients/proxmox/index.ts';
 import { IchorError } from '../../../../lib/sdk/index.ts';
 import { mayBeMissing } from '../../../shared/may-be-missing.ts';
+import { listPciMappings } from '../../shared/pci-mappings.ts';
 import { isRootOnly, privilegesFor } from '../keys.ts';
 import { type Config, DRIVE_SLOT, NIC_SLOT, parseDrive, parseNic, storageOf } from '../model.ts';
 import type { Values } from '../plan/edit.ts';
@@ -41,8 +42,15 @@ async function requireOnVm(pve: ProxmoxReader, site: Site, needs: readonly Need[
   await requirePrivileges(pve, aclPath(site.vmid), lacking, `${verb} ${site.name}`);
 }
 
-export async function requireSpace(pve: ProxmoxReader, node: string, storage: string): Promise<void> {
-  const { shared } = await requireStorage(pve, node, storage, 'images');
+const RAW_ONLY = ['lvmthin', 'zfspool', 'zfs', 'rbd', 'btrfs'];
+
+export async function requireSpace(pve: ProxmoxReader, node: string, storage: string, format = 'raw'): Promise<void> {
+  const { shared, type } = await requireStorage(pve, node, storage, 'images');
+  if (format !== 'raw' && RAW_ONLY.includes(type)) {
+    throw new IchorError(`storage ${storage} is ${type}, and holds no ${format}`, {
+      hint: 'Leave the format out, or use a storage of files.',
+    });
+  }
   if (!shared) (await runState(pve)).unshared.add(storage);
   await requirePrivileges(pve, `/storage/${storage}`, ['Datastore.AllocateSpace'], 'make a disk there');
 }
@@ -63,21 +71,19 @@ async function requireFile(pve: ProxmoxReader, node: string, volume: string, con
 }
 
 async function checkDrive(pve: ProxmoxReader, node: string, value: string): Promise<void> {
-  const { file = '', media, 'import-from': image } = parseDrive(value);
-  if (/:([\d.]+|cloudinit)$/.test(file)) await requireSpace(pve, node, storageOf(file) ?? '');
+  const { file = '', media, format, 'import-from': image } = parseDrive(value);
+  if (/:([\d.]+|cloudinit)$/.test(file)) await requireSpace(pve, node, storageOf(file) ?? '', format);
   else if (media === 'cdrom' && file.includes(':iso/')) await requireFile(pve, node, file, 'iso');
   if (image?.includes(':import/')) await requireFile(pve, node, image, 'import');
 }
 
-const mappingList = z.array(z.object({ id: looseText, map: z.array(z.string()).default([]) }));
-
 async function requireMapping(pve: ProxmoxReader, node: string, name: string): Promise<void> {
   await requirePrivileges(pve, `/mapping/pci/${name}`, ['Mapping.Use'], `pass ${name} through`);
-  const all = await pve.get('/cluster/mapping/pci', mappingList);
-  const here = all.filter(({ map }) => map.some((entry) => parseProperties(entry).node === node)).map(({ id }) => id);
-  if (here.includes(name)) return;
+  const all = await listPciMappings(pve);
+  const here = all.filter(({ devices }) => devices.some((device) => device.node === node)).map((one) => one.name);
+  if (here.includes(name) || (pve.ctx.check && pve.ctx.planned.has(`devices of ${name} on ${node}`))) return;
   throw new IchorError(`there is no PCI mapping ${name} for node ${node}`, {
-    hint: `Add it under Datacenter > Resource Mappings. ${choices(name, here)}`,
+    hint: `ensure-pci-mapping makes one. ${choices(name, here)}`,
   });
 }
 

@@ -57,6 +57,7 @@ const liveVm = z.object({
   name: looseText.optional(),
   status: z.string(),
   template: looseFlag.default(false),
+  maxmem: looseNumber.default(0),
   lock: z.string().optional(),
 });
 const liveList = z.array(liveVm).transform((vms) => new Map(vms.map((vm) => [vm.vmid, vm])));
@@ -80,10 +81,15 @@ export async function isBuilding(pve: ProxmoxReader, node: string): Promise<bool
   return tasks.some(({ type }) => /^qm(create|clone|destroy)$/.test(type));
 }
 
+export async function isMigrating(pve: ProxmoxReader, { node, vmid }: Place): Promise<boolean> {
+  const tasks = await pve.get(apiPath`/nodes/${node}/tasks`, taskList, { source: 'active', vmid });
+  return tasks.some(({ type }) => type === 'qmigrate');
+}
+
 /** The locks of a VM whose configuration is not whole. */
 export const BUILD_LOCKS = ['create', 'clone', 'destroyed'];
 
-export function unlockHint({ node, vmid }: Place): string {
+function unlockHint({ node, vmid }: Place): string {
   return `If no task is working on it, run "qm unlock ${vmid}" on ${node}.`;
 }
 
@@ -99,4 +105,10 @@ export async function reread(pve: ProxmoxReader, vm: Vm): Promise<Vm> {
     throw new NotYet(`it is locked (${lock})`);
   };
   return pve.ctx.waitFor(`VM ${vm.vmid}`, attempt, { timeoutMs: 120_000, hint: unlockHint(vm) });
+}
+
+const snapshotList = z.array(z.object({ name: looseText, description: looseText.default('') }));
+
+export async function listSnapshots(pve: ProxmoxReader, place: Place): Promise<z.output<typeof snapshotList>> {
+  return (await pve.get(vmPath(place, '/snapshot'), snapshotList)).filter(({ name }) => name !== 'current');
 }

@@ -35,18 +35,44 @@ function addressOf(params: VmParams, { found, address }: Observed, unapplied: re
 
 export function resultOf(params: VmParams, observed: Observed, unapplied: readonly Change[]): Vars {
   const { name } = params;
-  const { found, node } = observed;
+  const { found, node, stranded, wanted } = observed;
+  const parked = params.state === 'stopped';
+  if (stranded) {
+    const macs = macsOf(params, observed, unapplied);
+    return {
+      name,
+      exists: true,
+      vmid: stranded.vmid,
+      node,
+      status: 'stopped',
+      parked,
+      uuid: null,
+      macs,
+      address: null,
+    };
+  }
   if (!found && unapplied.length === 0) {
-    return { name, exists: false, vmid: null, node: null, status: 'absent', uuid: null, macs: {}, address: null };
+    return {
+      name,
+      exists: false,
+      vmid: null,
+      node: null,
+      status: 'absent',
+      parked,
+      uuid: null,
+      macs: {},
+      address: null,
+    };
   }
   const removal = unapplied.some(({ action, field }) => action === 'delete' && field === undefined);
   const powerChanges = !found || removal || unapplied.some(({ field }) => field === 'state');
   return {
     name,
     exists: found !== undefined,
-    vmid: found?.vm.vmid ?? params.vmid ?? UNKNOWN,
+    vmid: found?.vm.vmid ?? wanted.vmid ?? UNKNOWN,
     node,
     status: powerChanges ? UNKNOWN : found.vm.running ? 'running' : 'stopped',
+    parked,
     uuid: !found || found.standing === 'unfinished' ? UNKNOWN : (uuidOf(found.vm.config) ?? null),
     macs: macsOf(params, observed, unapplied),
     address: removal ? UNKNOWN : addressOf(params, observed, unapplied),

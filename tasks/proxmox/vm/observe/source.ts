@@ -2,7 +2,8 @@ import { choices, listStorages, type ProxmoxReader, requireStorage } from '../..
 import { IchorError, isUnknown } from '../../../../lib/sdk/index.ts';
 import { DRIVE_SLOT, labelOf, parseDrive, slotsOf, storageOf, type Vm } from '../model.ts';
 import type { VmParams } from '../params/vm.ts';
-import { listVms, readVm } from './find.ts';
+import { readVm } from './find.ts';
+import { listVms } from './list.ts';
 
 /** How `ctx.planned` knows a template that cannot be cloned yet. Its id will not do, as that covers adoption too. */
 export const unmadeTemplate = (nameOrId: string | number): string => `unmade template ${nameOrId}`;

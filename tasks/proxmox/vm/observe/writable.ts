@@ -1,4 +1,5 @@
 // What Proxmox refuses only when it is written, by which time a run has made other changes.
+
 import * as z from 'zod';
 import { cpuModels, looseText, type ProxmoxReader, requireTagAccess } from '../../../../lib/clients/proxmox/index.ts';
 import { didYouMean } from '../../../../lib/common/suggest.ts';
@@ -6,7 +7,7 @@ import { IchorError } from '../../../../lib/sdk/index.ts';
 import { type Config, labelOf, memoryOf, parseDrive, tagsOf, type Vm } from '../model.ts';
 import type { Step, Values } from '../plan/edit.ts';
 import { parseProperties, patched } from '../properties.ts';
-import { vmPath } from './read.ts';
+import { listSnapshots, vmPath } from './read.ts';
 import type { Prospect } from './startable.ts';
 
 function checkBalloon(name: string, config: Config): void {
@@ -43,18 +44,20 @@ export async function checkWritable(pve: ProxmoxReader, before: Prospect, values
 
 const snapshotConfig = z.record(z.string(), looseText.catch(''));
 
-/** Whether the snapshot from which the VM has gone on holds the volume. */
-async function isInSnapshot(pve: ProxmoxReader, vm: Vm, volume: string): Promise<boolean> {
-  if (vm.config.parent === undefined) return false;
-  const snapshot = await pve.get(vmPath(vm, '/config'), snapshotConfig, { snapshot: vm.config.parent });
-  return Object.values(snapshot).some((value) => parseDrive(value).file === volume);
+async function snapshotHolding(pve: ProxmoxReader, vm: Vm, volume: string): Promise<string | undefined> {
+  for (const { name } of await listSnapshots(pve, vm)) {
+    const snapshot = await pve.get(vmPath(vm, '/config'), snapshotConfig, { snapshot: name });
+    if (Object.values(snapshot).some((value) => parseDrive(value).file === volume)) return name;
+  }
+  return undefined;
 }
 
 export async function checkVolumeSteps(pve: ProxmoxReader, vm: Vm, steps: readonly Step[]): Promise<void> {
   for (const { kind, key } of steps) {
     const { file = '' } = parseDrive(vm.config[key] ?? '');
-    if (kind === 'move' && (await isInSnapshot(pve, vm, file))) {
-      throw new IchorError(`${key} of ${labelOf(vm)} is in the snapshot ${vm.config.parent}, and so cannot move`, {
+    const snapshot = kind === 'move' && (await snapshotHolding(pve, vm, file));
+    if (snapshot) {
+      throw new IchorError(`${key} of ${labelOf(vm)} is in the snapshot ${snapshot}, and so cannot move`, {
         hint: "Delete the VM's snapshots first.",
       });
     }

@@ -33,8 +33,16 @@ const count = numeric(z.int().positive());
 const disk = z.strictObject({
   storage: storageName.optional().describe('Where the disk lives. A change moves it, also while the VM runs.'),
   size: sizeInMiB('G').optional().describe('Such as `32G`; a bare number is GiB. A disk grows, and never shrinks.'),
-  format: z.enum(['raw', 'qcow2', 'vmdk']).optional().describe('Only read when the disk is made or moved.'),
+  format: z
+    .enum(['raw', 'qcow2', 'vmdk'])
+    .optional()
+    .describe('For a disk that is made, cloned or moved. One that exists is not converted.'),
   import_from: orUnknown(imageVolume).optional().describe('A disk image to fill it from. Only read when it is made.'),
+  path: z
+    .string()
+    .regex(/^\/dev\/[\w./:@+#-]+$/, 'write it like /dev/disk/by-id/NAME')
+    .optional()
+    .describe("A disk of the node's own, in place of `storage` and `size`. Only root@pam may attach one."),
   iso: field(orUnknown(isoVolume), 'Makes the slot a CD drive with this ISO. `none` or null leaves it empty.'),
   cache: field(z.enum(['none', 'writethrough', 'writeback', 'unsafe', 'directsync']), 'The cache mode.'),
   aio: field(z.enum(['native', 'threads', 'io_uring']), 'The I/O interface.'),
@@ -63,6 +71,7 @@ function fits(slot: string, drive: Disk, name: string): boolean {
   if (slot === 'efidisk0') return ['storage', 'format', 'efitype', 'pre_enrolled_keys'].includes(name);
   if (slot === 'tpmstate0') return ['storage', 'version'].includes(name);
   if (drive.iso !== undefined) return name === 'iso' && !slot.startsWith('virtio');
+  if (drive.path !== undefined && ['storage', 'size', 'format', 'import_from'].includes(name)) return false;
   if (name === 'ssd') return !slot.startsWith('virtio');
   if (name === 'iothread' || name === 'ro') return /^(scsi|virtio)/.test(slot);
   return !['efitype', 'pre_enrolled_keys', 'version'].includes(name);
@@ -77,7 +86,8 @@ export const disks = z
     for (const [slot, drive] of Object.entries(drives)) {
       if (drive === null) continue;
       for (const name of Object.keys(drive).filter((key) => !fits(slot, drive, key))) {
-        const what = drive.iso === undefined || name === 'iso' ? slot : 'a CD drive';
+        const own = drive.path === undefined || name === 'path' ? slot : 'a disk with a path';
+        const what = drive.iso === undefined || name === 'iso' ? own : 'a CD drive';
         check.addIssue({ code: 'custom', path: [slot, name], message: `${what} does not take ${name}` });
       }
     }

@@ -5,6 +5,7 @@ import { meantKey } from '../keys.ts';
 import { DRIVE_SLOT, NIC_SLOT } from '../model.ts';
 import { cloudInit, isCidr } from './cloud-init.ts';
 import { disks, field, networks, pciDevices } from './devices.ts';
+import { placement } from './placement.ts';
 
 export const vmName = z
   .string()
@@ -73,6 +74,8 @@ const shape = {
   name: vmName.describe("The VM's name. Default: the host's."),
   vmid: vmId.nullish().describe('Its id. Without one the VM is found by name, and made with the next free id.'),
   node: nodeName.nullish().describe('Where it is made. A VM that has moved is followed. Default: `proxmox_node`.'),
+  migrate: flag.default(false).describe('Moves a VM that is elsewhere to `node`, as it runs if that can be done.'),
+  placement: placement.optional().describe('The result of `place-vm`, which outranks `node` and may stop the VM.'),
   state: z
     .enum(['running', 'stopped', 'present', 'absent'])
     .default('running')
@@ -106,7 +109,8 @@ const shape = {
     z
       .string()
       .max(8000)
-      .refine((text) => !text.includes('<!-- ichor:'), 'cannot hold an ownership stamp'),
+      .refine((text) => !text.includes('<!-- ichor:'), 'cannot hold an ownership stamp')
+      .refine((text) => text.trimEnd() !== '0', 'cannot be a lone 0, which Proxmox takes for none'),
     'Its notes.',
   ),
 
@@ -137,21 +141,32 @@ const shape = {
   force_stop: flag.default(false).describe('Cuts the power when the guest has not shut down in time.'),
 };
 
-const NEVER_COMPARED = /^(name|vmid|node|clone|full_clone|ignore_.*|address(_.*)?|shutdown_timeout|force_stop)$/;
+const NEVER_COMPARED =
+  /^(name|vmid|node|migrate|placement|clone|full_clone|ignore_.*|address(_.*)?|shutdown_timeout|force_stop)$/;
 
-export const vmParams = z.strictObject(shape).superRefine((params, check) => {
-  const refuse = (path: (string | number)[], message: string): void =>
-    check.addIssue({ code: 'custom', path, message });
-  const declared: Record<string, unknown> = { ...params, ...params.hostpci, ...params.cloud_init };
-  for (const key of Object.keys(params.options)) {
-    if (declared[key] !== undefined) refuse(['options', key], 'is also set by its own parameter');
-  }
-  const comparable = [...Object.keys(shape), ...Object.keys(params.options), ...Object.keys(params.hostpci)];
-  for (const [index, path] of params.ignore_changes.entries()) {
-    const [head = ''] = path.split('.');
-    const known = DRIVE_SLOT.test(head) || NIC_SLOT.test(head) || comparable.includes(head);
-    if (!known || NEVER_COMPARED.test(head)) refuse(['ignore_changes', index], `"${path}" is nothing that is compared`);
-  }
-});
+export const vmParams = z
+  .strictObject(shape)
+  .superRefine((params, check) => {
+    const refuse = (path: (string | number)[], message: string): void =>
+      check.addIssue({ code: 'custom', path, message });
+    const declared: Record<string, unknown> = { ...params, ...params.hostpci, ...params.cloud_init };
+    for (const key of Object.keys(params.options)) {
+      if (declared[key] !== undefined) refuse(['options', key], 'is also set by its own parameter');
+    }
+    const comparable = [...Object.keys(shape), ...Object.keys(params.options), ...Object.keys(params.hostpci)];
+    for (const [index, path] of params.ignore_changes.entries()) {
+      const [head = ''] = path.split('.');
+      const known = DRIVE_SLOT.test(head) || NIC_SLOT.test(head) || comparable.includes(head);
+      if (!known || NEVER_COMPARED.test(head))
+        refuse(['ignore_changes', index], `"${path}" is nothing that is compared`);
+    }
+  })
+  .overwrite((params) => {
+    const { placement: placed, state, onboot } = params;
+    if (!placed?.node) return params;
+    // It must not start with its node, which is about to be rebooted.
+    const parked = placed.parked && state !== 'absent' && { state: 'stopped' as const, onboot: onboot && false };
+    return { ...params, node: placed.node, migrate: placed.moves, ...parked };
+  });
 
 export type VmParams = z.output<typeof vmParams>;

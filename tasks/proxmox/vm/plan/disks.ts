@@ -39,7 +39,17 @@ const ROUNDING_MIB = 4;
 const CLOUD_INIT_SLOTS = ['ide2', 'ide0', 'ide3', 'ide1', 'sata5', 'sata4'];
 
 function optionsOf(disk: Disk): Record<string, string | null> {
-  const { storage: _a, size: _b, format: _c, import_from: _d, iso: _e, discard, pre_enrolled_keys, ...rest } = disk;
+  const {
+    storage: _a,
+    size: _b,
+    format: _c,
+    import_from: _d,
+    iso: _e,
+    path: _f,
+    discard,
+    pre_enrolled_keys,
+    ...rest
+  } = disk;
   const trim = typeof discard === 'boolean' ? (discard ? 'on' : 'ignore') : discard;
   return wireProperties({ ...rest, discard: trim, 'pre-enrolled-keys': pre_enrolled_keys });
 }
@@ -49,6 +59,7 @@ export function newDrive(slot: string, disk: Disk): string | Unknown | IchorErro
   const { storage, size, format, import_from: image, iso } = disk;
   if (isUnknown(iso) || isUnknown(image)) return UNKNOWN;
   if (iso !== undefined) return printDevice(slot, { file: iso ?? 'none', media: 'cdrom' });
+  if (disk.path !== undefined) return printDevice(slot, patched({ file: disk.path }, optionsOf(disk)));
   const gib = slot in AT_CREATION ? 1 : image === undefined ? size && size / 1024 : 0;
   if (storage === undefined || gib === undefined) {
     return new IchorError(`${slot} is a new disk, and needs ${storage === undefined ? 'a storage' : 'a size'}`, {
@@ -67,7 +78,12 @@ export function shownDrive(slot: string, disk: Disk): string | Unknown {
   const { storage, size, format, import_from: image, iso } = disk;
   if (iso !== undefined) return iso ?? 'none';
   if (isUnknown(image)) return UNKNOWN;
-  const source = wireProperties({ file: storage, size: size && printSize(size), format, 'import-from': image });
+  const source = wireProperties({
+    file: disk.path ?? storage,
+    size: size && printSize(size),
+    format,
+    'import-from': image,
+  });
   return printDevice(slot, patched({}, { ...source, ...optionsOf(disk) }));
 }
 
@@ -123,13 +139,19 @@ function mediumEdits({ vm }: Comparison, key: string, drive: Properties, iso: st
   return [{ action: 'update', field: `${key}.iso`, from: drive.file, to: iso, live, step: { ...step, value } }];
 }
 
-function volumeEdits({ vm }: Comparison, key: string, drive: Properties, disk: Disk): Edit[] {
+/** A volume that is no file is raw. */
+export const formatOf = ({ file = '' }: Properties): string => /\.(qcow2|vmdk)$/.exec(file)?.[1] ?? 'raw';
+
+function volumeEdits({ vm, fresh }: Comparison, key: string, drive: Properties, disk: Disk): Edit[] {
   const edits: Edit[] = [];
   const storage = storageOf(drive.file);
   if (disk.storage !== undefined && disk.storage !== storage) {
     const step = { kind: 'move', key, storage: disk.storage, format: disk.format } as const;
     const live = key !== 'tpmstate0';
     edits.push({ action: 'update', field: `${key}.storage`, from: storage, to: disk.storage, live, step });
+  } else if (fresh && storage !== undefined && disk.format !== undefined && disk.format !== formatOf(drive)) {
+    const step = { kind: 'move', key, storage, format: disk.format } as const;
+    edits.push({ action: 'update', field: `${key}.format`, from: formatOf(drive), to: disk.format, live: true, step });
   }
   const size = parseSize(drive.size);
   if (disk.size === undefined || size === undefined) return edits;
@@ -163,7 +185,8 @@ function driveEdits(comparison: Comparison, key: string, disk: Disk | null): Edi
   if (present === undefined) return disk === null ? [] : [addition(comparison, key, disk)];
   const drive = parseDrive(present);
   const isCd = drive.media === 'cdrom';
-  const attachedByOther = !isCd && !isOwnVolume(drive.file, vm.vmid);
+  const isDeclaredPath = disk?.path !== undefined && disk.path === drive.file;
+  const attachedByOther = !isCd && !isDeclaredPath && !isOwnVolume(drive.file, vm.vmid);
   const taken = (by: string): Edit[] => {
     const hint = `Use another slot, or add ${key} to ignore_changes.`;
     return [refusal(key, key, new IchorError(`${key} of ${labelOf(vm)} holds ${by}`, { hint }))];
@@ -176,6 +199,7 @@ function driveEdits(comparison: Comparison, key: string, disk: Disk | null): Edi
   if (isCloudInit(drive)) return taken('its cloud-init drive');
   if (isCd !== (disk.iso !== undefined)) return taken(isCd ? 'a CD drive' : `the disk ${drive.file}`);
   if (isCd) return mediumEdits(comparison, key, drive, disk.iso ?? 'none');
+  if (disk.path !== undefined && !isDeclaredPath) return taken(`the disk ${drive.file}`);
   const edits = [...optionEdits(comparison, key, drive, disk), ...volumeEdits(comparison, key, drive, disk)];
   return attachedByOther && edits.length > 0 ? taken(`${drive.file}, which something else attached`) : edits;
 }

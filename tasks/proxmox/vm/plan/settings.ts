@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { isUnknown, type Unknown } from '../../../../lib/sdk/index.ts';
 import { familyOf } from '../keys.ts';
+import type { Config } from '../model.ts';
 import { hotplugs, memoryOf } from '../model.ts';
 import { keyLines } from '../params/cloud-init.ts';
 import type { VmParams } from '../params/vm.ts';
@@ -89,6 +90,9 @@ const DEFAULTS: Properties = {
 export const CLOUD_INIT_KEY = /^(ci(user|password|type|upgrade|custom)|sshkeys|nameserver|searchdomain|ipconfig\d+)$/;
 const ALWAYS_LIVE = /^(onboot|protection|startup|shares|cpulimit|cpuunits|hookscript|vmstatestorage|migrate_.*)$/;
 
+/** Proxmox lowers what is above it. */
+const MOST_CPU_UNITS = 10_000;
+
 const bareOf = (key: string): string => BARE_PROPERTY[familyOf(key)] ?? '';
 
 type Declared = VmParams['options'][string] | Unknown | undefined;
@@ -163,7 +167,9 @@ function isSame(key: string, present: string | undefined, wanted: string | null)
   if (wanted === null) return present === undefined;
   const actual = present ?? DEFAULTS[key];
   if (actual === undefined) return false;
-  if (key === 'cipassword') return true;
+  // A 1 asks for any id.
+  if (key === 'cipassword' || (key === 'vmgenid' && wanted === '1' && actual !== '0')) return true;
+  if (key === 'cpuunits' && Number(actual) === Math.min(Number(wanted), MOST_CPU_UNITS)) return true;
   if (key === 'sshkeys') return decodeKeys(actual).sort().join() === decodeKeys(wanted).sort().join();
   if (key === 'hotplug') {
     const features = ['network', 'disk', 'usb', 'memory', 'cpu', 'cloudinit'] as const;
@@ -196,12 +202,16 @@ export function shownSetting(key: string, text: string | Unknown | null | undefi
   return key === 'sshkeys' ? decodeKeys(text).map(fingerprint) : shown(key, text);
 }
 
+const isPinnedForWindows = ({ ostype = '', machine = '' }: Config): boolean =>
+  ostype.startsWith('w') && /^pc-i440fx-[^,]+$/.test(machine);
+
 export function settingEdits({ params, vm }: Comparison): Edit[] {
   return declaredSettings(params).flatMap((setting): Edit[] => {
     const { key, field, under } = setting;
     const present = vm.config[key];
     const value = textOf(setting, present);
     if (!isUnknown(value) && isSame(key, present, value)) return [];
+    if (key === 'machine' && value === null && isPinnedForWindows(vm.config)) return [];
     // Only a dry run gets here with an unknown, and it takes no step.
     const text = isUnknown(value) ? '' : value;
     const from = shownSetting(key, present ?? DEFAULTS[key]);

@@ -9,11 +9,13 @@ import {
   putOnStorage,
 } from '../../../../lib/clients/proxmox/index.ts';
 import type { ReadContext } from '../../../../lib/sdk/index.ts';
+import { absentNodes } from '../../shared/absent-nodes.ts';
 import { postVm, withId } from '../apply/create.ts';
 import { DRIVE_SLOT, labelOf, type Owner, parseDrive, slotsOf, type Vm } from '../model.ts';
 import { checkedEdits } from '../observe/editable.ts';
-import { type Found, findVm, listVms } from '../observe/find.ts';
+import { type Found, findVm } from '../observe/find.ts';
 import { claimId } from '../observe/ids.ts';
+import { listVms } from '../observe/list.ts';
 import { checkValues, requirePool } from '../observe/preflight.ts';
 import { vmPath } from '../observe/read.ts';
 import { storagesOf } from '../observe/source.ts';
@@ -32,6 +34,8 @@ export interface ObservedTemplate {
   edits?: Edit[];
   /** Linked clones that stay depend on its disks. */
   inUse?: boolean;
+  /** It is, or may be, on a node that is off for maintenance. */
+  isAway?: boolean;
 }
 
 async function checkCreation(pve: ProxmoxReader, params: TemplateParams, owner: Owner, node: string): Promise<void> {
@@ -61,11 +65,22 @@ async function isInUse(pve: ProxmoxReader, template: Vm): Promise<boolean> {
   return staying.length > 0;
 }
 
+async function isAway(pve: ProxmoxReader, { name }: TemplateParams, owner: Owner): Promise<boolean> {
+  const absent = await absentNodes(pve.ctx);
+  const all = absent.size > 0 ? await listVms(pve) : [];
+  if (all.some((vm) => vm.name === name && !vm.offline)) return false;
+  const away = all.filter(
+    ({ node, offline, tags }) => offline && absent.get(node) === 'maintenance' && tags.includes(owner.mark),
+  );
+  return away.some((vm) => (vm.name ?? name) === name);
+}
+
 export async function observeTemplate(params: TemplateParams, ctx: ReadContext): Promise<ObservedTemplate> {
   const { name, vmid } = params;
   const owner = await ctx.cluster();
   const pve = await proxmoxReader(ctx);
   if (vmid && !ctx.removing) await claimId(pve, vmid, name);
+  if (!ctx.removing && (await isAway(pve, params, owner))) return { owner, found: undefined, node: null, isAway: true };
   const found = await findVm(pve, { ...params, owner, kind: 'template' });
   if (ctx.removing) {
     return { owner, found, node: found?.vm.node ?? null, inUse: found && (await isInUse(pve, found.vm)) };
@@ -109,7 +124,7 @@ export async function createTemplate(
   });
 
   const config = creationConfig(asNewVm(params, volume), owner);
-  const vmid = await withId(pve, { ...params, owner, kind: 'template' }, (id) => {
+  const vmid = await withId(pve, { ...params, owner, kind: 'template', node }, (id) => {
     const stamp = printStamp({ cluster: owner.name, kind: 'template', vmid: id, image: filename, origin });
     const mark = {
       name: params.name,

@@ -1,0 +1,21 @@
+# What comes between the token and the VMs. The settings role of the playbook gives the ichor_* variables.
+- name: Privileges for the features in use
+  tags: [access]
+  ensure-privileges: { token: "ichor@pve!{{ cluster_name }}", privileges: "{{ ichor_privileges }}" }
+  run_once: true
+
+- name: Pool
+  ensure-pool: { name: "{{ vm_pool }}" }
+  when: vm_pool | default(none) is truthy
+
+- name: Node and address
+  place-vm:
+    vm: "{{ ichor_vm_needs }}"
+    migrate: "{{ vm_migrate | default(false, true) }}"
+    group: "{{ group_names | join(' ') }}"
+    votes: "{{ ichor_voter_group in group_names }}"
+    ip: "{{ ip | default(none, true) }}"
+    ip_range: "{{ ip_range | default(none, true) }}"
+    reserved: "{{ [gateway | default(none), cluster_vip | default(none), nameservers | default([], true)] | flatten }}"
+    region: "{{ node_topology_labels | default(false, true) }}"
+  register: ichor_placement
