@@ -7,6 +7,7 @@ import {
   entitledWriter,
   looseFlag,
   looseText,
+  ProxmoxError,
   proxmoxReader,
   requireEntitled,
   wordList,
@@ -102,6 +103,15 @@ const listJobs = (pve: ProxmoxReader): Promise<Job[]> => pve.get('/cluster/backu
 const jobPath = (name: string): string => apiPath`/cluster/backup/${name}`;
 const toChange = (storage?: string): Rights[] => [['/', 'Sys.Modify'], ...(storage ? toDeleteFrom(storage) : [])];
 
+async function requireSchedule(pve: ProxmoxReader, schedule: string): Promise<void> {
+  await pve.get('/cluster/jobs/schedule-analyze', z.unknown(), { schedule }).catch((error: unknown) => {
+    if (!(error instanceof ProxmoxError && error.status === 400)) throw error;
+    throw new IchorError(`Proxmox cannot read the schedule "${schedule}"`, {
+      hint: 'Write it like "02:30", "sat 03:00" or "daily".',
+    });
+  });
+}
+
 /** Proxmox takes a job with a missing VM or an unfit storage, and fails each night. */
 async function refuseUnfit(
   pve: ProxmoxReader,
@@ -113,6 +123,7 @@ async function refuseUnfit(
       hint: 'See "ichor doc ensure-backup-job".',
     });
   }
+  if (schedule && schedule !== found?.schedule) await requireSchedule(pve, schedule);
   for (const vm of vms ?? []) await findNamed(pve, vm);
   if (pool && pool !== found?.pool) await requirePool(pve, pool);
   if (!storage || storage === found?.storage || mayBeMissing(pve.ctx, contentOn(storage, 'backup'))) return;

@@ -12,7 +12,10 @@ let loaded = null;
 function schemas() {
   loaded ??= Object.entries(FILES).map(([version, file]) => {
     const calls = Object.entries(JSON.parse(readFileSync(join(schemaFolder, file), 'utf8'))).map(([name, call]) => {
-      const source = name.replace(/\{(\w+)\}/g, (_, key) => `(?<${key}>${key === 'volume' ? '.+' : '[^/]+'})`);
+      const source = name.replace(
+        /\{(\w+)\}/g,
+        (_, key) => `(?<${key}>${['volume', 'cidr'].includes(key) ? '.+' : '[^/]+'})`,
+      );
       return { name, pattern: new RegExp(`^${source}$`), properties: call.parameters?.properties ?? {} };
     });
     return { version, calls };
@@ -72,7 +75,10 @@ function callProblems(calls, line, params) {
 }
 
 /** Calls that Proxmox has, and that the extracts of its schemas leave out. */
-const NOT_EXTRACTED = /^GET \/(cluster\/mapping\/|access\/domains)/;
+const NOT_EXTRACTED = /^GET \/(cluster\/(mapping|jobs)\/|access\/domains|nodes\/[^/]+\/firewall\/rules)/;
+
+/** A sandbox of version 8 refuses these, so a run that sends them there fails. */
+const ONLY_ON_9 = /^\w+ \/cluster\/ha\/rules/;
 
 const CLOUDSTACK_COMMON = /^(command|apiKey|response|signature|signatureVersion|expires)$/;
 const CLOUDSTACK_SHAPES = {
@@ -113,7 +119,8 @@ export function schemaProblems(requests) {
     if (service === 'cloudstack') return cloudstackProblems(path, params).map((problem) => `${path}: ${problem}`);
     const line = `${method} ${path.replace('/api2/json', '')}`;
     if (service !== 'proxmox' || NOT_EXTRACTED.test(line)) return [];
-    return schemas().flatMap(({ version, calls }) =>
+    const releases = schemas().filter(({ version }) => version === '9' || !ONLY_ON_9.test(line));
+    return releases.flatMap(({ version, calls }) =>
       callProblems(calls, line, params).map((problem) => `${line} on ${version}: ${problem}`),
     );
   });

@@ -94,7 +94,11 @@ export async function chooseNode(pve: ProxmoxReader, name?: string): Promise<str
   const node = nodes.find((candidate) => name === undefined || candidate.name === name);
   if (!node) throw new IchorError(`Proxmox has no node ${name}`, { hint: choices(name ?? '', names) });
   if (node.online) return node.name;
-  throw offlineError(pve, `the Proxmox node ${node.name} is offline`, 'Bring it back, or choose another node.');
+  throw offlineError(
+    pve,
+    `the Proxmox node ${node.name} is offline`,
+    'Bring it back, or choose another node. If it is off for a while or for good, list it in proxmox_maintenance or proxmox_lost.',
+  );
 }
 
 /** A task that is only observed for its result is deferred instead, so that hosts on other nodes can be looked after. */

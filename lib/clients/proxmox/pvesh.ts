@@ -1,30 +1,20 @@
-import { text } from 'node:stream/consumers';
 import pLimit from 'p-limit';
 import { IchorError, NotYet, type ReadContext } from '../../sdk/index.ts';
-import { quote } from '../host/quote.ts';
 import { ConnectionLost, parseDestination, type SshConnection, sshConnection } from '../ssh/index.ts';
 import { ProxmoxError, type Refusal } from './errors.ts';
+import { NOT_FOUND, type Output, PveshRunner } from './pvesh-runner.ts';
 import { type ApiCall, type CallContext, describeCall, paramEntries, type Transport } from './wire.ts';
 
 const VERBS = { GET: 'get', POST: 'create', PUT: 'set', DELETE: 'delete' } as const;
-/** Each call starts Perl and loads the whole API. */
+/** Each call is a process on the node. */
 const IN_FLIGHT = 3;
 const READ_MS = 60_000;
 /** pvesh runs a task in the foreground, and a download may take long. */
 const WRITE_MS = 2 * 3_600_000;
-const NOT_FOUND = 127;
 
-interface Output {
-  code: number;
-  stdout: string;
-  stderr: string;
-}
-
-function commandLine({ method, path, params }: ApiCall): string {
+function wordsOf({ method, path, params }: ApiCall): string[] {
   const options = paramEntries(params).flatMap(([name, value]) => [`--${name}`, value]);
-  const words = ['pvesh', VERBS[method], decodeURIComponent(path), ...options, '--output-format', 'json'];
-  // pvesh decodes its arguments by the locale, and a session that is sent none may have only ASCII.
-  return `LC_ALL=C.UTF-8 ${words.map(quote).join(' ')}`;
+  return [VERBS[method], decodeURIComponent(path), ...options, '--output-format', 'json'];
 }
 
 /** The reply is the last line, after a task's log. From another node, log and reply come joined in one JSON string. */
@@ -53,11 +43,14 @@ class Pvesh implements Transport {
   readonly identity = 'root@pam';
   readonly exposesParams = true;
   readonly #inFlight = pLimit(IN_FLIGHT);
+  readonly runner: PveshRunner;
 
   constructor(
     readonly key: string,
     private readonly ssh: SshConnection,
-  ) {}
+  ) {
+    this.runner = new PveshRunner(ssh);
+  }
 
   async send(ctx: CallContext, call: ApiCall): Promise<unknown> {
     if (call.file) {
@@ -79,12 +72,6 @@ class Pvesh implements Transport {
 
   async #run({ signal }: CallContext, call: ApiCall): Promise<Output> {
     signal.throwIfAborted();
-    const started = await this.ssh.start(commandLine(call)).catch((error: unknown) => {
-      // A node that does not answer is a failure, and no machine that is yet to be made.
-      if (!(error instanceof NotYet)) throw error;
-      throw new IchorError(`Proxmox does not answer over SSH: ${error.message}`, { hint: 'Check proxmox_ssh.' });
-    });
-    started.stdin.end();
     let giveUp = (): void => {};
     const givenUp = new Promise<never>((_, reject) => {
       giveUp = (): void => reject(signal.aborted ? signal.reason : new ConnectionLost('pvesh did not end in time'));
@@ -92,16 +79,16 @@ class Pvesh implements Transport {
     const timer = setTimeout(giveUp, call.method === 'GET' ? READ_MS : WRITE_MS);
     signal.addEventListener('abort', giveUp);
     try {
-      const ended = Promise.all([started.exit, text(started.stdout), text(started.stderr)]);
-      const [code, stdout, stderr] = await Promise.race([ended, givenUp]);
-      return { code, stdout, stderr };
+      return await this.runner.run(wordsOf(call), givenUp);
     } catch (error) {
+      // A node that does not answer is a failure, and no machine that is yet to be made.
+      if (error instanceof NotYet)
+        throw new IchorError(`Proxmox does not answer over SSH: ${error.message}`, { hint: 'Check proxmox_ssh.' });
       if (!(error instanceof ConnectionLost)) throw error;
       throw new ProxmoxError(call, { status: 0, reason: error.message }, this.identity);
     } finally {
       clearTimeout(timer);
       signal.removeEventListener('abort', giveUp);
-      started.close();
     }
   }
 }
@@ -109,5 +96,9 @@ class Pvesh implements Transport {
 export async function pveshTransport(ctx: ReadContext, destination: string): Promise<Transport> {
   const ssh = await sshConnection(ctx, parseDestination(destination));
   const key = `pvesh ${ssh.label}`;
-  return ctx.shared(key, () => new Pvesh(key, ssh));
+  return ctx.shared(
+    key,
+    () => new Pvesh(key, ssh),
+    ({ runner }) => runner.close(),
+  );
 }

@@ -6,6 +6,7 @@ import { expectExit, scratch } from '../../support/ichor.ts';
 import { newerTalosctl } from '../../support/programs.ts';
 import { eventually } from '../../support/sandbox.ts';
 import { newSite } from '../../support/site.ts';
+import { HOST_JOBS } from './host-jobs.ts';
 
 const BUNDLE = 'talos-secrets.yaml';
 const MISHAPS = {
@@ -196,6 +197,7 @@ const JOBS = {
       await site.assertUnchanged();
     },
   },
+  ...HOST_JOBS,
   destroy: {
     after: 'build',
     args: ['destroy', 'site.yaml', '--allow', 'destroy'],
@@ -214,7 +216,7 @@ export const JOB_NAMES = Object.keys(JOBS).filter((name) => !JOBS[name].onlyPrep
 async function withSite(job, work) {
   const directory = join(scratch(), 'sandbox');
   if (job.after) cpSync((await undisturbed(job.after)).directory, directory, { recursive: true });
-  const site = await newSite({ after() {} }, { sandbox: { directory } });
+  const site = await newSite({ after() {} }, { sandbox: { directory, nodes: job.nodes } });
   try {
     // A copy whose Image Factory has another port needs another installer in its configs.
     const moved = job.after && (await undisturbed(job.after)).factory !== site.sandbox.vars.talos_factory_url;

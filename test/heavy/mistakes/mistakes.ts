@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { watchForHarm } from './harm.ts';
+import { hostMistakes } from './hosts.ts';
 import { filesOf, soundInventory } from './inventory.ts';
 import { projectWith } from './lane.ts';
 import { patchMistakes } from './patches.ts';
@@ -82,7 +83,7 @@ export function mistakeCases({ wide = false } = {}) {
     const key = JSON.stringify([filesOf(inventory), ...(mistake.prepare || mistake.command ? [mistake.title] : [])]);
     return !seen.has(key) && seen.add(key);
   };
-  const all = [...variableMistakes(), ...shapeMistakes(), ...patchMistakes(), ...situations()];
+  const all = [...variableMistakes(), ...shapeMistakes(), ...patchMistakes(), ...situations(), ...hostMistakes()];
   const mistakes = all.filter((mistake) => wide || !mistake.wide).filter(isNew);
   assert.ok(mistakes.length >= 200, `there are only ${mistakes.length} mistakes`);
   return mistakes.map((mistake) => ({

@@ -30,7 +30,7 @@ const OF_ANOTHER_TYPE = {
 };
 
 /** --sandbox replaces these, so that no value of theirs can lead a run anywhere. */
-const CONNECTION = /^(proxmox_(?!node)|guest_proxy|talos_factory_url|helm_charts_mirror)/;
+const CONNECTION = /^(proxmox_(?!node|maintenance|lost|extra)|guest_proxy|talos_factory_url|helm_charts_mirror)/;
 
 const WRONG_UNITS = {
   vm_memory: ['8T', 8, '8M', '8000G', 8_589_934_592],

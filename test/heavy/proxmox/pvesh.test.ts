@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
@@ -16,8 +16,15 @@ atEnd(thisFile, () => sshd.stop());
 
 const log = join(scratch(), 'pvesh.log');
 const script = fileURLToPath(new URL('pvesh.mjs', import.meta.url));
+const starts = join(scratch({ starts: '' }), 'starts');
 const words = [process.execPath, script, join(sandbox.directory, 'sandbox.json'), log].map((word) => `'${word}'`);
-writeFileSync(join(sshd.stubs, 'pvesh'), `#!/bin/sh\nexec ${words.join(' ')} "$@"\n`, { mode: 0o755 });
+const modules = scratch({ 'PVE/API2.pm': `open my $log, '>>', '${starts}'; print $log 'x'; close $log; 1;` });
+// Like the real one, it is a Perl script that loads the API.
+const programs = {
+  pvesh: `#!/usr/bin/perl\nuse PVE::API2;\nexec ${words.join(', ')}, @ARGV;\n`,
+  perl: `#!/bin/sh\nexec /usr/bin/perl -I '${modules}' "$@"\n`,
+};
+for (const [name, text] of Object.entries(programs)) writeFileSync(join(sshd.stubs, name), text, { mode: 0o755 });
 writeFileSync(log, '');
 const commands = () => readFileSync(log, 'utf8');
 
@@ -124,4 +131,37 @@ test('no token is made while the certificate that it would be used with is not t
   const options = { env, vars: { ...vars, proxmox_fingerprint: null, proxmox_ca_file: null } };
   assert.match((await lab.readOnly(2, [], options)).errors[0], /proxmox_fingerprint/);
   assert.match((await lab.readOnly(2, [], { ...options, command: 'doctor' })).stdout, /^problem +certificate/m);
+});
+
+test('four tasks load the API a few times, and do not ask what root may do', async () => {
+  const tasks = [
+    { 'ensure-role': { name: 'Few', privileges: 'VM.Audit' } },
+    { 'ensure-user': { name: 'few@pve' } },
+    { 'ensure-pool': { name: 'few' } },
+    {
+      'ensure-vm': {
+        name: 'few',
+        state: 'stopped',
+        disks: { scsi0: { storage: 'local-lvm', size: '1G' } },
+        networks: { net0: { bridge: 'vmbr0' } },
+      },
+    },
+  ];
+  const lab = project(sandbox, 'few', tasks);
+  const [loaded, sent] = [readFileSync(starts).length, commands().length];
+  assert.equal((await lab.run(0, [], overSsh())).recap.changed, 4);
+  assert.doesNotMatch(commands().slice(sent), /permissions/);
+  // One is for the run, and one for its lock. Each may rest meanwhile, and start again.
+  const loads = readFileSync(starts).length - loaded;
+  assert.ok(loads >= 1 && loads <= 6, `${loads} starts`);
+  await lab.destroy(0, overSsh());
+});
+
+test('a host that is no Proxmox node is said to be none', async (t) => {
+  for (const name of ['perl', 'pvesh']) {
+    rmSync(join(sshd.stubs, name));
+    t.after(() => writeFileSync(join(sshd.stubs, name), programs[name], { mode: 0o755 }));
+    const { errors } = await project(sandbox, 'lab', [{ 'ensure-pool': { name: 'x' } }]).run(2, [], overSsh());
+    assert.match(errors[0], /cannot run pvesh.*must name root on a Proxmox node/s);
+  }
 });

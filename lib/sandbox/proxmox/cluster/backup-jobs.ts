@@ -19,8 +19,22 @@ export const retention: Field = {
       : undefined,
 };
 
+const EVERY = /^(minutely|hourly|daily|weekly|monthly|quarterly|semi-?annually|yearly|annually)$/;
+const DAYS = /^((mon|tue|wed|thu|fri|sat|sun)[a-z]*(,|\.\.|$))+$/i;
+const DATE_OR_TIME = /^[\d*][\d*,./:-]*$/;
+
+/** Only the kinds of its words are checked, and not their numbers. */
+const schedule: Field = {
+  ...text,
+  max: 128,
+  check: (value) =>
+    value.split(/\s+/).every((word) => word === 'UTC' || [EVERY, DAYS, DATE_OR_TIME].some((kind) => kind.test(word)))
+      ? undefined
+      : `invalid calendar event '${value}'`,
+};
+
 const FIELDS: Fields = {
-  schedule: { ...text, max: 128 },
+  schedule,
   storage: storageId,
   vmid: listOf({ ...vmid, type: 'string' }),
   exclude: listOf({ ...vmid, type: 'string' }),
@@ -79,6 +93,7 @@ const requireJob = (world: World, id: string): Properties =>
   world.backupJobs.get(id) ?? badParameters({ id: `No such job '${id}'` });
 
 export const backupJobRoutes = [
+  route('GET /cluster/jobs/schedule-analyze', { params: { schedule } }, () => []),
   route('GET /cluster/backup', reading, ({ world }) => world.backupJobs.values().map(shown)),
   route('GET /cluster/backup/{job}', reading, ({ world, params }) => shown(requireJob(world, params.job))),
   route(

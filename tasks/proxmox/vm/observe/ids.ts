@@ -1,11 +1,5 @@
 import * as z from 'zod';
-import {
-  listGuests,
-  looseNumber,
-  missingPrivileges,
-  ProxmoxError,
-  type ProxmoxReader,
-} from '../../../../lib/clients/proxmox/index.ts';
+import { listGuests, looseNumber, ProxmoxError, type ProxmoxReader } from '../../../../lib/clients/proxmox/index.ts';
 import { IchorError } from '../../../../lib/sdk/index.ts';
 import type { Kind } from '../ownership.ts';
 import { runState } from '../run-state.ts';
@@ -62,11 +56,11 @@ const grantList = z.array(z.object({ path: z.string() }));
 /** A taken id that a grant of its own hides from the identity, as far as the identity may see the grants. */
 export async function findDeniedId(pve: ProxmoxReader): Promise<number | undefined> {
   if (pve.identity === 'root@pam') return undefined;
+  const { claims } = await runState(pve);
   const visible = new Set((await listGuests(pve)).map(({ vmid }) => vmid));
   const named = (await pve.get('/access/acl', grantList)).flatMap(({ path }) => /^\/vms\/(\d+)$/.exec(path)?.[1] ?? []);
   for (const vmid of new Set(named.map(Number))) {
-    if (visible.has(vmid) || (await missingPrivileges(pve, `/vms/${vmid}`, ['VM.Audit'])).length === 0) continue;
-    if (!(await isFree(pve, vmid))) return vmid;
+    if (!visible.has(vmid) && !claims.has(vmid) && !(await isFree(pve, vmid))) return vmid;
   }
   return undefined;
 }

@@ -111,7 +111,8 @@ export async function observeVm(params: VmParams, ctx: ReadContext): Promise<Obs
   const isReplaced = !ctx.removing && ctx.leaving.has(idOf(params));
   const stranded = await findStranded(pve, params, owner);
   if (stranded?.absence === 'lost' && isReplaced) return observeMissing(pve, withoutId(ctx, params), owner);
-  if (stranded && (stranded.absence === 'maintenance' || ctx.removing || ctx.resultOnly)) {
+  const awaitsSuccessor = Boolean(params.placement?.replaces);
+  if (stranded && (stranded.absence === 'maintenance' || awaitsSuccessor || ctx.removing || ctx.resultOnly)) {
     return { owner, wanted: params, found: undefined, stranded, node: stranded.node, address: null };
   }
 
