@@ -98,8 +98,8 @@ export class Cluster {
   deleteVm = Site.prototype.deleteVm;
 }
 
-export async function newCluster(t, options) {
-  return new Cluster(await startSandbox(t), options);
+export async function newCluster(t, { sandbox, ...options } = {}) {
+  return new Cluster(await startSandbox(t, sandbox), options);
 }
 
 export async function buildCluster(t, options) {

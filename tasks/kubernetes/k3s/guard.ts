@@ -1,8 +1,9 @@
 // Puts k3s and RKE2 nodes through the maintenance procedure.
+
 import { forgetHostKey, HostKeyRefused, targetDestination } from '../../../lib/clients/ssh/index.ts';
 import { type ByThen, type Guard, IchorError, type Outage } from '../../../lib/sdk/index.ts';
 import { timeToReturn } from '../maintenance/driver.ts';
-import { afterOutage, beforeOutage } from '../maintenance/guard.ts';
+import { afterOutage, beforeOutage, notLost } from '../maintenance/guard.ts';
 import { foreseeQuorum } from '../maintenance/quorum.ts';
 import {
   findKubeconfig,
@@ -49,6 +50,7 @@ async function foresee(task: NodeTask, outage: Outage, by: ByThen): Promise<void
   if (!kubeconfig) return;
   const view = await viewCluster(task, kubeconfig, name);
   foreseeQuorum(task.ctx, { name, outage, wording }, etcdIn(task, view, name, outage), by);
+  if (outage.lost && nodeNamed(view, name)?.ready) throw notLost(name);
   if (!outage.own || !by.ownTaskRan || nodeNamed(view, name)?.kubeletVersion === task.params.version) return;
   // A server that goes down before this node may be upgraded by then.
   const staying = view.nodes.filter((node) => !by.outages.some(({ machine }) => machine === node.name));

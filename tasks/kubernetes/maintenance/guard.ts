@@ -112,9 +112,8 @@ async function beforeLiveMove<Seen extends Etcd>(driver: Driver<Seen>): Promise<
 }
 
 /** Its host may only be cut off from the other hosts, and a twin would then take its name and its address. */
-function refuseLiving({ name, outage }: Driver, { alive }: Clearance<Etcd>): void {
-  if (!outage.lost || !alive) return;
-  throw new IchorError(`${name} is said to be lost, but it is running and its Node is Ready`, {
+export function notLost(name: string): IchorError {
+  return new IchorError(`${name} is said to be lost, but it is running and its Node is Ready`, {
     hint: 'Switch its host off for good, wait until the Node is not Ready, and run again. Or take the host off the list.',
   });
 }
@@ -124,7 +123,7 @@ export async function beforeOutage<Seen extends Etcd>(driver: Driver<Seen>): Pro
   const { down, drained, inTurn } = await memoryOf(driver.ctx);
   await inTurn(async () => {
     const clearance = await awaitClearance(driver);
-    refuseLiving(driver, clearance);
+    if (driver.outage.lost && clearance.alive) throw notLost(driver.name);
     // What is already down takes nothing further away, and may be why the others cannot settle.
     if (clearance.alive) await finishEarlierRestarts(driver, clearance);
     await withdraw(driver, clearance);

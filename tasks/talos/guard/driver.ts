@@ -88,6 +88,15 @@ async function leave(
   });
 }
 
+async function answersPeers(node: KubernetesNode, { via }: TalosEtcd): Promise<boolean> {
+  return (await through(via, node).status().catch(unlessSilent)) !== undefined;
+}
+
+export async function isAlive(situation: Situation, etcd: TalosEtcd): Promise<boolean> {
+  const node = nodeNamed((await seeWorkloads(situation).catch(asNotYet)).nodes, situation.hostname);
+  return node?.ready === true && answersPeers(node, etcd);
+}
+
 export function driverFor(situation: Situation<WriteContext>): Driver<TalosEtcd> {
   const { ctx, talos, params, outage, hostname, found } = situation;
   return {
@@ -102,10 +111,7 @@ export function driverFor(situation: Situation<WriteContext>): Driver<TalosEtcd>
     outlastsGuard: isMetal,
     members: () => seeEtcd(situation).catch(asNotYet),
     access: () => seeWorkloads(situation).catch(asNotYet),
-    answers: async (node, { via }) =>
-      found && !outage.lost
-        ? found.state === 'ours'
-        : (await through(via, node).status().catch(unlessSilent)) !== undefined,
+    answers: async (node, etcd) => (found && !outage.lost ? found.state === 'ours' : answersPeers(node, etcd)),
     bootId: (node, { via }) => bootId(situation, node, via).catch(asNotYet),
     leave: (etcd) => leave(situation, etcd),
     snapshot: ({ via }) => saveSnapshot(ctx, talos, via),

@@ -1,11 +1,11 @@
 // Puts Talos nodes through the maintenance procedure.
 import { type Guard, IchorError, type WriteContext } from '../../../lib/sdk/index.ts';
 import { timeToReturn } from '../../kubernetes/maintenance/driver.ts';
-import { afterOutage, beforeOutage } from '../../kubernetes/maintenance/guard.ts';
+import { afterOutage, beforeOutage, notLost } from '../../kubernetes/maintenance/guard.ts';
 import { foreseeQuorum } from '../../kubernetes/maintenance/quorum.ts';
 import { apiUrl, ownMember } from '../cluster/members.ts';
 import { asNotYet, eventually, hangUp, reach } from '../cluster/reach.ts';
-import { driverFor, seeEtcd, wording } from './driver.ts';
+import { driverFor, isAlive, seeEtcd, wording } from './driver.ts';
 import type { BatchSize, GuardParams } from './params.ts';
 import { assess, describe, type Situation } from './situation.ts';
 
@@ -39,7 +39,9 @@ export const guard: Guard<GuardParams & { role?: string; parallel_workers?: Batc
   async foresee(params, outage, by, ctx) {
     const situation = await assess(params, outage, ctx);
     if (!situation) return;
-    foreseeQuorum(ctx, { name: situation.hostname, outage, wording }, await seeEtcd(situation).catch(asNotYet), by);
+    const etcd = await seeEtcd(situation).catch(asNotYet);
+    foreseeQuorum(ctx, { name: situation.hostname, outage, wording }, etcd, by);
+    if (outage.lost && (await isAlive(situation, etcd))) throw notLost(situation.hostname);
   },
 
   async before(params, outage, ctx) {

@@ -49,8 +49,6 @@ const MISTAKES = [
   },
   {
     title: 'a move to a node whose bridge leads nowhere',
-    meanwhile: ({ sandbox }) =>
-      sandbox.control('/proxmox/node', { name: 'pve4', bridges: [{ name: 'vmbr0', ports: [] }] }),
     edit: moveWorker('pve4'),
   },
   {
@@ -71,7 +69,6 @@ export const hostMistakes = () =>
     ...mistake,
     kind: 'hosts',
     async prepare(lane) {
-      for (const name of NODES) await lane.sandbox.control('/proxmox/node', { name });
       await lane.converge(spread);
       await meanwhile?.(lane);
     },

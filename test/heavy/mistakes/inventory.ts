@@ -14,6 +14,7 @@ export function soundInventory() {
       ...{ cluster_name: CLUSTER, talos_version: 'v1.12.1', kubernetes_version: 'v1.35.0' },
       ...{ vm_cores: 4, vm_memory: '8G', vm_storage: 'vmstore', vm_os_disk: '40G', vm_data_disk: '80G', vm_vlan: 20 },
       ...{ gateway: '192.0.2.1', nameservers: ['192.0.2.1'], cluster_vip: '192.0.2.10' },
+      proxmox_node: 'pve',
       talos_data_mount: '/var/mnt/data',
       talos_patches: [{ machine: { nodeLabels: { zone: 'a' } } }],
       // Each change that is undone first waits this long for its node.

@@ -14,13 +14,14 @@ export function projectWith(edit) {
   return scratch(filesOf(inventory));
 }
 
-/** A node with the traps that wrong values can lead to. */
+/** The first node has the traps that wrong values can lead to, and the last a bridge that leads nowhere. */
 export async function bareSandbox() {
   talosctlPath();
   // A mistake may make ichor send what Proxmox must refuse.
-  const sandbox = await startSandbox({ after() {} }, { checkSchemas: false });
+  const sandbox = await startSandbox({ after() {} }, { checkSchemas: false, nodes: 4 });
   const bridges = ['vmbr0', 'vmbr1', { name: 'bare', ports: [], vlanAware: false }, { name: 'staged', active: false }];
   await sandbox.control('/proxmox/node', { name: 'pve', bridges });
+  await sandbox.control('/proxmox/node', { name: 'pve4', bridges: [{ name: 'vmbr0', ports: [] }] });
   await sandbox.api('POST', '/storage', { storage: 'small', type: 'lvm', vgname: 'small' });
   await sandbox.control('/proxmox/storage', { name: 'small', totalBytes: 100 * 2 ** 30 });
   return sandbox;

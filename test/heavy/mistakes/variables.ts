@@ -47,7 +47,7 @@ const WRONG_VALUES = {
   cluster_name: ['homelab2', 'Home Lab'],
   talos_version: ['v1.21.1', 'v1.12.10', 'v1.9.1', '1.12'],
   kubernetes_version: ['v1.53.0', 'v1.3.5', 'v1.33.0'],
-  proxmox_node: ['pve2'],
+  proxmox_node: ['pve9', 'pve2'],
   vm_cores: [400, 0],
   vm_memory: ['512M', '1G'],
   vm_storage: ['local-lvn', 'local', 'small'],

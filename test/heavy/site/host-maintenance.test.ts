@@ -120,7 +120,7 @@ test('a cluster from before placement goes through maintenance by one line, and 
 
 test('a move that cuts its node off is taken back, and no other follows', async (t) => {
   const site = await buildSite(t, { sandbox: { nodes: 2 }, controlplane: { cp: {} }, workers: { a: {}, b: {} } });
-  await site.sandbox.control('/proxmox/node', { name: 'pve2', bridges: [{ name: 'vmbr0', ports: [] }] });
+  await site.sandbox.control('/proxmox/node', { name: 'pve2', bridges: [{ name: 'vmbr0', wire: 'elsewhere' }] });
   site.vars.talos_timeout = 8;
   const before = await layoutOf(site);
   const moved = () => ({ proxmox_node: 'pve2', vm_migrate: true, vm_overrides: { address_timeout: 5 } });

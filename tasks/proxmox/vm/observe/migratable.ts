@@ -1,7 +1,7 @@
 // Whether a VM can go to another node. Proxmox finds most of this out only in the task that moves it.
 
 import type { ProxmoxReader, Rights } from '../../../../lib/clients/proxmox/index.ts';
-import { cpuModelOf, listStorages, ProxmoxError } from '../../../../lib/clients/proxmox/index.ts';
+import { cpuModelOf, listBridges, listStorages, ProxmoxError } from '../../../../lib/clients/proxmox/index.ts';
 import { IchorError } from '../../../../lib/sdk/index.ts';
 import { haObstacle } from '../../ha/config.ts';
 import type { Needs } from '../../shared/node-room.ts';
@@ -89,12 +89,23 @@ async function ofCpu(pve: ProxmoxReader, { config, node }: Vm, target: string): 
   return from === to ? {} : { cold: `it uses its node's own CPU type, and ${target} has another` };
 }
 
+const bridgesOf = ({ config }: Vm): string[] =>
+  slotsOf(config, NIC_SLOT).flatMap((slot) => parseNic(config[slot] ?? '').bridge ?? []);
+
+/** A bridge with no port joins only the guests of its own node. */
+async function ofBridges(pve: ProxmoxReader, vm: Vm, target: string): Promise<Passage> {
+  const used = bridgesOf(vm);
+  const there = used.length > 0 ? await listBridges(pve, target) : [];
+  const closed = there.find(({ name, type, ports }) => used.includes(name) && type === 'bridge' && ports.length === 0);
+  return closed ? { cold: `${closed.name} on ${target} has no port, and may cut it off` } : {};
+}
+
 export async function needsOf(pve: ProxmoxReader, vm: Vm): Promise<Needs> {
   const disks = (await localDrives(pve, vm)).filter(([, { media }]) => media !== 'cdrom');
   return {
     memory: memoryOf(vm.config),
     disks: disks.map(([, { file, size }]) => ({ storage: storageOf(file) ?? '', mib: parseSize(size) ?? 0 })),
-    bridges: slotsOf(vm.config, NIC_SLOT).flatMap((slot) => parseNic(vm.config[slot] ?? '').bridge ?? []),
+    bridges: bridgesOf(vm),
     mappings: [],
   };
 }
@@ -112,7 +123,7 @@ async function ofStart(pve: ProxmoxReader, { config, vmid }: Vm, node: string): 
 /** `room` has what other VMs are about to take. */
 export async function passageOf(pve: ProxmoxReader, vm: Vm, target: string, room = new Room(pve)): Promise<Passage> {
   const found: Passage[] = [];
-  for (const check of [ofDevices, ofVolumes, ofCpu, ofStart]) found.push(await check(pve, vm, target));
+  for (const check of [ofDevices, ofVolumes, ofCpu, ofBridges, ofStart]) found.push(await check(pve, vm, target));
   found.push({ impossible: await room.lackOn(target, await needsOf(pve, vm)) });
   const first = (kind: keyof Passage): string | undefined => found.find((one) => one[kind])?.[kind];
   return { impossible: first('impossible'), cold: first('cold') };
