@@ -3,7 +3,7 @@ import type { KubernetesNode } from '../../lib/clients/kubernetes/index.ts';
 import { kubernetesWriter, listNodes } from '../../lib/clients/kubernetes/index.ts';
 import type { Change } from '../../lib/sdk/index.ts';
 import { defineTask, NotYet } from '../../lib/sdk/index.ts';
-import { clusterDefaults, clusterParams, inCluster, patiently, reachCluster } from './support/cluster.ts';
+import { clusterParams, inCluster, patiently, reachCluster } from './support/cluster.ts';
 import type { Labelling } from './support/node-labels.ts';
 import { nodeChanges, nodeLabels, nodeTaints, updateNode } from './support/node-labels.ts';
 
@@ -66,7 +66,7 @@ export default defineTask<Params, KubernetesNode>({
     taints: [storage=true:NoSchedule]`,
   returns: { name: "The Node's name." },
   params,
-  defaultsFrom: { name: 'inventory_hostname', ...clusterDefaults },
+  defaultsFrom: { name: 'inventory_hostname' },
   lifetime: 'inside',
   needsMachine: true,
   id: (given) => `labels of ${resourceOf(given)}${inCluster(given)}`,

@@ -27,7 +27,7 @@ test('packed YAML keeps every value, the order of keys, and where each was writt
 
 test("a mistake in a copy of a shipped playbook is at the copy's line, whether or not it was edited", async () => {
   const text = readFileSync(join(ROOT, 'playbooks/site.yaml'), 'utf8');
-  const line = text.split('\n').findIndex((each) => each.includes('ensure-iso:')) + 1;
+  const line = text.split('\n').findIndex((each) => each.includes('ichor_talos_image }}')) + 1;
   const inventory = join(ROOT, 'inventory/site');
   for (const [copy, expected] of [
     [text, line],
@@ -35,6 +35,6 @@ test("a mistake in a copy of a shipped playbook is at the copy's line, whether o
   ]) {
     const cwd = scratch({ 'copy.yaml': copy });
     const result = await ichor(['validate', 'copy.yaml', '-i', inventory, '-e', 'ichor_talos_image=3'], { cwd });
-    assert.match(expectExit(result, 1).stderr, new RegExp(`^error: copy.yaml:${expected}:51: ensure-iso: talos must`));
+    assert.match(expectExit(result, 1).stderr, new RegExp(`^error: copy.yaml:${expected}:73: ensure-iso: talos must`));
   }
 });

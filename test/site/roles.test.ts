@@ -12,11 +12,12 @@ import { pageOf } from '../support/manual.ts';
 const tasks = await TaskCatalog.forProject([]);
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 
-/** For each playbook: the page that says what it sets, and what its inventory holds beside a name and versions. */
+/** For each playbook: the page that says what it sets, and what its inventory holds beside a name and versions. A default
+ * would also change the clusters that exist, so what only new ones get is there too. */
 const PLAYBOOKS = {
-  site: { page: 'first-cluster.md', needs: [] },
+  site: { page: 'first-cluster.md', needs: ['node_topology_labels'] },
   restore: { page: 'first-cluster.md' },
-  k3s: { page: 'k3s.md', needs: ['ansible_user', 'gateway'] },
+  k3s: { page: 'k3s.md', needs: ['ansible_user', 'gateway', 'node_topology_labels'] },
   rancher: { page: 'helm.md', needs: ['rancher_hostname'] },
   'openstack-talos': { page: 'openstack.md', needs: ['admin_cidrs', 'ansible_user'] },
   'openstack-k3s': { page: 'openstack.md', needs: ['admin_cidrs', 'ansible_user'] },
@@ -88,7 +89,11 @@ for (const [name, { page, needs }] of Object.entries(PLAYBOOKS)) {
           used.push(...Object.values((await tasks.load(step.module)).defaultsFrom ?? {}));
         }
         const known = [...declaredIn(play), ...setBy(play), 'inventory_hostname', 'ansible_limit'];
-        assert.deepEqual([...new Set(used.filter((each) => !known.includes(each)))], [], play.name);
+        assert.deepEqual(
+          [...new Set(used.filter((each) => !each.startsWith('ichor_') && !known.includes(each)))],
+          [],
+          play.name,
+        );
       }
     });
 

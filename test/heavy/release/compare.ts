@@ -18,7 +18,18 @@ const loosened = (event) =>
   );
 
 /** Tasks that the shipped playbooks and roles have gained. Each does nothing until an inventory asks for it. */
-export const ADDED_TASKS = ['Authorities', 'Machine that is no VM'];
+export const ADDED_TASKS = [
+  ...[
+    'Authorities',
+    'Machine that is no VM',
+    'Privileges for the features in use',
+    'Pool',
+    'Node and address',
+    'Firewall',
+  ],
+  ...['High availability', 'Members of etcd kept apart', 'Backup job', 'Labels and taints'],
+  ...['Installed VM without its ISO', 'ISOs that no VM needs'],
+];
 
 /** The events as they would be without the added tasks that the release did not have. */
 function withoutAdded(now, then) {

@@ -27,6 +27,9 @@ ichor_vm_settings:
 # For the roles ichor.proxmox_*.
 ichor_groups: [servers, agents]
 ichor_voter_group: servers
+ichor_is_vm: true
+ichor_shared_address: "{{ k3s_api_address | default(none) }}"
+ichor_own_privileges: []
 ichor_vm_size:
   vmid: "{{ vmid | default(none) }}"
   memory: "{{ vm_memory }}"

@@ -1,7 +1,6 @@
+# On Proxmox, the settings role gives ichor_topology_labels.
 - name: Labels and taints
   ensure-node-labels:
-    labels: "{{ (ichor_topology_labels if ichor_has_topology else {}) | combine(node_labels | default({}, true)) }}"
+    labels: "{{ ichor_topology_labels | default({}, true) | combine(node_labels | default({}, true)) }}"
     taints: "{{ node_taints | default([], true) }}"
-  when: node_topology_labels is defined or node_labels is defined or node_taints is defined
-  vars:
-    ichor_has_topology: "{{ node_topology_labels | default(false, true) | bool and talos_metal is undefined }}"
+  when: ichor_asks_for_topology | default(false) or node_labels is defined or node_taints is defined

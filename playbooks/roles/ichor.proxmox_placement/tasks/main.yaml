@@ -16,6 +16,6 @@
     votes: "{{ ichor_voter_group in group_names }}"
     ip: "{{ ip | default(none, true) }}"
     ip_range: "{{ ip_range | default(none, true) }}"
-    reserved: "{{ [gateway | default(none), cluster_vip | default(none), nameservers | default([], true)] | flatten }}"
+    reserved: "{{ [gateway | default(none), ichor_shared_address, nameservers | default([], true)] | flatten }}"
     region: "{{ node_topology_labels | default(false, true) }}"
   register: ichor_placement

@@ -4,7 +4,7 @@ ichor_further_overrides: "{{ query('vars', *ichor_override_names) | select | lis
 # ichor sets it to those that the project reads by itself.
 ichor_merged_by_hand: []
 
-# The playbook's settings role gives ichor_groups, ichor_voter_group, ichor_vm_size and the ports.
+# The playbook's settings role gives the ichor_* variables that are read and not set here.
 ichor_vm_hosts: "{{ ichor_groups | select('in', groups) | map('extract', groups) | flatten | map('extract', hostvars)
   | selectattr('talos_metal', 'undefined') | list }}"
 ichor_voters_under_ha: "{{ groups[ichor_voter_group] | map('extract', hostvars) | selectattr('talos_metal', 'undefined')
@@ -15,7 +15,7 @@ ichor_is_mobile: "{{ proxmox_nodes | default(none) is truthy or vm_migrate | def
 ichor_is_placed: "{{ ichor_is_mobile or [ip_range | default(none), proxmox_maintenance | default(none), proxmox_lost | default(none)] | select | list != [] }}"
 ichor_needs_roles: "{{ ichor_is_placed or ichor_has_firewall or [vm_backup | default(none), proxmox_extra_privileges | default(none)] | select | list != [] }}"
 # Overrides may read results that come later, so they are only rendered for a VM whose size matters.
-ichor_vm_needs: "{{ none if talos_metal is defined else {'vmid': vmid | default(none)} if not ichor_is_placed
+ichor_vm_needs: "{{ none if not ichor_is_vm else {'vmid': vmid | default(none)} if not ichor_is_placed
   else ichor_vm_size | combine(vm_overrides | default({}, true), ichor_further_overrides, recursive=true) }}"
 ichor_vm_around:
   placement: "{{ ichor_placement | default(undef(ichor_copy_is_older) if ichor_needs_roles else omit) }}"
@@ -38,7 +38,7 @@ ichor_feature_privileges:
   - "{{ ['Sys.Console'] if ichor_vm_hosts | map(attribute='vm_ha', default=vm_ha | default(false, true)) | select | map('bool') is any else [] }}"
   - "{{ ['Pool.Allocate'] if ichor_vm_hosts | map(attribute='vm_pool', default=vm_pool | default('', true)) is any else [] }}"
   - "{{ ['Sys.Modify', 'Datastore.Allocate'] if vm_backup | default(none) else [] }}"
-  - "{{ ['Datastore.Allocate'] if iso_remove_old | default(false, true) | bool else [] }}"
+  - "{{ ichor_own_privileges }}"
 
 # Clusters are built from these rules, so they never change.
 ichor_has_firewall: "{{ vm_firewall | default(none) is mapping or vm_firewall | default(false, true) | bool }}"
@@ -55,6 +55,8 @@ ichor_other_rules:
   - { proto: udp, dport: 30000-32767, comment: Services }
   - { proto: icmp }
 
-ichor_topology_labels:
+ichor_asks_for_topology: "{{ node_topology_labels is defined }}"
+ichor_topology_labels: "{{ ichor_zone_and_region if node_topology_labels | default(false, true) | bool and ichor_is_vm else {} }}"
+ichor_zone_and_region:
   topology.kubernetes.io/zone: "{{ vm.node }}"
   topology.kubernetes.io/region: "{{ ichor_placement.region | default(omit, true) }}"

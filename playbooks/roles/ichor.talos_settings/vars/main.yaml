@@ -128,6 +128,9 @@ ichor_further_mounts: >-
 # For the roles ichor.proxmox_*.
 ichor_groups: [controlplane, workers]
 ichor_voter_group: controlplane
+ichor_is_vm: "{{ talos_metal is undefined }}"
+ichor_shared_address: "{{ cluster_vip | default(ichor_vip_of_control_planes) }}"
+ichor_own_privileges: "{{ ['Datastore.Allocate'] if iso_remove_old | default(false, true) | bool else [] }}"
 ichor_vm_size: "{{ ichor_own_size | combine(ichor_further_networks, ichor_further_disks, recursive=true) }}"
 ichor_own_size:
   vmid: "{{ vmid | default(none) }}"
