@@ -8,7 +8,7 @@ import { DATACENTER } from './scopes.ts';
 
 const REFERENCE = /^(\+?)(?:(dc|guest)\/)?([A-Za-z][\w-]+)$/;
 
-export const isReference = (address: string): boolean => REFERENCE.test(address);
+const isReference = (address: string): boolean => REFERENCE.test(address);
 
 /** The firewalls in which a name is sought, the guest's own first. */
 function placesOf(id: string, scope: string | undefined): string[] {

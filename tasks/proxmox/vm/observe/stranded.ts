@@ -34,7 +34,7 @@ export async function findStranded(pve: ProxmoxReader, params: VmParams, owner: 
   return { vmid: vm.vmid, node: vm.node, absence, isUnderHa: vm.hastate !== undefined };
 }
 
-export function beforeSwitchingOn(node: string, vmids: readonly number[]): string {
+function beforeSwitchingOn(node: string, vmids: readonly number[]): string {
   const configs = vmids.map((vmid) => `/etc/pve/nodes/${node}/qemu-server/${vmid}.conf`);
   return (
     `Do not switch ${node} on as it is: its VMs would start, with the names and addresses of their successors. As root on ` +
