@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { KubernetesNode } from '../../lib/clients/kubernetes/index.ts';
 import { kubernetesWriter, listNodes } from '../../lib/clients/kubernetes/index.ts';
 import type { Change } from '../../lib/sdk/index.ts';
-import { defineTask, NotYet } from '../../lib/sdk/index.ts';
+import { defineTask, isUnknown, NotYet, orUnknown } from '../../lib/sdk/index.ts';
 import { clusterParams, inCluster, patiently, reachCluster } from './support/cluster.ts';
 import type { Labelling } from './support/node-labels.ts';
 import { nodeChanges, nodeLabels, nodeTaints, updateNode } from './support/node-labels.ts';
@@ -17,6 +17,11 @@ const params = z.strictObject({
   taints: nodeTaints
     .default([])
     .describe('Its taints, such as `disk=ssd:NoSchedule`. One that ends in `-` is removed.'),
+  servers: z
+    .array(orUnknown(z.object({ address: orUnknown(z.string().nullish()) })))
+    .default([])
+    .transform((all) => all.flatMap((one) => (!isUnknown(one) && typeof one.address === 'string' ? one.address : [])))
+    .describe("Control planes, each with an `address`. They are asked on port 6443 before the kubeconfig's endpoint."),
   ...clusterParams,
 });
 

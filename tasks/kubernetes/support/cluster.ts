@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { hostAndPort } from '../../../lib/clients/http/index.ts';
 import {
   type KubernetesAccess,
   type KubernetesReader,
@@ -47,7 +48,7 @@ export function patiently<T>(ctx: ReadContext, what: string, seconds: number, at
 }
 
 /** Throws NotYet while there is no cluster. KUBECONFIG and ~/.kube/config are never consulted. */
-export async function reachCluster(params: ClusterParams, ctx: ReadContext): Promise<Cluster> {
+export async function reachCluster(params: ClusterParams & { servers?: string[] }, ctx: ReadContext): Promise<Cluster> {
   const { kubeconfig: file, context, timeout } = params;
   const location = file ? ctx.findFile(file) : (await ctx.secrets()).location(KUBECONFIG_FILE);
   const kubeconfig = file ? ctx.readText(location) : await (await ctx.secrets()).read(KUBECONFIG_FILE);
@@ -56,10 +57,22 @@ export async function reachCluster(params: ClusterParams, ctx: ReadContext): Pro
       hint: 'Build the cluster first, and give its inventory with -i or its folder with --secrets-dir. For a cluster that ichor did not build, set kubeconfig_file.',
     });
   }
-  const access = { kubeconfig, context };
-  const api = await kubernetesReader(ctx, access);
-  await patiently(ctx, 'the Kubernetes API', Math.min(timeout, API_PATIENCE_SECONDS), () => api.requireReady());
-  return { access, api, location };
+  const through = async (server?: string): Promise<Cluster> => {
+    const access = { kubeconfig, context, server };
+    const api = await kubernetesReader(ctx, access);
+    await ctx.cached(`kubernetes ready ${JSON.stringify(access)}`, () => api.requireReady());
+    return { access, api, location };
+  };
+  return patiently(ctx, 'the Kubernetes API', Math.min(timeout, API_PATIENCE_SECONDS), async () => {
+    for (const address of params.servers ?? []) {
+      try {
+        return await through(`https://${hostAndPort(address, 6443)}`);
+      } catch (error) {
+        if (!(error instanceof IchorError)) throw error;
+      }
+    }
+    return through();
+  });
 }
 
 /** Whether a thing with these marks is ours. One that bears another cluster's is refused. */

@@ -29,6 +29,10 @@ const taskList = z.array(
 export const removalByHand = ({ node, vmid }: Place): string =>
   `run "qm destroy ${vmid} --skiplock" as root on ${node}`;
 
+/** Proxmox gives a clone a description before anything else. */
+export const isEmpty = (config: Vm['config']): boolean =>
+  Object.keys(config).every((key) => ['lock', 'description'].includes(key));
+
 /** The stub under this id, if a task of this very login left it. */
 export async function findStub(pve: ProxmoxReader, vmid: number): Promise<Place | undefined> {
   const guest = (await listGuests(pve)).find(
@@ -36,8 +40,9 @@ export async function findStub(pve: ProxmoxReader, vmid: number): Promise<Place 
   );
   if (!guest || !(await listNodes(pve)).some(({ name, online }) => name === guest.node && online)) return undefined;
   if (await isBuilding(pve, guest.node)) return undefined;
-  const { lock, description: _ofAClone, ...rest } = (await readConfig(pve, guest)).config;
-  if (lock === undefined || Object.keys(rest).length > 0) return undefined;
+  const { config } = await readConfig(pve, guest);
+  const { lock } = config;
+  if (lock === undefined || !isEmpty(config)) return undefined;
   // A clone's task bears the id of its source.
   const query = { typefilter: `qm${lock}`, ...(lock === 'create' && { vmid }) };
   const tasks = await pve.get(apiPath`/nodes/${guest.node}/tasks`, taskList, query);

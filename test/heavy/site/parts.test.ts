@@ -19,7 +19,10 @@ test('each task works alone with --tags, on Proxmox VE 8, and a single control p
     site.vars.vm_cores = 3;
     await site.converge('--tags', 'ensure-vm', '--allow', 'restart');
   }
-  assert.deepEqual(withStatus(await site.converge(), 'changed'), ['talos-01 ensure-kubeconfig']);
+  assert.deepEqual(withStatus(await site.converge(), 'changed'), [
+    'talos-01 ensure-kubeconfig',
+    'talos-01 ensure-node-labels',
+  ]);
 
   site.vars.vm_cores = 4;
   await site.converge('--allow', 'restart');

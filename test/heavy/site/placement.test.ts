@@ -80,7 +80,7 @@ test('a node without room is passed over, and what fits nowhere is refused befor
 
   const refusals = [
     [{ vm_memory: '300G' }, /no node can take cp-1: .*of memory free/],
-    [{ proxmox_nodes: ['pve', 'pve22'] }, /has no node pve22.*Did you mean.*pve2/s],
+    [{ proxmox_nodes: ['pve', 'pve22'] }, /has no node pve22.*did you mean.*pve2/s],
     [{ proxmox_maintenance: ['pve22'] }, /has no node pve22/],
     [{ proxmox_lost: ['pve2'] }, /pve2 is in proxmox_lost, but it is online/],
     [{ ...RANGE, ip_range: '192.0.2.31-192.0.2.32/24' }, /no free address for cp-3/],

@@ -29,7 +29,11 @@ test('a build that is killed around its Talos writes is finished, with the same 
   await site.killAt({ method: 'Bootstrap', when: 'after' });
   const { writes } = await site.converge();
   await site.sandbox.control('/timing', { etcdImagePull: 250 });
-  assert.deepEqual(besidesLock(writes), []);
+  assert.deepEqual(
+    besidesLock(writes).map(({ service, method }) => `${service} ${method}`),
+    Array(3).fill('kubernetes PATCH'),
+    'more than the labels was left to do',
+  );
   assert.equal(readFileSync(join(site.secrets, 'talos-secrets.yaml'), 'utf8'), bundle);
   await site.assertWhole();
 });

@@ -68,6 +68,6 @@ test('a dry run that knows only the name and id of a VM gives its address and MA
   const check = await lab.run(Object.fromEntries(listed), ['--check']);
   for (const [name, { result }] of Object.entries(host)) {
     assert.match(result.address, /^\d+\./);
-    assert.deepEqual(check.host[name].result, { ...result, changed: false });
+    assert.deepEqual(check.host[name].result, { ...result, changed: false, parked: false });
   }
 });

@@ -3,4 +3,6 @@
   ensure-node-labels:
     labels: "{{ ichor_topology_labels | default({}, true) | combine(node_labels | default({}, true)) }}"
     taints: "{{ node_taints | default([], true) }}"
+    # The endpoint may be a load balancer that comes later.
+    servers: "{{ ichor_api_servers }}"
   when: ichor_asks_for_topology | default(false) or node_labels is defined or node_taints is defined

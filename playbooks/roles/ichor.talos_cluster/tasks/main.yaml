@@ -9,9 +9,11 @@
 
 - name: Kubernetes API
   wait-talos: { level: api }
+  register: ichor_api
 
-# Before the releases, whose pods may choose their nodes by them.
+# Before the releases, whose pods may choose their nodes by them. They are deferred if the wait for the API was.
 - import_role: { name: ichor.node_labels }
+  vars: { ichor_api_servers: "{{ talos_control_planes if ichor_api.level is defined else [] }}" }
 
 # Before the wait for Ready, since one of them may be the CNI.
 - name: Helm releases

@@ -12,7 +12,7 @@ import { absentNodes } from '../../shared/absent-nodes.ts';
 import { labelOf, type Owner, tagsOf, type Vm } from '../model.ts';
 import { type Kind, otherMark, type Standing, standingOf } from '../ownership.ts';
 import { runState } from '../run-state.ts';
-import { removalByHand } from '../stub.ts';
+import { isEmpty, removalByHand } from '../stub.ts';
 import { findDeniedId, findHiddenId, isFree } from './ids.ts';
 import type { Listed } from './list.ts';
 import { listVms, onlineNodes } from './list.ts';
@@ -50,8 +50,10 @@ export async function readVm(pve: ProxmoxReader, guest: Guest, name: string): Pr
   if (lock === 'migrate' && (await isMigrating(pve, guest))) throw new NotYet(`VM ${vmid} is being migrated`);
   if (BUILD_LOCKS.includes(lock)) {
     if (await isBuilding(pve, node)) throw new NotYet(`VM ${vmid} is locked (${lock}) by a task that is still running`);
+    // Unlocking an empty one would leave a VM with no name in its place.
+    const step = isEmpty(read.config) ? removalByHand(guest) : `run "qm unlock ${vmid}" as root on ${node}`;
     throw new Unsettled(`VM ${vmid} is locked (${lock}), but no task of ${pve.identity} is working on it`, {
-      hint: `If nobody else is making it either, it was left half made: ${removalByHand(guest)}.`,
+      hint: `If nobody else is making it either, it was left half made: ${step}.`,
     });
   }
   return { vmid, node, pool, running: live.get(vmid)?.status === 'running', ...read };
