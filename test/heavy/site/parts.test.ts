@@ -41,7 +41,7 @@ test('each host works alone with --limit, and etcd starts only once all of them 
   }
   assert.deepEqual((await site.history()).bootstraps, []);
   await site.converge('--limit', 'talos-01');
-  assert.deepEqual((await site.converge('--limit', 'talos-03')).writes, []);
+  assert.deepEqual(withStatus(await site.converge('--limit', 'talos-03'), 'changed'), ['talos-03 ensure-node-labels']);
   assert.equal((await site.history()).bootstraps.length, 1);
   await site.assertWhole();
 });

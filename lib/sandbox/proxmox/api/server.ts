@@ -95,7 +95,7 @@ export function createApiServer(core: Core, world: World, routes: Route[], ident
       return { status: 200, reason: 'OK', body: answer };
     };
     const write = route ? changesSomething(route) : method !== 'GET';
-    const lock = /\/qemu\/\d+\/firewall\/aliases/.test(path) || undefined;
+    const lock = /\/qemu\/998\d{6}\/firewall\/aliases/.test(path) || undefined;
     const outcome = await core.calls.serve(
       { service: 'proxmox', method, path, write, lock, ...(headers[DIRECT_HEADER] ? { direct: true } : {}) },
       () => answer().catch(replyTo),

@@ -52,9 +52,11 @@ export async function changeMedia(pve: ProxmoxWriter, vm: Vm, media: Record<stri
   const editor = new Editor(pve, vm);
   const withMedium = ({ config }: Vm, slot: string): string =>
     printDevice(slot, patched(parseDrive(config[slot] ?? ''), { file: media[slot] ?? 'none', size: null }));
-  await editor.write((now) =>
-    writeConfig(pve, now, Object.fromEntries(Object.keys(media).map((slot) => [slot, withMedium(now, slot)]))),
-  );
+  await editor.write((now) => {
+    const due = Object.keys(media).filter((slot) => parseDrive(now.config[slot] ?? '').file !== media[slot]);
+    if (due.length === 0) return undefined;
+    return writeConfig(pve, now, Object.fromEntries(due.map((slot) => [slot, withMedium(now, slot)])));
+  });
   const nextBoot = ({ config, pending }: Vm): string | null => pending.boot ?? config.boot ?? null;
   await editor.write((now) =>
     nextBoot(now) === nextBoot(vm) ? undefined : writeConfig(pve, now, { boot: nextBoot(vm) }),
