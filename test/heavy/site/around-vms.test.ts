@@ -116,6 +116,10 @@ test('a firewall lets the cluster through, and one that shuts ichor out is held,
   await site.converge('--allow', 'restart');
   site.vars.vm_firewall = { admins: '192.0.2.0/28' };
   assert.match((await site.run('--check')).output, /needs nodes too/);
+  for (const wrong of [{ admin: '192.0.2.0/28' }, 'maybe', [{ dport: 22 }]]) {
+    site.vars.vm_firewall = wrong;
+    assert.match(expectExit(await site.run(), 1).output, /must be true, false, or a mapping/);
+  }
   delete site.vars.vm_firewall;
   await site.converge('--allow', 'destroy');
   assert.deepEqual(await site.sandbox.api('GET', '/nodes/pve/qemu/100/firewall/rules'), []);
