@@ -3,7 +3,7 @@ import type { KubernetesNode } from '../../lib/clients/kubernetes/index.ts';
 import { kubernetesWriter, listNodes } from '../../lib/clients/kubernetes/index.ts';
 import type { Change } from '../../lib/sdk/index.ts';
 import { defineTask, isUnknown, NotYet, orUnknown } from '../../lib/sdk/index.ts';
-import { clusterParams, inCluster, patiently, reachCluster } from './support/cluster.ts';
+import { clusterParams, inCluster, onceThere, reachCluster } from './support/cluster.ts';
 import type { Labelling } from './support/node-labels.ts';
 import { nodeChanges, nodeLabels, nodeTaints, updateNode } from './support/node-labels.ts';
 
@@ -79,7 +79,7 @@ export default defineTask<Params, KubernetesNode>({
   async observe(given, ctx) {
     const { api } = await reachCluster(given, ctx);
     const short = given.name.toLowerCase().replaceAll('_', '-').replace(/\..*/, '');
-    return patiently(ctx, `the Node ${given.name}`, given.timeout, async () => {
+    return onceThere(ctx, `the Node ${given.name}`, given.timeout, async () => {
       const nodes = await ctx.cached(`nodes${inCluster(given)} of ${(await ctx.cluster()).name}`, () => listNodes(api));
       const node = nodes.find(({ name }) => name === given.name) ?? nodes.find(({ name }) => name === short);
       if (node) return node;

@@ -47,6 +47,14 @@ export function patiently<T>(ctx: ReadContext, what: string, seconds: number, at
   return ctx.check ? attempt() : ctx.waitFor(what, attempt, { timeoutMs: seconds * 1000 });
 }
 
+/** Like `patiently`. The first look is outside the wait, and so shares its reads with the other hosts. */
+export function onceThere<T>(ctx: ReadContext, what: string, seconds: number, attempt: () => Promise<T>): Promise<T> {
+  return attempt().catch((error: unknown) => {
+    if (ctx.check || !(error instanceof NotYet)) throw error;
+    return patiently(ctx, what, seconds, attempt);
+  });
+}
+
 /** Throws NotYet while there is no cluster. KUBECONFIG and ~/.kube/config are never consulted. */
 export async function reachCluster(params: ClusterParams & { servers?: string[] }, ctx: ReadContext): Promise<Cluster> {
   const { kubeconfig: file, context, timeout } = params;
@@ -63,7 +71,7 @@ export async function reachCluster(params: ClusterParams & { servers?: string[] 
     await ctx.cached(`kubernetes ready ${JSON.stringify(access)}`, () => api.requireReady());
     return { access, api, location };
   };
-  return patiently(ctx, 'the Kubernetes API', Math.min(timeout, API_PATIENCE_SECONDS), async () => {
+  return onceThere(ctx, 'the Kubernetes API', Math.min(timeout, API_PATIENCE_SECONDS), async () => {
     for (const address of params.servers ?? []) {
       try {
         return await through(`https://${hostAndPort(address, 6443)}`);

@@ -118,7 +118,7 @@ test('a firewall lets the cluster through, and one that shuts ichor out is held,
   assert.match((await site.run('--check')).output, /needs nodes too/);
   for (const wrong of [{ admin: '192.0.2.0/28' }, 'maybe', [{ dport: 22 }]]) {
     site.vars.vm_firewall = wrong;
-    assert.match(expectExit(await site.run(), 1).output, /must be true, false, or a mapping/);
+    assert.match(expectExit(await site.run(), 2).output, /must be true, false, or a mapping/);
   }
   delete site.vars.vm_firewall;
   await site.converge('--allow', 'destroy');
