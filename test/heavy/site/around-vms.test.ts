@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { expectExit } from '../../support/ichor.ts';
+import { expectExit, writeFiles } from '../../support/ichor.ts';
 import { buildSite, newSite, Site, warningsOf } from '../../support/site.ts';
 import {
   assertGreen,
@@ -146,4 +146,12 @@ test("one cluster's privileges are its own, and a token that is out needs no adm
   assert.match(warningsOf(expectExit(await tokenOnly(one), 0)), /ichor-homelab has Sys.Modify to spare/);
   await one.converge();
   assert.deepEqual([await holds('homelab'), await privilegesOf(one, 'ichor-homelab')], [false, undefined]);
+});
+
+test('a play before site.yaml works with the stored token', async (t) => {
+  const site = await buildSite(t, { controlplane: { a: {} }, vars: { proxmox_extra_privileges: ['Pool.Allocate'] } });
+  const early = { hosts: 'controlplane', tasks: [{ 'ensure-pool': { name: 'early' } }] };
+  writeFiles(site.cwd, { 'playbooks/site.yaml': [early, { import_playbook: 'ichor.site' }] });
+  assert.deepEqual(summaryOf(expectExit(await tokenOnly(site), 0)), ['pool early safe']);
+  assert.doesNotMatch((await site.converge()).output, /not usable/);
 });

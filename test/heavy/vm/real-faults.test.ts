@@ -126,3 +126,13 @@ test('a VM whose node lacks its CPU moves only when it may be down', async (t) =
   await lab.assertSettled(moved);
   assert.match(warningsOf(await lab.assertSettled({ db: { ...vm, migrate: false } })), /db is on pve2, not pve/);
 });
+
+test('an ISO goes in the run that puts its successor in the drive', async (t) => {
+  const lab = await startLab(t);
+  lab.vars = withAdmin(lab);
+  const [old, next] = [await lab.iso('old.iso'), await lab.iso('next.iso')];
+  await lab.run({ db: { disks: { ide2: { iso: old } } } });
+  lab.after = [{ 'ensure-iso': { name: 'old.iso', url: 'https://example.test/old.iso', state: 'absent' } }];
+  await lab.converge({ db: { disks: { ide2: { iso: next } } } }, ['--allow', 'destroy']);
+  assert.deepEqual(await lab.volumes('local'), [next]);
+});
