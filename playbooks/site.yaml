@@ -25,7 +25,10 @@
 
     - name: Talos ISO
       ensure-iso:
-        { node: "{{ ichor_files_node }}", storage: "{{ iso_storage }}", talos: "{{ ichor_talos_image }}", form: "{{ talos_boot }}" }
+        node: "{{ ichor_files_node }}"
+        storage: "{{ iso_storage }}"
+        talos: "{{ ichor_talos_image }}"
+        form: "{{ talos_boot }}"
       when: talos_metal is undefined
       register: iso
 

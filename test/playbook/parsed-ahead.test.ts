@@ -35,6 +35,6 @@ test("a mistake in a copy of a shipped playbook is at the copy's line, whether o
   ]) {
     const cwd = scratch({ 'copy.yaml': copy });
     const result = await ichor(['validate', 'copy.yaml', '-i', inventory, '-e', 'ichor_talos_image=3'], { cwd });
-    assert.match(expectExit(result, 1).stderr, new RegExp(`^error: copy.yaml:${expected}:73: ensure-iso: talos must`));
+    assert.match(expectExit(result, 1).stderr, new RegExp(`^error: copy.yaml:${expected}:9: ensure-iso: talos must`));
   }
 });

@@ -8,15 +8,18 @@ import { layoutOf, NODES, switchOff, switchOn } from '../site/three-hosts.ts';
 const vars = { proxmox_nodes: NODES, vm_firewall: true, vm_pool: 'k3s', node_topology_labels: true };
 const cluster = await newCluster(thisFile, { sandbox: { nodes: 3 }, servers: 3, vars });
 const nodeOf = (name) => cluster.kubernetes('GET', `/api/v1/nodes/${name}`);
-let spread;
+const spread = {};
 
 test('clones of one template are spread, labelled and let through their firewalls', async () => {
   await cluster.sandbox.api('PUT', '/cluster/firewall/options', { enable: 1 });
   cluster.agents[WORKER] = { node_taints: ['disk=ssd:NoSchedule'] };
   await cluster.run(0, '--check');
   await cluster.run(0);
-  spread = await layoutOf(cluster);
-  assert.deepEqual(Object.keys(cluster.servers).map((name) => spread[name]), NODES);
+  Object.assign(spread, await layoutOf(cluster));
+  assert.deepEqual(
+    Object.keys(cluster.servers).map((name) => spread[name]),
+    NODES,
+  );
   const { metadata, spec } = await nodeOf(WORKER);
   assert.deepEqual([metadata.labels['topology.kubernetes.io/zone'], spec.taints[0].key], [spread[WORKER], 'disk']);
   await cluster.assertWhole();
@@ -34,7 +37,10 @@ test('the node with the template is emptied, may be off, and gets its machines b
   await switchOn(cluster, 'pve');
   cluster.vars.proxmox_maintenance = [];
   await cluster.run(0);
-  assert.deepEqual([await layoutOf(cluster), await cluster.events('shutdown', 'power-off', 'service-stop')], [spread, []]);
+  assert.deepEqual(
+    [await layoutOf(cluster), await cluster.events('shutdown', 'power-off', 'service-stop')],
+    [spread, []],
+  );
   await cluster.assertUnchanged();
 });
 

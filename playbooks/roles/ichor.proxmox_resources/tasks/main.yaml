@@ -1,6 +1,7 @@
 # What Proxmox keeps around the VMs. Each is a loop over one or none, so that prune removes what is turned off.
 - name: Firewall
-  ensure-vm-firewall: { policy_in: DROP, dhcp: true, ipfilter: false, macfilter: false, rules: "{{ ichor_firewall_rules }}" }
+  ensure-vm-firewall:
+    { policy_in: DROP, dhcp: true, ipfilter: false, macfilter: false, rules: "{{ ichor_firewall_rules }}" }
   loop: "{{ [inventory_hostname] if ichor_has_firewall and ichor_is_vm else [] }}"
 
 # HA would start one that is only stopped on another node as soon as its own is switched off.

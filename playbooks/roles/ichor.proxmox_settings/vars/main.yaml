@@ -41,10 +41,11 @@ ichor_feature_privileges:
   - "{{ ichor_own_privileges }}"
 
 # Clusters are built from these rules, so they never change.
-ichor_has_firewall: "{{ vm_firewall | default(false, true) | bool if vm_firewall | default(none) | string | lower in ichor_switch_words
+ichor_has_firewall:
+  "{{ vm_firewall | default(false, true) | bool if vm_firewall | default(none) | string | lower in ichor_switch_words
   else true if vm_firewall is mapping and vm_firewall | difference(['nodes', 'admins', 'rules']) == []
   else undef('vm_firewall must be true, false, or a mapping of nodes, admins and rules') }}"
-ichor_switch_words: ['true', 'false', 'yes', 'no', 'on', 'off', '1', '0', none, '']
+ichor_switch_words: ["true", "false", "yes", "no", "on", "off", "1", "0", none, ""]
 ichor_firewall: "{{ vm_firewall if vm_firewall is mapping else {} }}"
 ichor_firewall_rules: "{{ ichor_firewall.rules | default([]) + ([ichor_rule_of_nodes] if ichor_firewall.nodes is defined
   else undef('vm_firewall has admins, so it needs nodes too') if ichor_firewall.admins is defined else ichor_rules_of_node_ports) + ichor_other_rules }}"
@@ -53,7 +54,10 @@ ichor_rules_of_node_ports:
   - { proto: tcp, dport: "{{ ichor_ports.nodes_tcp }}", comment: Between nodes }
   - { proto: udp, dport: "{{ ichor_ports.nodes_udp }}", comment: Between nodes }
 ichor_other_rules:
-  - { proto: tcp, dport: "{{ ichor_ports.admins }}", source: "{{ ichor_firewall.admins | default(omit) }}", comment: Administration }
+  - proto: tcp
+    dport: "{{ ichor_ports.admins }}"
+    source: "{{ ichor_firewall.admins | default(omit) }}"
+    comment: Administration
   - { proto: tcp, dport: "{{ ichor_ports.services }}", comment: Services }
   - { proto: udp, dport: 30000-32767, comment: Services }
   - { proto: icmp }
