@@ -18,6 +18,7 @@ const RELEASES = [
   { commit: '87741ca135c9e59b75724ee5f9ecc8e672c0c636' },
   { commit: '838da2bd6544dfbb60b1155454c657aa7a36f7f7' },
   { commit: 'b82301a4b08fc00c5715945d90277f8d191701c6' },
+  { commit: '4ca44f61004df9ea819ec7a818ef5315b3338462' },
 ];
 
 export const manifestOf = (folder) => JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
