@@ -30,3 +30,26 @@ export const foreseeingBuiltins: Record<string, 'whole' | 'alone'> = {
   'use-bastion': 'whole',
   validate_argument_spec: 'whole',
 };
+
+/** Ansible's other names for the built-in tasks. */
+export const OTHER_NAMES: ReadonlyMap<string, string> = new Map([
+  ['systemd_service', 'systemd'],
+  ['gather_facts', 'setup'],
+  ['ansible.posix.sysctl', 'sysctl'],
+  ['community.general.modprobe', 'modprobe'],
+]);
+
+const SPECIAL_FILES = ['seuser', 'serole', 'setype', 'selevel', 'attributes', 'attr', 'unsafe_writes'];
+
+/** The parameters for which Ansible's own module runs in place of the built-in task. */
+export const LEFT_TO_ANSIBLE: ReadonlyMap<string, readonly string[]> = new Map([
+  ['blockinfile', [...SPECIAL_FILES, 'encoding']],
+  ['file', [...SPECIAL_FILES, 'access_time_format', 'modification_time_format']],
+  ['find', ['encoding']],
+  ['get_url', [...SPECIAL_FILES, 'ciphers', 'decompress', 'unredirected_headers', 'use_gssapi']],
+  ['lineinfile', [...SPECIAL_FILES, 'encoding']],
+  ['replace', [...SPECIAL_FILES, 'encoding']],
+  ['wait_for', ['active_connection_states', 'exclude_hosts']],
+]);
+
+export const loadBridge = (): Promise<typeof import('./bridge/index.ts')> => import('./bridge/index.ts');

@@ -7,6 +7,7 @@ export interface RunFlags extends ProjectFlags, SelectionFlags, ConnectionFlags 
   check?: boolean;
   diff?: boolean;
   forks?: number;
+  forceHandlers?: boolean;
   verbose?: number;
   json?: boolean;
   format?: 'text' | 'json' | 'markdown';
@@ -53,7 +54,8 @@ export function withProjectFlags(command: Command): Command {
     .option('-i, --inventory <path>', 'inventory file or folder; can be repeated', repeated)
     .option('-e, --extra-vars <vars>', 'key=value, JSON or @FILE; can be repeated', repeated)
     .option('--vault-password-file <file>', 'file, or script, that gives a Vault password', repeated)
-    .option('-J, --ask-vault-pass', 'ask for the Vault password');
+    .option('-J, --ask-vault-pass', 'ask for the Vault password')
+    .option('--ansible-modules', "run the modules that ichor lacks with your ansible-core's");
 }
 
 export function withSelectionFlags(command: Command): Command {
@@ -85,6 +87,7 @@ export function withRunFlags(command: Command): Command {
     .option('--secrets-hook <command>', 'run this after each change to the secrets folder, before the secret is used')
     .option('--lock-timeout <time>', "wait this long for another run's lock, such as 90s or 10m", duration)
     .option('--fail-on-drift', 'with --check: exit 3 if anything would change')
+    .option('--force-handlers', 'run notified handlers on hosts that fail too')
     .option('-f, --forks <n>', `hosts at once (default: ${DEFAULT_FORKS})`, positiveInteger)
     .option('-v, --verbose', 'show results; -vv also each outside call', (_: string, count: number = 0) => count + 1)
     .option('--json', 'write JSON Lines')

@@ -54,8 +54,17 @@ export function parseBoolean(value: unknown): boolean | undefined {
   return /^(n|no|f|false|off|0)$/i.test(String(value)) ? false : undefined;
 }
 
-export function remember<Key, Value>(cache: Map<Key, Value>, key: Key, compute: () => Value): Value {
+export function remember<Key, Value>(
+  cache: { get(key: Key): Value | undefined; set(key: Key, value: Value): unknown },
+  key: Key,
+  compute: () => Value,
+): Value {
   const value = cache.get(key) ?? compute();
   cache.set(key, value);
   return value;
+}
+
+/** A number that JavaScript would write otherwise, such as 2.0. */
+export class ExactNumber {
+  constructor(readonly text: string) {}
 }

@@ -7,6 +7,7 @@ import { openRun } from './run-state.ts';
 import { type Session, sessionOf } from './session.ts';
 import { runTask } from './task/run-task.ts';
 import { type RunResult, walkPlaybook } from './walk/playbook.ts';
+import { promptedVariables } from './walk/prompts.ts';
 
 export { type Counts, type RunEvent, STATUSES, type Status, type TaskEvent } from './model/events.ts';
 export type { Catalog, Foresight, RunOptions, Selection, SessionOptions, Terminal } from './model/options.ts';
@@ -50,4 +51,10 @@ export async function rehearsePlaybook(options: SessionOptions, forks: number): 
 
 export function openSession(options: SessionOptions): Session {
   return sessionOf(openRun({ ...options, ...NO_FLAGS }, upward));
+}
+
+/** Asks what the plays' `vars_prompt` ask, for the option `prompted`. */
+export function askVariables(options: RunOptions): Promise<RunOptions['prompted']> {
+  const run = openRun({ ...options, check: true }, upward);
+  return promptedVariables(run).finally(run.close);
 }

@@ -7,6 +7,7 @@ import { RunCache } from './context/cache.ts';
 import { noCounts } from './model/events.ts';
 import type { RunOptions } from './model/options.ts';
 import type { Run, UpwardCalls } from './model/run.ts';
+import { gather } from './outline/gathering.ts';
 import { outlineOf } from './outline/outline.ts';
 import { lookupEnvironmentOf } from './scope/lookups.ts';
 import { VariableStore } from './scope/variables.ts';
@@ -46,7 +47,12 @@ export function openRun(
     ...upward,
     options,
     outline: outlineOf(options.playbook),
-    variables: new VariableStore(options, (frame) => lookupEnvironmentOf(run, frame), rehearsal),
+    variables: new VariableStore(
+      options,
+      (frame) => lookupEnvironmentOf(run, frame),
+      rehearsal,
+      (...args) => gather(run, ...args),
+    ),
     cache,
     forks: pLimit(options.forks),
     rehearsal,

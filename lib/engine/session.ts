@@ -90,7 +90,7 @@ function onController(run: Run, vars: Vars): Invocation<Step> {
   const position = { file: run.options.playbook.file, line: 1 };
   const play: Play = {
     ...{ position, written: {}, directory: process.cwd(), hosts: 'localhost', keywords: {}, varsFiles: [], roles: [] },
-    ...{ strategy: 'linear', order: 'inventory', forceHandlers: false },
+    ...{ strategy: 'linear', order: 'inventory', forceHandlers: false, prompts: [] },
     ...{ preTasks: [], tasks: [], postTasks: [], handlers: [] },
   };
   const step: Step = { kind: 'meta', action: 'noop', position, keywords: {} };

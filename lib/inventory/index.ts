@@ -5,6 +5,7 @@ import type { ProjectFiles } from '../playbook/source-files.ts';
 import { unsupported } from '../playbook/unsupported.ts';
 import { kindOf, visibleEntries } from '../playbook/vars-folder.ts';
 import { readIni } from './ini.ts';
+import type { Content } from './inventory.ts';
 import { LoadedInventory } from './inventory.ts';
 import { type RunScript, readScript } from './script.ts';
 import { Tree } from './tree.ts';
@@ -81,16 +82,16 @@ function checkVarsFolders(directories: readonly string[], folders: VarsFolders, 
   }
 }
 
-/** Loads files, folders, programs and `a,b,` lists into one inventory. Throws InputError with every mistake. */
-export async function loadInventory(sources: readonly string[], options: InventoryOptions): Promise<Inventory> {
+async function readSources(
+  sources: readonly string[],
+  directories: readonly string[],
+  options: InventoryOptions,
+): Promise<Content> {
   const { files, playbookDirectory } = options;
   const tree = new Tree();
-  const directories: string[] = [];
   for (const source of sources) {
-    const kind = kindOf(source);
-    if (kind !== undefined) {
-      directories.push(kind === 'folder' ? resolve(source) : dirname(resolve(source)));
-      await readPath(resolve(source), options, tree);
+    if (kindOf(source) !== undefined) {
+      await readPath(source, options, tree);
     } else if (source.includes(',')) {
       const hosts = source.split(',').filter((host) => host.trim() !== '');
       for (const host of hosts) tree.attempt(undefined, () => tree.addHosts(host, tree.ungrouped));
@@ -103,5 +104,18 @@ export async function loadInventory(sources: readonly string[], options: Invento
   const folders = new VarsFolders(files);
   checkVarsFolders([...directories, ...(playbookDirectory ? [resolve(playbookDirectory)] : [])], folders, files, tree);
   if (tree.problems.length > 0) throw new InputError(tree.problems);
-  return new LoadedInventory(tree, folders, directories, playbookDirectory);
+  return { tree, folders };
+}
+
+/** Loads files, folders, programs and `a,b,` lists into one inventory. Throws InputError with every mistake. */
+export async function loadInventory(given: readonly string[], options: InventoryOptions): Promise<Inventory> {
+  const sources = given.map((source) => (kindOf(source) ? resolve(source) : source));
+  const directories = sources.filter(kindOf).map((source) => (kindOf(source) === 'folder' ? source : dirname(source)));
+  const read = (): Promise<Content> => readSources(sources, directories, options);
+  return new LoadedInventory(await read(), {
+    sources,
+    directories,
+    playbookDirectory: options.playbookDirectory,
+    read,
+  });
 }

@@ -1,8 +1,10 @@
 import { resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import type { Position } from '../common/errors.ts';
 import { mapLeaves, remember, type Vars } from '../common/values.ts';
 import { mergeVars } from '../playbook/positions.ts';
 import { neverRendered } from '../playbook/yaml/parse.ts';
+import { Computed } from '../template/types.ts';
 import { expandHosts } from './host-range.ts';
 import { LOCALHOST, matchPattern } from './patterns.ts';
 import { type Group, reachable, type Tree } from './tree.ts';
@@ -13,6 +15,18 @@ function priorityOf(group: Group): number {
   return Number(group.vars.findLast((vars) => 'ansible_group_priority' in vars)?.ansible_group_priority ?? 1);
 }
 
+export interface Content {
+  tree: Tree;
+  folders: VarsFolders;
+}
+
+interface Origin {
+  sources: readonly string[];
+  directories: readonly string[];
+  playbookDirectory: string | undefined;
+  read(): Promise<Content>;
+}
+
 /** Answers questions about a tree, remembering each answer until a host is added. */
 export class LoadedInventory implements Inventory {
   readonly directory: string | undefined;
@@ -21,13 +35,19 @@ export class LoadedInventory implements Inventory {
   readonly #variables = new Map<string, Vars>();
   readonly #depths = new Map<Group, number>();
 
+  readonly sources: readonly string[];
+
   constructor(
-    private readonly tree: Tree,
-    private readonly folders: VarsFolders,
-    private readonly directories: readonly string[],
-    private readonly playbookDirectory: string | undefined,
+    private content: Content,
+    private readonly origin: Origin,
+    private readonly additions: ((inventory: Inventory) => void)[] = [],
   ) {
-    this.directory = directories[0];
+    this.directory = origin.directories[0];
+    this.sources = origin.sources;
+  }
+
+  private get tree(): Tree {
+    return this.content.tree;
   }
 
   has(host: string): boolean {
@@ -72,12 +92,12 @@ export class LoadedInventory implements Inventory {
       .sort();
   }
 
-  variables(host: string, playbookDirectory = this.playbookDirectory): Vars {
+  variables(host: string, playbookDirectory = this.origin.playbookDirectory): Vars {
     return remember(this.#variables, `${host}\0${playbookDirectory}`, () => this.#merge(host, playbookDirectory));
   }
 
-  layers(host: string, playbookDirectory = this.playbookDirectory): Vars[] {
-    const { tree, folders } = this;
+  layers(host: string, playbookDirectory = this.origin.playbookDirectory): Vars[] {
+    const { tree, folders } = this.content;
     const directories = this.#directoriesWith(playbookDirectory);
     const groups = this.#groupsOf(host);
     const implicit = LOCALHOST.includes(host) ? [{ ansible_connection: 'local' }] : [];
@@ -91,31 +111,55 @@ export class LoadedInventory implements Inventory {
   }
 
   varsEntries(kind: VarsKind): VarsEntry[] {
-    const directories = new Set(this.#directoriesWith(this.playbookDirectory));
-    return [...directories].flatMap((directory) => this.folders.entries(directory, kind));
+    const directories = new Set(this.#directoriesWith(this.origin.playbookDirectory));
+    return [...directories].flatMap((directory) => this.content.folders.entries(directory, kind));
   }
 
-  addHost(written: string, groups: readonly string[], vars: Vars): void {
+  addHost(written: string, groups: readonly string[], vars: Vars): boolean {
     const { tree } = this;
     const { names, port } = expandHosts(written);
     const given = Object.entries({ ...(port !== undefined && { ansible_port: port }), ...vars });
     const literal = Object.fromEntries(given.map(([key, value]) => [key, mapLeaves(value, neverRendered)]));
+    const isNew = names.some((name) => !this.#hasAll(name, groups, given));
     for (const name of names) {
       if (!this.has(name)) tree.addHost(name, tree.all);
       for (const group of groups) tree.addHost(name, tree.group(group));
       tree.hosts.get(name)?.vars.push(literal);
     }
+    this.additions.push((inventory) => inventory.addHost(written, groups, vars));
     this.#settle();
+    return isNew;
   }
 
-  addGroup(group: string, parents: readonly string[]): void {
+  addGroup(group: string, parents: readonly string[]): boolean {
     const { tree } = this;
+    const isNew = parents.some((parent) => !this.children(parent).includes(group));
     for (const parent of parents) tree.addChild(tree.group(parent), tree.group(group));
+    this.additions.push((inventory) => inventory.addGroup(group, parents));
     this.#settle();
+    return isNew;
+  }
+
+  async refresh(): Promise<void> {
+    this.content = await this.origin.read();
+    this.#settle();
+    for (const add of this.additions.splice(0)) add(this);
   }
 
   copy(): Inventory {
-    return new LoadedInventory(this.tree.copy(), this.folders, this.directories, this.playbookDirectory);
+    return new LoadedInventory({ ...this.content, tree: this.tree.copy() }, this.origin, [...this.additions]);
+  }
+
+  #hasAll(name: string, groups: readonly string[], vars: [string, unknown][]): boolean {
+    const host = this.tree.hosts.get(name);
+    const own = mergeVars(host?.vars ?? []);
+    const read = (value: unknown): unknown =>
+      mapLeaves(value, (leaf) => (leaf instanceof Computed ? leaf.read() : leaf));
+    return (
+      host !== undefined &&
+      groups.every((group) => this.tree.groups.get(group)?.hosts.has(name)) &&
+      vars.every(([key, value]) => isDeepStrictEqual(read(own[key]), read(value)))
+    );
   }
 
   #settle(): void {
@@ -136,7 +180,7 @@ export class LoadedInventory implements Inventory {
   }
 
   #directoriesWith(playbookDirectory: string | undefined): string[] {
-    return [...this.directories, ...(playbookDirectory === undefined ? [] : [resolve(playbookDirectory)])];
+    return [...this.origin.directories, ...(playbookDirectory === undefined ? [] : [resolve(playbookDirectory)])];
   }
 
   #merge(host: string, playbookDirectory: string | undefined): Vars {

@@ -12,6 +12,8 @@ export interface VarsEntry {
 export interface Inventory {
   /** The folder of the first inventory source, which also holds the secrets folder. */
   readonly directory: string | undefined;
+  /** Files, folders and lists of hosts. */
+  readonly sources: readonly string[];
   /** Whether the host is listed. The implicit localhost is not. */
   has(host: string): boolean;
   /** The inventory file that first names the host. */
@@ -34,9 +36,11 @@ export interface Inventory {
   layers(host: string, playbookDirectory?: string): Vars[];
   /** All that these folders hold, whether or not the inventory has such a group or host. */
   varsEntries(kind: VarsKind): VarsEntry[];
-  /** `vars` are already rendered, and are never rendered again. */
-  addHost(host: string, groups: readonly string[], vars: Vars): void;
+  /** `vars` are already rendered, and are never rendered again. Gives whether anything was new. */
+  addHost(host: string, groups: readonly string[], vars: Vars): boolean;
   /** One that can be added to without changing this one. */
   copy(): Inventory;
-  addGroup(group: string, parents: readonly string[]): void;
+  addGroup(group: string, parents: readonly string[]): boolean;
+  /** Reads its sources again. What was added stays. */
+  refresh(): Promise<void>;
 }

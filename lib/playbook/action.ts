@@ -1,3 +1,4 @@
+import { TURN_ON_MODULES } from '../common/ansible-modules.ts';
 import { problemsOf } from '../common/errors.ts';
 import { closest, didYouMean } from '../common/suggest.ts';
 import { isMapping, type Vars } from '../common/values.ts';
@@ -5,9 +6,10 @@ import { Computed } from '../template/types.ts';
 import { type Entry, isTemplate } from './entry.ts';
 import { parseKeyValues } from './key-value.ts';
 import { BLOCK_KEYWORDS, isLoopKeyword } from './keywords.ts';
+import type { Loading } from './loading.ts';
 import { mergeVars } from './positions.ts';
 import type { TaskNames } from './types.ts';
-import { unsupportedKeyword, unsupportedModule } from './unsupported.ts';
+import { isNoModule, unsupportedKeyword, unsupportedModule } from './unsupported.ts';
 
 export const TASK_KEYWORDS: readonly string[] = [
   ...BLOCK_KEYWORDS,
@@ -22,6 +24,8 @@ export const TASK_KEYWORDS: readonly string[] = [
     'until',
     'retries',
     'delay',
+    'async',
+    'poll',
   ],
 ];
 
@@ -33,6 +37,8 @@ const COMMAND_OPTIONS = ['chdir', 'creates', 'removes', 'stdin', 'executable', '
 const FREE_FORM: Record<string, { param: string; options?: readonly string[] }> = {
   command: { param: 'cmd', options: COMMAND_OPTIONS },
   shell: { param: 'cmd', options: COMMAND_OPTIONS },
+  raw: { param: 'cmd', options: ['executable'] },
+  script: { param: 'cmd', options: ['chdir', 'creates', 'removes', 'executable', 'decrypt'] },
   zx: { param: 'script', options: [] },
   include_vars: { param: 'file' },
   include_tasks: { param: 'file' },
@@ -55,7 +61,10 @@ function resolveName(written: string, tasks: TaskNames): string | undefined {
 
 function refuseTask(entry: Entry, key: string, written: string, tasks: TaskNames): undefined {
   const suggestion = didYouMean(written.replace(/^ansible\.builtin\./, ''), [...tasks.names(), ...DIRECTIVES, 'block']);
-  const unknown = { message: `unknown task "${written}"`, hint: suggestion ?? '"ichor doc" lists the tasks.' };
+  const unknown = {
+    message: `unknown task "${written}"`,
+    hint: suggestion ?? `"ichor doc" lists the tasks. If it is a module of Ansible's: ${TURN_ON_MODULES}`,
+  };
   return entry.report(key, unsupportedModule(written) ?? unknown);
 }
 
@@ -116,7 +125,7 @@ function actionKey(entry: Entry, tasks: TaskNames): string | undefined {
 }
 
 /** Finds what a task does, and refuses the keys that are neither that nor a keyword. */
-export function readAction(entry: Entry, tasks: TaskNames, inHandlers: boolean): Action | undefined {
+export function readAction(entry: Entry, { tasks, sources, inHandlers }: Loading): Action | undefined {
   const key = actionKey(entry, tasks);
   const others = entry.keys.filter((each) => isLoopKeyword(each) || resolveName(each, tasks));
   const allowed = [...TASK_KEYWORDS, ...others, ...(key === undefined ? [] : [key]), ...(inHandlers ? ['listen'] : [])];
@@ -125,9 +134,17 @@ export function readAction(entry: Entry, tasks: TaskNames, inHandlers: boolean):
     return entry.report('name', { message: 'this task does nothing', hint: 'Add a task such as debug or command.' });
   }
   const [name, written] = /^(local_)?action$/.test(key) ? splitAction(entry.get(key)) : [key, entry.get(key)];
-  const module = resolveName(name, tasks);
+  const module = resolveName(name, tasks) ?? (isNoModule(name) ? undefined : tasks.bridged(name, sources));
   if (module === undefined) return refuseTask(entry, key, name, tasks);
   const own = ownArgs(entry, key, module, written);
   const args = own === undefined ? undefined : withArgsKeyword(entry, own);
-  return args === undefined ? undefined : { key, module, args };
+  if (args === undefined) return undefined;
+  const lacked = tasks.lackedParam(module, isMapping(args) ? Object.keys(args) : []);
+  if (lacked === undefined) return { key, module, args };
+  const theirs = tasks.bridged(`ansible.legacy.${module}`, sources);
+  if (theirs !== undefined) return { key, module: theirs, args };
+  return entry.report(key, {
+    message: `ichor's own ${module} does not take ${lacked}`,
+    hint: `Leave it out, or use Ansible's. ${TURN_ON_MODULES}`,
+  });
 }

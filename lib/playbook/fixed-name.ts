@@ -1,7 +1,8 @@
 import { IchorError, messageOf, type Position } from '../common/errors.ts';
+import { someLeaf } from '../common/values.ts';
 import { createScope } from '../template/index.ts';
 import type { Layer, Scope } from '../template/types.ts';
-import { isTemplate } from './entry.ts';
+import { type Entry, isTemplate } from './entry.ts';
 import type { Loading } from './loading.ts';
 import { findVarsFile } from './vars-folder.ts';
 
@@ -29,14 +30,24 @@ function scopeOf({ vars, varsFiles, extraVars, directory, role, files }: Loading
   });
 }
 
-/** The name of something to import. It can use the playbook's variables and `-e`, but nothing of a host. */
-export function fixedName(loading: Loading, written: string, position: Position): string | undefined {
-  if (!isTemplate(written)) return written;
+/** A value that is needed before the run. It can use the playbook's variables and `-e`, but nothing of a host. */
+function fixedValue(loading: Loading, written: unknown, position: Position, otherwise: string): unknown {
+  if (!someLeaf(written, isTemplate)) return written;
   try {
-    return String(scopeOf(loading).render(written));
+    return scopeOf(loading).render(written);
   } catch (error) {
-    const hint = "It can use only the playbook's variables and -e. For others, use include_tasks or include_role.";
+    const hint = `It can use only the playbook's variables and -e.${otherwise}`;
     loading.problems.push({ message: `${written} must be known before the run: ${messageOf(error)}`, hint, position });
     return undefined;
   }
+}
+
+/** The name of something to import. */
+export function fixedName(loading: Loading, written: string, position: Position): string | undefined {
+  return fixedValue(loading, written, position, ' For others, use include_tasks or include_role.')?.toString();
+}
+
+/** An entry that holds only this keyword, rendered. */
+export function fixedKeyword(loading: Loading, entry: Entry, key: string): Entry {
+  return entry.inner({ [key]: fixedValue(loading, entry.get(key), entry.at(key), '') }, key);
 }

@@ -9,8 +9,8 @@ import { loadRole, ROLE_OPTIONS, type RoleUse, roleOptions } from './roles.ts';
 import { blockOf, inside } from './step-base.ts';
 import type { BlockStep, Included, IncludeStep, Step, StepBase, Target } from './types.ts';
 
-const TASK_ONLY = ['register', 'changed_when', 'failed_when', 'until', 'retries', 'delay'];
-const FOR_INCLUDES = ['name', 'vars', 'when', 'tags', 'ignore_errors', 'no_log', 'run_once', 'timeout'];
+const TASK_ONLY = ['register', 'changed_when', 'failed_when', 'until', 'retries', 'delay', 'async', 'poll'];
+const FOR_INCLUDES = ['name', 'vars', 'when', 'tags', 'ignore_errors', 'no_log', 'run_once', 'timeout', 'collections'];
 
 /** The options of an import or include, and the unrendered name of its file or role. */
 function readTarget(entry: Entry, { key, module, args }: Action): { options: Entry; target: string } | undefined {
@@ -108,7 +108,7 @@ export function readInclude(entry: Entry, base: StepBase, action: Action, outer:
     kind: 'include',
     target: { name: read.target, ...use?.from },
     loop: readLoop(entry),
-    apply: apply ? readKeywords(apply, outer.tasks) : {},
+    apply: apply ? readKeywords(apply, inside(outer, base)) : {},
     inspect,
     load(target) {
       const included = inspect(target);

@@ -1,14 +1,16 @@
 import { didYouMean } from '../common/suggest.ts';
 import { asList, isMapping, type Vars } from '../common/values.ts';
 import { type Entry, isTemplate } from './entry.ts';
-import type { Keywords, Loop, TaskNames } from './types.ts';
+import { fixedKeyword } from './fixed-name.ts';
+import type { Loading } from './loading.ts';
+import type { Keywords, Loop } from './types.ts';
 import { unsupported } from './unsupported.ts';
 
 /** The keywords that a play, a role, a block and a task all take. */
 export const COMMON_KEYWORDS: readonly string[] = [
   ...['name', 'vars', 'tags', 'environment', 'module_defaults', 'connection', 'remote_user', 'become', 'become_user'],
   ...['become_method', 'check_mode', 'diff', 'no_log', 'ignore_errors', 'any_errors_fatal', 'run_once', 'throttle'],
-  'timeout',
+  ...['timeout', 'ignore_unreachable', 'collections'],
 ];
 export const BLOCK_KEYWORDS: readonly string[] = [
   ...COMMON_KEYWORDS,
@@ -20,10 +22,15 @@ export const BLOCK_KEYWORDS: readonly string[] = [
 
 const CONNECTIONS = ['local', 'ssh', 'smart', 'paramiko', 'paramiko_ssh'];
 
-function readTags(entry: Entry): string[] | undefined {
-  const tags = entry.words('tags');
-  if (tags?.some(isTemplate)) return entry.report('tags', unsupported('templates in tags', 'Write the tags out.'));
+function readTags(entry: Entry, loading: Loading, vars: Vars = {}): string[] | undefined {
+  const own = { ...loading, vars: { ...loading.vars, inner: [...loading.vars.inner, vars] } };
+  const tags = fixedKeyword(own, entry, 'tags').words('tags');
   return tags?.flatMap((tag) => tag.split(',')).map((tag) => tag.trim());
+}
+
+/** Short names of modules and roles are sought in these too, anywhere in the playbook. */
+export function noteCollections(entry: Entry, { sources }: Loading): void {
+  for (const name of entry.words('collections') ?? []) sources.collections.add(name);
 }
 
 function readVars(entry: Entry): Vars | undefined {
@@ -40,7 +47,7 @@ function readEnvironment(entry: Entry): unknown {
   return entry.report('environment', { message: 'environment must be a mapping', hint: 'Write NAME: value lines.' });
 }
 
-function readModuleDefaults(entry: Entry, tasks: TaskNames): Vars | undefined {
+function readModuleDefaults(entry: Entry, { tasks, sources }: Loading): Vars | undefined {
   const written = asList(entry.get('module_defaults'));
   if (written.length === 0) return undefined;
   if (!written.every(isMapping)) {
@@ -49,7 +56,7 @@ function readModuleDefaults(entry: Entry, tasks: TaskNames): Vars | undefined {
   const defaults: Vars = {};
   for (const group of written.map((values) => entry.inner(values, 'module_defaults'))) {
     for (const key of group.keys) {
-      const name = tasks.resolve(key);
+      const name = key.startsWith('group/') ? undefined : (tasks.resolve(key) ?? tasks.bridged(key, sources));
       if (name !== undefined) defaults[name] = isTemplate(group.get(key)) ? group.get(key) : group.mapping(key)?.values;
       else if (key.startsWith('group/')) group.report(key, unsupported(`action group "${key}"`, 'Name each task.'));
       else group.report(key, { message: `unknown task "${key}"`, hint: didYouMean(key, tasks.names()) });
@@ -58,16 +65,18 @@ function readModuleDefaults(entry: Entry, tasks: TaskNames): Vars | undefined {
   return defaults;
 }
 
-export function readKeywords(entry: Entry, tasks: TaskNames): Keywords {
+export function readKeywords(entry: Entry, loading: Loading): Keywords {
+  noteCollections(entry, loading);
+  const vars = readVars(entry);
   entry.choice('become_method', ['sudo']);
   const connection = entry.get('connection');
   const keywords: Keywords = {
-    vars: readVars(entry),
+    vars,
     when: entry.conditions('when'),
-    tags: readTags(entry),
+    tags: readTags(entry, loading, vars),
     notify: entry.words('notify'),
     environment: readEnvironment(entry),
-    moduleDefaults: readModuleDefaults(entry, tasks),
+    moduleDefaults: readModuleDefaults(entry, loading),
     connection: isTemplate(connection) ? connection : entry.choice('connection', CONNECTIONS),
     remoteUser: entry.text('remote_user'),
     become: entry.flag('become'),
@@ -76,6 +85,7 @@ export function readKeywords(entry: Entry, tasks: TaskNames): Keywords {
     diff: entry.flag('diff'),
     noLog: entry.flag('no_log'),
     ignoreErrors: entry.flag('ignore_errors'),
+    ignoreUnreachable: entry.flag('ignore_unreachable'),
     anyErrorsFatal: entry.flag('any_errors_fatal'),
     runOnce: entry.flag('run_once'),
     delegateTo: entry.text('delegate_to'),

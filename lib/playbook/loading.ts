@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { type Position, type Problem, problemsOf } from '../common/errors.ts';
 import type { Vars } from '../common/values.ts';
 import type { ProjectFiles } from './source-files.ts';
-import type { Role, Step, TaskNames } from './types.ts';
+import type { ModuleSources, Role, Settings, Step, TaskNames } from './types.ts';
 import { kindOf } from './vars-folder.ts';
 
 /** Files that each import the next twice would otherwise make a playbook of astronomical size. */
@@ -30,6 +30,8 @@ export interface Loading {
   vars: { defaults: readonly Vars[]; play: Vars; inner: readonly Vars[] };
   varsFiles: readonly string[][];
   extraVars: Vars;
+  settings: Settings;
+  sources: ModuleSources;
 }
 
 /** The state inside an imported file or role, or undefined if the import must not be followed. */

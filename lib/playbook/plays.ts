@@ -2,22 +2,24 @@ import { dirname, resolve } from 'node:path';
 import type { Position } from '../common/errors.ts';
 import { closest } from '../common/suggest.ts';
 import { asList } from '../common/values.ts';
+import { inCollections } from './collections.ts';
 import { type Entry, entriesOf, isTemplate } from './entry.ts';
-import { fixedName } from './fixed-name.ts';
+import { fixedKeyword, fixedName } from './fixed-name.ts';
 import { COMMON_KEYWORDS, readKeywords } from './keywords.ts';
 import { descend, findFile, type Loading, readDocument } from './loading.ts';
+import { readGatherer, readPrompts, START_KEYWORDS } from './play-start.ts';
 import { mergeVars } from './positions.ts';
 import { readRoleList } from './roles.ts';
 import { SHIPPED_PREFIX, shippedPlaybooks } from './shipped.ts';
 import { type PlaybookOptions, startLoading } from './start-loading.ts';
 import { readSteps } from './steps.ts';
 import type { Keywords, Play, Playbook, Step } from './types.ts';
-import { GATHER_FACTS } from './unsupported.ts';
 import { kindOf, varsCandidates } from './vars-folder.ts';
 
 const PLAY_KEYWORDS = [
   ...COMMON_KEYWORDS,
-  ...['hosts', 'gather_facts', 'vars_files', 'roles', 'pre_tasks', 'tasks', 'post_tasks', 'handlers'],
+  ...START_KEYWORDS,
+  ...['hosts', 'vars_files', 'roles', 'pre_tasks', 'tasks', 'post_tasks', 'handlers'],
   ...['strategy', 'order', 'serial', 'max_fail_percentage', 'force_handlers'],
 ];
 const IMPORT_KEY = /^(ansible\.(builtin|legacy)\.)?import_playbook$/;
@@ -51,10 +53,12 @@ function readPlay(entry: Entry, around: Keywords, outer: Loading): Play {
   if (asList(entry.get('hosts')).join('') === '') {
     entry.report('hosts', { message: 'a play needs hosts', hint: 'Add hosts: all, a group, or localhost.' });
   }
-  if (entry.flag('gather_facts')) entry.report('gather_facts', GATHER_FACTS);
 
-  const keywords = within(around, readKeywords(entry, outer.tasks));
   const varsFiles = readVarsFiles(entry);
+  const settings = outer.shipped ? undefined : outer.settings;
+  const own = readKeywords(entry, { ...outer, vars: { ...outer.vars, play: around.vars ?? {} }, varsFiles });
+  const keywords = within(around, { ...settings?.keywords, ...own });
+  outer.sources.folders.add(outer.directory);
   const found: Loading['found'] = { roles: [], handlers: [] };
   const loading: Loading = { ...outer, found, vars: { ...outer.vars, play: keywords.vars ?? {} }, varsFiles };
   const section = (key: string): Step[] =>
@@ -62,6 +66,8 @@ function readPlay(entry: Entry, around: Keywords, outer: Loading): Play {
   const roles = readRoleList(entry, 'roles', loading);
   const [preTasks, tasks, postTasks] = [section('pre_tasks'), section('tasks'), section('post_tasks')];
   const handlers = section('handlers');
+  const { gatherer, asked } = readGatherer(entry, loading);
+  const fixed = (key: string): Entry => fixedKeyword(loading, entry, key);
   return {
     name: entry.text('name'),
     position: entry.position,
@@ -72,12 +78,16 @@ function readPlay(entry: Entry, around: Keywords, outer: Loading): Play {
     keywords,
     varsFiles,
     roles: found.roles,
-    strategy: entry.choice('strategy', ['linear', 'free']) ?? 'linear',
-    order: entry.choice('order', ['inventory', 'reverse_inventory', 'sorted', 'reverse_sorted']) ?? 'inventory',
+    strategy: fixed('strategy').choice('strategy', ['linear', 'free']) ?? settings?.strategy ?? 'linear',
+    order:
+      fixed('order').choice('order', ['inventory', 'reverse_inventory', 'sorted', 'reverse_sorted']) ?? 'inventory',
     serial: readSerial(entry),
     maxFailPercentage: entry.number('max_fail_percentage'),
-    forceHandlers: entry.fixedFlag('force_handlers') ?? false,
-    preTasks,
+    forceHandlers: fixed('force_handlers').fixedFlag('force_handlers') ?? outer.settings.forceHandlers ?? false,
+    settings,
+    prompts: readPrompts(entry, loading),
+    gatherer,
+    preTasks: gatherer && asked ? [gatherer, ...preTasks] : preTasks,
     tasks: [...roles, ...tasks],
     postTasks,
     handlers: [...found.handlers, ...handlers],
@@ -110,13 +120,16 @@ function findShipped(
 
 function findImported(name: string, position: Position, loading: Loading): PlaybookFile | undefined {
   if (name.startsWith(SHIPPED_PREFIX)) return findShipped(name, position, loading);
-  const path = findFile(loading, name, [dirname(position.file)], position);
+  const inCollection = inCollections(name, 'playbooks', loading).flatMap(({ folder, name: own }) =>
+    varsCandidates(folder, own),
+  );
+  const path = inCollection[0] ?? findFile(loading, name, [dirname(position.file)], position);
   return path === undefined ? undefined : { path, shipped: false };
 }
 
 function importPlaybook(entry: Entry, key: string, around: Keywords, loading: Loading): Play[] {
   entry.allowOnly([key, 'name', 'vars', 'when', 'tags'], 'beside import_playbook', 'Put it in the plays themselves.');
-  const keywords = within(around, readKeywords(entry, loading.tasks));
+  const keywords = within(around, readKeywords(entry, loading));
   const position = entry.at(key);
   const name = fixedName(
     { ...loading, vars: { ...loading.vars, play: keywords.vars ?? {} } },

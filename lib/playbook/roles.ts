@@ -3,9 +3,10 @@ import type { Position } from '../common/errors.ts';
 import { didYouMean } from '../common/suggest.ts';
 import { isMapping, type Vars } from '../common/values.ts';
 import { Computed } from '../template/types.ts';
+import { inCollections } from './collections.ts';
 import { Entry, entriesOf } from './entry.ts';
 import { fixedName } from './fixed-name.ts';
-import { BLOCK_KEYWORDS } from './keywords.ts';
+import { BLOCK_KEYWORDS, noteCollections } from './keywords.ts';
 import { attempt, descend, type Loading, readDocument } from './loading.ts';
 import { mergeVars, setEntry } from './positions.ts';
 import { readRoleSpec, readSpecs, validationTask } from './role-spec.ts';
@@ -37,6 +38,7 @@ export interface RoleUse extends RoleOptions {
   params: Vars;
   base: StepBase;
   position: Position;
+  isDependency?: boolean;
 }
 
 /** Reads the options of `import_role` or `include_role`. */
@@ -54,17 +56,20 @@ export function roleOptions(options: Entry, exposed: boolean): RoleOptions {
   };
 }
 
-function findRole({ name, position }: RoleUse, loading: Loading): string | undefined {
-  const home = join(loading.directory, 'roles');
+function findRole({ name, position }: RoleUse, loading: Loading): Pick<Role, 'path' | 'collection'> | undefined {
+  const homes = [join(loading.directory, 'roles'), ...loading.settings.rolesPath];
   const shipped = name.startsWith(SHIPPED_PREFIX) ? [shippedRolesFolder()] : [];
-  const folders = [home, ...(loading.role ? [dirname(loading.role.path)] : []), loading.directory, ...shipped];
-  const path = folders.map((folder) => resolve(folder, name)).find((candidate) => kindOf(candidate) === 'folder');
-  if (path !== undefined) return path;
-  const known = [home, shippedRolesFolder()].flatMap((folder) =>
+  const folders = [...homes, ...(loading.role ? [dirname(loading.role.path)] : []), loading.directory, ...shipped];
+  const found = [
+    ...inCollections(name, 'roles', loading).map((each) => ({ ...each, path: join(each.folder, each.name) })),
+    ...folders.map((folder) => ({ path: resolve(folder, name), collection: undefined })),
+  ].find(({ path }) => kindOf(path) === 'folder');
+  if (found) return found;
+  const known = [...homes, shippedRolesFolder()].flatMap((folder) =>
     kindOf(folder) === 'folder' ? visibleEntries(folder) : [],
   );
-  const suggestion = didYouMean(name, known);
-  const hint = suggestion ?? `Roles are sought in ${home}. Galaxy roles and collections are not loaded.`;
+  const hint =
+    didYouMean(name, known) ?? `Roles are sought in ${homes.join(', ')}. Install one from Galaxy with ansible-galaxy.`;
   loading.problems.push({ message: `the role "${name}" does not exist`, hint, position });
   return undefined;
 }
@@ -93,7 +98,11 @@ function readMeta(path: string, use: RoleUse, loading: Loading): Entry {
   const position = file === undefined ? use.position : { file, line: 1 };
   if (!isMapping(value)) loading.problems.push({ message: "a role's meta file must hold a mapping", position });
   const meta = new Entry(isMapping(value) ? value : {}, position, loading.problems);
-  meta.allowOnly(['dependencies', 'allow_duplicates', 'galaxy_info', 'argument_specs'], "in a role's meta file");
+  meta.allowOnly(
+    ['dependencies', 'allow_duplicates', 'galaxy_info', 'argument_specs', 'collections'],
+    "in a role's meta file",
+  );
+  noteCollections(meta, loading);
   return meta;
 }
 
@@ -110,8 +119,10 @@ function identityOf(parts: unknown[], position: Position): string {
 
 export function loadRole(use: RoleUse, outer: Loading): { block: BlockStep; source: string } | undefined {
   const { position, base, params, from } = use;
-  const path = findRole(use, outer);
+  const { path, collection } = findRole(use, outer) ?? {};
   if (path === undefined) return undefined;
+  outer.sources.folders.add(path);
+  if (collection) outer.sources.collections.add(collection);
   const source = from.tasks === undefined ? path : join(path, 'tasks', from.tasks);
   const entered = descend(outer, source, position);
   if (!entered) return undefined;
@@ -126,6 +137,8 @@ export function loadRole(use: RoleUse, outer: Loading): { block: BlockStep; sour
   const role: Role = {
     name: basename(path),
     path,
+    collection,
+    isDependency: use.isDependency,
     defaults: {},
     vars: {},
     params,
@@ -172,6 +185,6 @@ export function readRoleList(owner: Entry, key: string, loading: Loading): Block
     const name = written === undefined ? undefined : fixedName(loading, written, entry.position);
     if (name === undefined) return [];
     const use = { name, params, base: baseOf(entry, loading), position: entry.position, from: {}, exposed: true };
-    return loadRole(use, loading)?.block ?? [];
+    return loadRole({ ...use, isDependency: key === 'dependencies' }, loading)?.block ?? [];
   });
 }

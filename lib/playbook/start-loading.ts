@@ -2,20 +2,28 @@ import type { Vars } from '../common/values.ts';
 import type { Loading } from './loading.ts';
 import type { ProjectFiles } from './source-files.ts';
 import { readStepsFile } from './steps.ts';
-import type { TaskNames } from './types.ts';
+import type { Settings, TaskNames } from './types.ts';
 
 export interface PlaybookOptions {
   files: ProjectFiles;
   tasks: TaskNames;
   /** The `-e` variables, which the names of imports may use. */
   extraVars?: Vars;
+  settings?: Settings;
 }
 
-export function startLoading(directory: string, { files, tasks, extraVars = {} }: PlaybookOptions): Loading {
+const NO_SETTINGS: Settings = { rolesPath: [], collectionsPath: [], keywords: {}, vars: {} };
+
+export function startLoading(
+  directory: string,
+  { files, tasks, extraVars = {}, settings = NO_SETTINGS }: PlaybookOptions,
+): Loading {
   return {
     files,
     tasks,
     extraVars,
+    settings,
+    sources: { folders: new Set([directory]), collections: new Set() },
     readStepsFile,
     problems: [],
     directory,

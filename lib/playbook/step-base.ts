@@ -11,7 +11,7 @@ export function baseOf(entry: Entry, loading: Loading): StepBase {
   return {
     name: entry.text('name'),
     position: entry.position,
-    keywords: readKeywords(entry, loading.tasks),
+    keywords: readKeywords(entry, loading),
     listen: entry.words('listen'),
     written: entry.values,
   };

@@ -6,16 +6,9 @@ import { BLOCK_KEYWORDS, readLoop } from './keywords.ts';
 import { type Loading, readDocument } from './loading.ts';
 import { positionAlong } from './positions.ts';
 import { baseOf, blockOf, inside } from './step-base.ts';
-import type { BlockStep, MetaAction, MetaStep, Step, StepBase, TaskStep } from './types.ts';
+import type { BlockStep, MetaStep, Step, StepBase, TaskStep } from './types.ts';
+import { META_ACTIONS } from './types.ts';
 
-const META_ACTIONS: readonly MetaAction[] = [
-  'flush_handlers',
-  'end_play',
-  'end_batch',
-  'end_host',
-  'clear_facts',
-  'noop',
-];
 const SECTIONS = ['block', 'rescue', 'always'];
 
 function readBlock(entry: Entry, loading: Loading): BlockStep {
@@ -27,10 +20,19 @@ function readBlock(entry: Entry, loading: Loading): BlockStep {
   return { ...blockOf(base, section('block')), rescue: section('rescue'), always: section('always') };
 }
 
-function readMeta(entry: Entry, base: StepBase, { key, args }: Action): MetaStep | undefined {
+function readMeta(
+  entry: Entry,
+  base: StepBase,
+  { key, args }: Action,
+  { role, inHandlers }: Loading,
+): Step | undefined {
   const meta = typeof args === 'string' ? args : (args.meta ?? '');
-  const action = entry.inner({ meta }, key).choice('meta', META_ACTIONS);
+  const action = entry.inner({ meta }, key).choice('meta', [...META_ACTIONS, 'reset_connection']);
   if (readLoop(entry)) entry.report(key, { message: 'meta cannot loop' });
+  if (action === 'end_role' && (!role || inHandlers))
+    entry.report(key, { message: "end_role belongs among a role's tasks" });
+  // The engine knows nothing of connections, so a task does it.
+  if (action === 'reset_connection') return readTask(entry, base, { key, module: action, args: {} });
   return action && { ...base, kind: 'meta', action };
 }
 
@@ -49,17 +51,19 @@ function readTask(entry: Entry, base: StepBase, { key, module, args }: Action): 
     until: entry.conditions('until'),
     retries: entry.number('retries'),
     delay: entry.number('delay'),
+    async: entry.number('async'),
+    poll: entry.number('poll'),
   };
 }
 
 function readStep(entry: Entry, loading: Loading): Step {
   if (SECTIONS.some((key) => entry.has(key))) return readBlock(entry, loading);
-  const action = readAction(entry, loading.tasks, loading.inHandlers === true);
+  const action = readAction(entry, loading);
   const base = baseOf(entry, loading);
   // What could not be understood keeps its name, tags and conditions, so that they are still found and checked.
   const placeholder: MetaStep = { ...base, kind: 'meta', action: 'noop' };
   if (!action) return placeholder;
-  if (action.module === 'meta') return readMeta(entry, base, action) ?? placeholder;
+  if (action.module === 'meta') return readMeta(entry, base, action, loading) ?? placeholder;
   if (/^import_(tasks|role)$/.test(action.module)) return readImport(entry, base, action, loading) ?? placeholder;
   if (/^include_(tasks|role)$/.test(action.module)) return readInclude(entry, base, action, loading) ?? placeholder;
   return readTask(entry, base, action);

@@ -21,6 +21,7 @@ export interface Keywords {
   diff?: unknown;
   noLog?: unknown;
   ignoreErrors?: unknown;
+  ignoreUnreachable?: unknown;
   anyErrorsFatal?: unknown;
   runOnce?: unknown;
   delegateTo?: unknown;
@@ -68,6 +69,8 @@ export interface TaskStep extends StepBase {
   until?: Condition[];
   retries?: unknown;
   delay?: unknown;
+  async?: unknown;
+  poll?: unknown;
 }
 
 /** What a role's `argument_specs` declare for the entry point in use. */
@@ -93,6 +96,10 @@ export interface Role {
   /** It is named `ichor.*`. Its tasks bear their own names, and the project's files are sought before its own. */
   shipped?: boolean;
   spec?: RoleSpec;
+  /** It came in through another role's `dependencies`. */
+  isDependency?: boolean;
+  /** `namespace.name`, if it is part of a collection. */
+  collection?: string;
 }
 
 /** A `block`, and also what `import_tasks`, `import_role` and an entry of `roles:` become. */
@@ -137,14 +144,43 @@ export interface Included {
   problems: Problem[];
 }
 
-export type MetaAction = 'flush_handlers' | 'end_play' | 'end_batch' | 'end_host' | 'clear_facts' | 'noop';
+export const META_ACTIONS = [
+  ...['flush_handlers', 'end_play', 'end_batch', 'end_host', 'end_role'],
+  ...['clear_facts', 'clear_host_errors', 'refresh_inventory', 'noop'],
+] as const;
 
 export interface MetaStep extends StepBase {
   kind: 'meta';
-  action: MetaAction;
+  action: (typeof META_ACTIONS)[number];
 }
 
 export type Step = TaskStep | BlockStep | IncludeStep | MetaStep;
+
+/** An entry of `vars_prompt`. */
+export interface Prompt {
+  name: string;
+  position: Position;
+  /** Unrendered, as is `default`. */
+  question: string;
+  default?: unknown;
+  hidden: boolean;
+  confirm: boolean;
+  /** The arguments of the `password_hash` filter, if the answer is to be hashed. */
+  hash?: Vars;
+}
+
+/** What ansible.cfg and the flags say of every play that does not come with ichor. */
+export interface Settings {
+  file?: string;
+  rolesPath: readonly string[];
+  collectionsPath: readonly string[];
+  keywords: Keywords;
+  /** Variables that rank below all others. */
+  vars: Vars;
+  gathering?: 'implicit' | 'explicit' | 'smart';
+  strategy?: 'free';
+  forceHandlers?: boolean;
+}
 
 export interface Play {
   name?: string;
@@ -168,6 +204,10 @@ export interface Play {
   serial?: unknown;
   maxFailPercentage?: unknown;
   forceHandlers: boolean;
+  settings?: Settings;
+  prompts: Prompt[];
+  /** The task that gathers the hosts' facts. It is among `preTasks` only if the play asks for them. */
+  gatherer?: TaskStep;
   preTasks: Step[];
   /** The play's roles, then its tasks. */
   tasks: Step[];
@@ -182,11 +222,22 @@ export interface Playbook {
   problems: Problem[];
 }
 
+/** Where a playbook's modules may be. It grows as roles and `collections` keywords are read. */
+export interface ModuleSources {
+  /** Those of playbooks and roles, which may hold `library`, `module_utils` and `collections`. */
+  folders: Set<string>;
+  collections: Set<string>;
+}
+
 /** What the loader must know about tasks. */
 export interface TaskNames {
   names(): string[];
   /** The listed name for a name as written, such as `ansible.builtin.debug`. */
   resolve(written: string): string | undefined;
+  /** The first of these parameters that Ansible's module of this name takes, and our task does not. */
+  lackedParam(name: string, params: readonly string[]): string | undefined;
+  /** The name under which a module of Ansible's is loaded. Undefined unless the user has opted in. */
+  bridged(written: string, sources: ModuleSources): string | undefined;
 }
 
 /** Reads the files that users write: any common encoding, Vault included. Each method throws InputError. */

@@ -6,6 +6,7 @@ export interface ProjectFlags {
   extraVars?: string[];
   vaultPasswordFile?: string[];
   askVaultPass?: boolean;
+  ansibleModules?: boolean;
   ageKeyFile?: string;
 }
 

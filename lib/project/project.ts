@@ -1,13 +1,17 @@
-import { accessSync, constants, existsSync, readFileSync, statSync } from 'node:fs';
-import { basename, dirname, join, parse, resolve } from 'node:path';
+import { accessSync, constants, existsSync, readFileSync } from 'node:fs';
+import { basename, dirname, join, parse, relative, resolve } from 'node:path';
 import { IchorError, InputError, type Problem, problemsOf } from '../common/errors.ts';
 import type { Vars } from '../common/values.ts';
+import { asList } from '../common/values.ts';
 import type { Selection } from '../engine/index.ts';
 import { validatePlaybook } from '../engine/index.ts';
 import { loadInventory } from '../inventory/index.ts';
 import type { Inventory } from '../inventory/types.ts';
 import { createSourceFiles, loadPlaybook, parseExtraVars } from '../playbook/index.ts';
 import type { Playbook } from '../playbook/types.ts';
+import { kindOf } from '../playbook/vars-folder.ts';
+import { ansibleConfig } from './ansible-config.ts';
+import { AnsibleModules } from './ansible-modules.ts';
 import { TaskCatalog } from './catalog.ts';
 import type { ConnectionFlags, ProjectFlags, SelectionFlags } from './flags.ts';
 import { usesSandbox } from './flags.ts';
@@ -32,11 +36,10 @@ export interface Project {
   selection: Selection;
 }
 
-const UNREAD_CONFIG = 'ichor does not read ansible.cfg. Give its settings as flags, such as -i, or as variables.';
 const SECRETS_IN_SANDBOX =
   "Simulated machines keep what they are given in the sandbox's folder, values from SOPS files too. Delete it afterwards.";
 
-const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+const isFile = (path: string): boolean => kindOf(path) === 'file';
 
 export function seekPlaybook(file: string): string | undefined {
   const names = [file, `${file}.yaml`, `${file}.yml`];
@@ -57,14 +60,24 @@ function projectFolders(playbook: string | undefined): string[] {
   return [...new Set([process.cwd(), basename(folder) === 'playbooks' ? dirname(folder) : folder])];
 }
 
-function defaultInventory(playbook: string | undefined): string[] {
+function usualInventory(playbook: string | undefined): string | undefined {
   for (const root of projectFolders(playbook)) {
     const own = join(root, 'inventory', playbook === undefined ? 'site' : parse(playbook).name);
-    if (statSync(own, { throwIfNoEntry: false })?.isDirectory()) return [own];
+    if (kindOf(own) === 'folder') return own;
     const hostsFiles = ['hosts', 'hosts.yaml', 'hosts.yml', 'hosts.ini', 'hosts.json'];
-    if (hostsFiles.some((name) => existsSync(join(root, 'inventory', name)))) return [join(root, 'inventory')];
+    if (hostsFiles.some((name) => existsSync(join(root, 'inventory', name)))) return join(root, 'inventory');
   }
-  return [];
+  return undefined;
+}
+
+/** An ansible.cfg must not turn a run away from the inventory that ichor has been keeping a cluster with. */
+function defaultInventory(playbook: string | undefined): string[] {
+  const [usual, { inventory: named }] = [usualInventory(playbook), ansibleConfig()];
+  if (usual === undefined || !named) return named ?? asList(usual);
+  if (basename(usual) === 'inventory' && !existsSync(join(usual, '.ichor'))) return named;
+  if (named.join() !== usual)
+    warnOnce(`The inventory is ${relative('.', usual)}, not Ansible's setting. Choose with -i.`);
+  return [usual];
 }
 
 async function readPasswordFile(path: string): Promise<string> {
@@ -80,9 +93,9 @@ async function readPasswordFile(path: string): Promise<string> {
 }
 
 export async function openFiles(flags: ProjectFlags & ConnectionFlags): Promise<Files> {
-  const fromEnv = process.env.ANSIBLE_VAULT_PASSWORD_FILE;
-  const texts = await Promise.all((flags.vaultPasswordFile ?? (fromEnv ? [fromEnv] : [])).map(readPasswordFile));
-  if (flags.askVaultPass) {
+  const config = ansibleConfig();
+  const texts = await Promise.all((flags.vaultPasswordFile ?? config.vaultPasswordFiles).map(readPasswordFile));
+  if (flags.askVaultPass ?? (config.askVaultPass && texts.length === 0 && canAsk())) {
     if (!canAsk()) throw new IchorError('--ask-vault-pass needs a terminal', { hint: 'Use --vault-password-file.' });
     texts.push(await ask('Vault password: ', { hidden: true }));
   }
@@ -100,19 +113,23 @@ export function openInventory(playbook: string | undefined, flags: ProjectFlags,
   return loadInventory(flags.inventory ?? defaultInventory(playbook), { files, playbookDirectory, runScript });
 }
 
-export function openCatalog(playbook?: string): Promise<TaskCatalog> {
+export function openCatalog(playbook?: string, flags: ProjectFlags = {}): Promise<TaskCatalog> {
   const folders = new Set([...projectFolders(playbook), ...(playbook === undefined ? [] : [dirname(playbook)])]);
-  return TaskCatalog.forProject([...folders].map((folder) => join(folder, 'tasks')));
+  const config = ansibleConfig();
+  const modules = (flags.ansibleModules ?? config.ansibleModules) ? new AnsibleModules(config) : undefined;
+  return TaskCatalog.forProject(
+    [...folders].map((folder) => join(folder, 'tasks')),
+    modules,
+  );
 }
 
 /** Reads and validates everything, and throws all the mistakes at once. */
 export async function openProject(
   file: string,
-  flags: ProjectFlags & SelectionFlags & { destroy?: boolean },
+  flags: ProjectFlags & SelectionFlags & { destroy?: boolean; forceHandlers?: boolean },
   opened?: Files,
 ): Promise<Project> {
   const path = findPlaybook(file);
-  if (existsSync('ansible.cfg')) warnOnce(UNREAD_CONFIG);
   const files = opened ?? (await openFiles(flags));
   const problems: Problem[] = [];
   const orNote = async <T>(read: () => T | Promise<T>): Promise<T | undefined> => {
@@ -125,10 +142,11 @@ export async function openProject(
     }
   };
 
-  const catalog = await openCatalog(path);
+  const catalog = await openCatalog(path, flags);
 
   const extraVars = (await orNote(() => parseExtraVars(flags.extraVars ?? [], files))) ?? {};
-  const playbook = loadPlaybook(path, { files, tasks: catalog, extraVars });
+  const settings = { ...ansibleConfig(), ...(flags.forceHandlers && { forceHandlers: true }) };
+  const playbook = loadPlaybook(path, { files, tasks: catalog, extraVars, settings });
   const loaded = await orNote(() => openInventory(path, flags, files));
   const inventory = loaded ?? (await loadInventory([], { files, runScript }));
   const { tags = [], skipTags = [], startAtTask } = flags;

@@ -132,10 +132,14 @@ export class MarkdownReporter implements Reporter {
       ({ error }) => error,
     );
     const failures = [...this.#errors, ...failed];
-    const isOpen = ({ status, unchecked, changes }: TaskEvent): boolean =>
+    const isOpen = ({ status, unchecked, unverified, changes }: TaskEvent): boolean =>
       status === 'deferred' ||
+      (unverified === true && status !== 'failed') ||
       (changes.length === 0 && (unchecked === true || status === 'held' || status === 'changed'));
-    const open = byHosts(tasks.filter(isOpen), ({ reason, status }) => reason ?? status).map(({ message }) => message);
+    const open = byHosts(
+      tasks.filter(isOpen),
+      ({ reason, status, unverified }) => `${reason ?? status}${unverified ? ', not verified' : ''}`,
+    ).map(({ message }) => message);
     const reasons = [...new Set(tasks.flatMap(({ status, reason }) => (status === 'held' && reason) || []))];
 
     const verdict = [

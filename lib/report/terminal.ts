@@ -144,7 +144,7 @@ export class TerminalReporter implements Reporter {
     const label =
       item === undefined ? '' : ` (item=${(typeof item === 'string' ? item : JSON.stringify(item)).slice(0, 80)})`;
     const subject = obvious === undefined || obvious.endsWith(` ${host}`) ? '' : ` ${obvious}`;
-    const remark = event.ignored ? ' (ignored)' : why ? ` (${why})` : '';
+    const remark = event.ignored ? ' (ignored)' : why ? ` (${why})` : event.unverified ? ' (not verified)' : '';
     const head = this.#paint[COLOURS[status]](`${status}: [${host}]`) + withoutControls(`${label}${subject}${remark}`);
     this.#screen.print([head, ...details.map((line) => indent(line, 2))].join('\n'));
   }

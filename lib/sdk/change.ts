@@ -16,7 +16,7 @@ export interface Change {
   /** With the risk `restart`: the machine keeps running, but the change may cut it off, so it is guarded alike. */
   inPlace?: boolean;
   /** @internal The risk that a safe change has on a machine that some task guards, such as a node of a cluster. */
-  ifGuarded?: { risk: 'restart' | 'destroy'; machine: string };
+  ifGuarded?: { risk: 'restart' | 'destroy'; machine: string; inPlace?: false; staysDown?: true };
   /** @internal With the risk `safe`: `machine` is moved as it runs. It takes its turn and is watched, with no drain. */
   live?: boolean;
   /** @internal The machine that is deleted is said to be gone already, so its guards refuse if it answers. */

@@ -104,19 +104,26 @@ export interface ReadContext {
 export interface WriteContext extends ReadContext {
   readonly writable: true;
   secrets(): Promise<SecretsWriter>;
+  /** @internal Gathers the target's facts, if they are still due, before anything can change them. */
+  keepFacts(): Promise<void>;
 }
 
 /** How actions reach the playbook that they are in. */
 export interface PlaybookAccess {
   readonly verbosity: number;
+  /** @internal Whether diffs are wanted. */
+  readonly diff: boolean;
   evaluate(expression: string): Promise<unknown>;
   test(condition: string | boolean): Promise<boolean | Unknown>;
   setFacts(facts: Vars): void;
-  /** Adds the unrendered variables of a YAML file to the host, under `name` if given. */
-  includeVars(path: string, name?: string): void;
-  addHost(name: string, groups: readonly string[], vars: Vars): Promise<void>;
+  /** @internal Adds to `ansible_facts`, by the names that they have as variables. */
+  addFacts(facts: Vars): void;
+  /** Adds the unrendered variables of a YAML file to the host, under `name` if given, and gives them. */
+  includeVars(path: string, name?: string): Vars;
+  /** Gives whether anything was new, as does `addGroup`. */
+  addHost(name: string, groups: readonly string[], vars: Vars): Promise<boolean>;
   /** Makes a group if it is missing, and puts it under these. */
-  addGroup(name: string, parents: readonly string[]): Promise<void>;
+  addGroup(name: string, parents: readonly string[]): Promise<boolean>;
   /** Asks at the terminal. Gives undefined when there is none. */
   prompt(question: string, options?: { hidden?: boolean }): Promise<string | undefined>;
   /** Removes what bears the cluster's mark but is no longer in the playbook. */
@@ -124,4 +131,16 @@ export interface PlaybookAccess {
 }
 
 export type CheckContext = ReadContext & { readonly playbook: PlaybookAccess };
-export type ActionContext = WriteContext & { readonly playbook: PlaybookAccess };
+export interface ActionContext extends WriteContext {
+  readonly playbook: PlaybookAccess;
+  /** @internal */
+  readonly job?: Job;
+}
+
+/** What `async` and `poll` ask for. */
+export interface Job {
+  id: string;
+  seconds: number;
+  /** With 0 nobody waits for it. */
+  pollSeconds: number;
+}

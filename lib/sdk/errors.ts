@@ -1,3 +1,4 @@
+import { TURN_ON_MODULES } from '../common/ansible-modules.ts';
 import { IchorError, recogniseAcrossCopies } from '../common/errors.ts';
 
 /**
@@ -16,3 +17,23 @@ export class NotItsFault extends IchorError {}
 
 /** What the task needs cannot be had in this run, through nobody's fault. The task is deferred, in a real run too. */
 export class OutOfReach extends NotYet {}
+
+const UNREACHABLE = Symbol.for('ichor.unreachable');
+
+/** Notes on an error, whatever its class, that it comes of not getting through to a host. */
+export function asUnreachable<Failure extends Error>(error: Failure): Failure {
+  return Object.assign(error, { [UNREACHABLE]: true });
+}
+
+export const isUnreachable = (error: unknown): boolean => error instanceof Error && UNREACHABLE in error;
+
+/** From a task, before it has changed anything: this case is for one of Ansible's modules, which gets all but `ownParams`. */
+export class HandOver extends IchorError {
+  constructor(
+    why: string,
+    readonly module: string,
+    readonly ownParams: readonly string[] = [],
+  ) {
+    super(why, { hint: `Ansible's ${module} can. ${TURN_ON_MODULES}` });
+  }
+}

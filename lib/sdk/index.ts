@@ -2,9 +2,9 @@
 export { IchorError } from '../common/errors.ts';
 export { isUnknown, UNKNOWN, type Unknown, type Vars } from '../common/values.ts';
 export type { Change, Risk } from './change.ts';
-export type { CheckContext, ReadContext, WriteContext } from './context.ts';
+export type { ActionContext, CheckContext, Job, ReadContext, WriteContext } from './context.ts';
 export { compare, compareSets, type Difference } from './diff.ts';
-export { NotItsFault, NotYet, OutOfReach } from './errors.ts';
+export { asUnreachable, HandOver, NotItsFault, NotYet, OutOfReach } from './errors.ts';
 export type { LockStore } from './lock-store.ts';
 export { formatComment, type MarkedComment, mustStay, parseComment, planAdoption } from './ownership.ts';
 export { defineResource, type ResourceSpec } from './resource.ts';
@@ -32,4 +32,4 @@ export type {
   TaskIndex,
   Work,
 } from './task.ts';
-export { defineAction, defineTask } from './task.ts';
+export { DATA, defineAction, defineTask } from './task.ts';

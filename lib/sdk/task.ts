@@ -25,6 +25,8 @@ export interface Described<Params> {
   unrenderedParams?: readonly string[];
   /** @internal The parameters become variables as they are, so 2.0 must stay a float. */
   paramsAreVariables?: true;
+  /** @internal The parameters become text, so 2.0 arrives as an ExactNumber. */
+  exactNumbers?: true;
 }
 
 export interface Work<Actual> {
@@ -83,6 +85,11 @@ export interface TaskSpec<Params, Actual, Applied = void> extends Described<Para
   plan(params: Params, actual: Actual): Change[];
   /** What it gives is handed to the `observe` that verifies it, and to `result`. */
   apply(params: Params, work: Work<Actual>, ctx: WriteContext): Promise<Applied>;
+  /**
+   * @internal What a run does first and Ansible counts as no change, such as refreshing an index. What it gives is handed
+   * to the next `observe`.
+   */
+  upkeep?(params: Params, actual: Actual): ((ctx: WriteContext) => Promise<Applied>) | undefined;
   /** What `register` gets: one shape, with UNKNOWN for whatever hangs on the `unapplied` changes. */
   result?(params: Params, actual: Actual, unapplied: readonly Change[], applied?: Applied): Vars;
 
@@ -136,6 +143,9 @@ export interface TaskSpec<Params, Actual, Applied = void> extends Described<Para
   plannedAs?(params: Params, actual: Actual): string[];
 }
 
+/** Holds fields of an action's result that are mere data, even if they are called `changes` or `hint`. */
+export const DATA: unique symbol = Symbol.for('ichor.data');
+
 /** An action's result, which `register` gets. */
 export interface ActionResult extends Vars {
   changed?: boolean;
@@ -148,6 +158,8 @@ export interface ActionResult extends Vars {
   hint?: string;
   changes?: Change[];
   held?: Change[];
+  /** @internal */
+  [DATA]?: Vars;
 }
 
 export interface ActionSpec<Params> extends Described<Params> {
@@ -166,6 +178,14 @@ export interface ActionSpec<Params> extends Described<Params> {
   defines?: 'variables' | 'hosts';
   /** Runs for the first host alone, as if with `run_once`. */
   once?: boolean;
+  /** @internal Fields of its result that `register` gets and no event shows. */
+  unshown?: readonly string[];
+  /** @internal With `async` it starts `ctx.job` on the host. Any other task is waited for. */
+  detaches?: true;
+  /** @internal It is somebody else's code, whose word on what it changes is all that there is. */
+  unverified?: true;
+  /** @internal Its changes end with the run. The playbook sees them, and they are no drift. */
+  changesOnlyTheRun?: true;
 }
 
 export type TaskDefinition<Params = unknown, Actual = unknown, Applied = unknown> = TaskSpec<

@@ -2,7 +2,7 @@ import { isKey, type Key, keysOf, mappingOf } from '../common/keys.ts';
 import { isMapping, mapLeaves, UNKNOWN } from '../common/values.ts';
 import { fail } from './python/errors.ts';
 import { deeper, spend } from './python/limits.ts';
-import { instanceText } from './python/text.ts';
+import { instanceText, str } from './python/text.ts';
 import { Dict, float, Instance, integer, keyText, need, once, type Value, WholeFloat } from './python/values.ts';
 import { isTemplate } from './syntax/parse.ts';
 import { Computed, HostNames, LazyMapping, OMIT } from './types.ts';
@@ -127,4 +127,9 @@ export function forOutput(value: Value): Value {
   return deeper(
     () => new Dict(value.entries().flatMap(([key, item]) => (item === OMIT ? [] : [[key, forOutput(item)] as const]))),
   );
+}
+
+/** Exact data as Python writes it. */
+export function asText(data: unknown): string {
+  return str(fromData(data));
 }

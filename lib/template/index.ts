@@ -1,4 +1,4 @@
-export { plain } from './data.ts';
+export { asText, plain } from './data.ts';
 export { loopPosition } from './execute.ts';
 export { expressionProblems, templateProblems } from './problems.ts';
 export { createScope } from './scope.ts';

@@ -1,7 +1,7 @@
 import { flatten, product, range, zip } from './filters/lists.ts';
 import { dictToItems, subelements } from './filters/mappings.ts';
 import type { Lookup } from './lookup.ts';
-import { asDict, listOf } from './python/coerce.ts';
+import { asArray, asDict, listOf, truthy } from './python/coerce.ts';
 import { fail } from './python/errors.ts';
 import { percentFormat } from './python/format.ts';
 import { Random } from './python/random.ts';
@@ -51,6 +51,18 @@ function without(element: Value, [key = '', ...deeper]: string[]): Dict {
   return copy;
 }
 
+/** It is meant for the results of a loop, of which some may have been skipped. */
+function withoutSkipped(elements: Value): Value[] {
+  const isSkipped = (element: Value): boolean => element instanceof Dict && truthy(element.at('skipped'));
+  const all =
+    elements instanceof Dict
+      ? isSkipped(elements)
+        ? []
+        : elements.entries().map(([, one]) => one)
+      : asArray(elements);
+  return all.filter((element) => !isSkipped(element));
+}
+
 const oneLevel = (terms: Value[]): Value[] => flatten(terms, 1, false);
 const nested: Lookup = { run: (terms) => product(terms.map(listOf)).map(oneLevel) };
 
@@ -71,10 +83,9 @@ export const LIST_LOOKUPS: Record<string, Lookup> = {
   },
   subelements: {
     run: ([elements = null, path = null, flags = new Dict()]) =>
-      subelements(elements, path, asDict(flags).at('skip_missing')).map(([element = null, item = null]) => [
-        without(element, str(path).split('.')),
-        item,
-      ]),
+      subelements(withoutSkipped(elements), path, asDict(flags).at('skip_missing')).map(
+        ([element = null, item = null]) => [without(element, str(path).split('.')), item],
+      ),
   },
   sequence: {
     options: SEQUENCE_OPTIONS,

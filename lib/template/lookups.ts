@@ -1,11 +1,15 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { IchorError, type Problem } from '../common/errors.ts';
+import { globToPattern } from '../common/python-regex.ts';
 import { didYouMean } from '../common/suggest.ts';
-import { candidates, locate } from './files.ts';
+import { candidates, locate, requiredFile } from './files.ts';
 import { type Runtime, undefinedVariable } from './frame.ts';
+import { iniLookup } from './ini-lookup.ts';
 import { LIST_LOOKUPS } from './list-lookups.ts';
 import type { Lookup } from './lookup.ts';
+import { mergeLookup } from './merge-lookup.ts';
+import { passwordLookup } from './password-lookup.ts';
 import { missingPlugin, shortName } from './plugin-names.ts';
 import { type Builtin, builtin } from './python/builtin.ts';
 import { asDict, asString, truthy } from './python/coerce.ts';
@@ -13,16 +17,7 @@ import { fail, TemplateError } from './python/errors.ts';
 import { compileRegex } from './python/regex.ts';
 import { splitLines, str } from './python/text.ts';
 import { Dict, need, Undefined, UndefinedError, type Value } from './python/values.ts';
-import { DEFAULT_SYNTAX, escapeRegExp, type Syntax } from './syntax/lexer.ts';
-
-function requiredFile(name: Value, subfolder: string, { environment }: Runtime): string {
-  const path = locate(asString(name), subfolder, environment);
-  if (path !== undefined && statSync(path).isDirectory()) fail(`${path} is a folder`);
-  return (
-    path ??
-    fail(`${str(name)} does not exist`, `Looked for ${candidates(asString(name), subfolder, environment).join(', ')}.`)
-  );
-}
+import { DEFAULT_SYNTAX, type Syntax } from './syntax/lexer.ts';
 
 function syntaxFrom(options: Dict): Syntax | undefined {
   const given = Object.entries(DEFAULT_SYNTAX).flatMap(([name, usual]) => {
@@ -42,10 +37,7 @@ function renderTemplate(term: Value, options: Dict, runtime: Runtime): Value {
 
 function globFiles(pattern: string, folders: string[]): string[] {
   const glob = basename(pattern);
-  const source = glob.replace(/\[!?[^\]]+\]|./gs, (piece) => {
-    if (piece.length > 1) return piece.replace('[!', '[^');
-    return piece === '*' ? '.*' : piece === '?' ? '.' : escapeRegExp(piece);
-  });
+  const source = globToPattern(glob);
   const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
   const matching = (folder: string): string[] =>
     readdirSync(folder)
@@ -139,15 +131,16 @@ const LOOKUPS: Record<string, Lookup> = {
   inventory_hostnames: {
     run: (terms, _, { environment }) => [...environment.matchHosts(terms.flat().map(asString).join(','))],
   },
+  ini: iniLookup,
+  password: passwordLookup,
+  merge_variables: mergeLookup,
   ...LIST_LOOKUPS,
 };
 
 const REFUSED = {
-  password: 'Keep the password in a Vault file.',
   url: 'Use the uri task.',
-  ini: 'Read the file with the file lookup and regex_search.',
   csvfile: 'Read the file with the file lookup and split.',
-  config: 'There is no ansible.cfg to read.',
+  config: 'Set a variable instead.',
 };
 
 export const lookupNames = (): string[] => Object.keys(LOOKUPS);

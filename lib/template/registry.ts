@@ -1,9 +1,11 @@
 import type { Problem } from '../common/errors.ts';
 import { ADDRESS_FILTERS, ADDRESS_TESTS } from './filters/addresses.ts';
 import { ENCODING_FILTERS } from './filters/encodings.ts';
+import { QUERY_FILTERS } from './filters/json-query.ts';
 import { LIST_FILTERS } from './filters/lists.ts';
 import { MAPPING_FILTERS } from './filters/mappings.ts';
 import { NUMBER_FILTERS } from './filters/numbers.ts';
+import { PASSWORD_FILTERS } from './filters/password-hash.ts';
 import { pathFilters } from './filters/paths.ts';
 import { REGEX_FILTERS } from './filters/regex.ts';
 import { selectionFilters } from './filters/selection.ts';
@@ -24,12 +26,12 @@ const FILTERS: Builtins = {
   ...SERIAL_FILTERS,
   ...ENCODING_FILTERS,
   ...ADDRESS_FILTERS,
+  ...QUERY_FILTERS,
+  ...PASSWORD_FILTERS,
 };
 const ALL_TESTS: Builtins = { ...TESTS, ...ADDRESS_TESTS };
 
 const REFUSED_FILTERS = {
-  json_query: 'Use selectattr and map.',
-  password_hash: 'Store a hash made with "openssl passwd -6".',
   vault: 'Encrypt with ansible-vault.',
   unvault: 'Use a !vault value or a Vault file.',
 };

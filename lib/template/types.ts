@@ -42,6 +42,10 @@ export interface LookupEnvironment {
   /** Runs a shell line for `lookup('pipe')` and gives its output. */
   runShell(line: string): string;
   matchHosts(pattern: string): string[];
+  playbookDirectory?: string;
+  /** Writes a file that only its owner can read. Absent in a dry run. */
+  keepSecret?(path: string, text: string): void;
+  redact?(secret: string): void;
   /** Hears that a test, such as `is file`, looks at the disk. */
   onLook?(): void;
   /** Gives what hears each value that is read from this variable, so that secrets can be redacted. */

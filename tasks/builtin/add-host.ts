@@ -8,7 +8,7 @@ export default defineHarmlessAction({
   summary: 'Adds a host to the inventory for the rest of the run.',
   description:
     'Any other parameter becomes a variable of the host. It runs once for the play, so loop to add several. ' +
-    'Unlike in Ansible it reports `ok`, since nothing outlasts the run.',
+    '`register` and `notify` see a change. The run counts it as `ok`, since nothing outlasts the run.',
   example: '- add_host:\n    name: bastion\n    groups: [gateways]\n    ansible_host: 192.0.2.10',
   returns: { add_host: 'The `host_name`, `groups` and `host_vars` that were added.' },
   params: z
@@ -21,11 +21,12 @@ export default defineHarmlessAction({
   affects: 'variables',
   defines: 'hosts',
   once: true,
+  changesOnlyTheRun: true,
   async run({ name: written, groups, ...vars }, ctx) {
     const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]+)):(\d+)$/.exec(written) ?? [];
     const name = bracketed ?? plain ?? written;
     const hostVars = port === undefined ? vars : { ansible_port: Number(port), ...vars };
-    await ctx.playbook.addHost(name, groups, hostVars);
-    return { add_host: { host_name: name, groups, host_vars: hostVars } };
+    const changed = await ctx.playbook.addHost(name, groups, hostVars);
+    return { changed, add_host: { host_name: name, groups, host_vars: hostVars } };
   },
 });

@@ -4,6 +4,7 @@ import { basename, join, posix } from 'node:path';
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import { type HostReader, readHost } from '../../lib/clients/host/index.ts';
+import { pythonJson } from '../../lib/common/python-json.ts';
 import { defineTask, flag, IchorError, NotYet, type ReadContext } from '../../lib/sdk/index.ts';
 import { inspect } from './files/inspect.ts';
 import { modeSchema } from './files/mode.ts';
@@ -21,14 +22,13 @@ import {
   type Source,
   sourceOf,
 } from './files/placement.ts';
-import { pythonJson } from './support/json.ts';
-import { given, path, text } from './support/params.ts';
+import { data, given, path, text } from './support/params.ts';
 
 const params = z
   .strictObject({
     src: path.optional().describe("A file or folder, sought in `files/`. A folder's `/` means its contents alone."),
     content: z
-      .union([text, z.array(z.json()), z.record(z.string(), z.json())])
+      .union([text, data])
       .optional()
       .describe('The text to write instead. A list or a mapping is written as JSON.'),
     ...placementParams,
@@ -99,6 +99,7 @@ export default defineTask<Params, Placement, string | undefined>({
   example: '- copy:\n    content: "Managed by ichor\\n"\n    dest: /etc/motd\n    mode: "0644"\n  become: true',
   returns: PLACEMENT_RETURNS,
   params,
+  exactNumbers: true,
   id: placementId,
   async observe(wanted, ctx) {
     const { src, content } = wanted;

@@ -10,7 +10,7 @@ const groupName = text
 export default defineHarmlessAction({
   name: 'group_by',
   summary: 'Puts the host in a group for the rest of the run.',
-  description: 'Unlike in Ansible it reports `ok`, since nothing outlasts the run.',
+  description: '`register` and `notify` see a change. The run counts it as `ok`, since nothing outlasts the run.',
   example: '- group_by:\n    key: "rack_{{ rack }}"\n    parents: [racks]',
   returns: { add_group: 'The group.', parent_groups: 'The groups that it is under.' },
   params: z.strictObject({
@@ -19,9 +19,9 @@ export default defineHarmlessAction({
   }),
   affects: 'variables',
   defines: 'hosts',
+  changesOnlyTheRun: true,
   async run({ key, parents }, { host, playbook }) {
-    await playbook.addGroup(key, parents);
-    await playbook.addHost(host, [key], {});
-    return { add_group: key, parent_groups: parents };
+    const news = [await playbook.addGroup(key, parents), await playbook.addHost(host, [key], {})];
+    return { changed: news.includes(true), add_group: key, parent_groups: parents };
   },
 });

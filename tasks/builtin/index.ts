@@ -14,6 +14,7 @@ export const builtinTasks: TaskIndex = {
   pause: () => import('./pause.ts'),
   ping: () => import('./ping.ts'),
   prune: () => import('./prune.ts'),
+  reset_connection: () => import('./reset-connection.ts'),
   set_fact: () => import('./set-fact.ts'),
   shell: () => import('./shell.ts'),
   slurp: () => import('./slurp.ts'),

@@ -13,7 +13,7 @@ import {
   seconds,
 } from '../../lib/sdk/index.ts';
 import { inspect, sha1 } from './files/inspect.ts';
-import { commaList, path, text } from './support/params.ts';
+import { commaList, data, path, text } from './support/params.ts';
 import { stopwatch } from './support/timing.ts';
 import { type Answer, answerFields, encodeBody, exchange } from './support/uri.ts';
 
@@ -26,7 +26,10 @@ const params = z.strictObject({
     .default('GET')
     .describe('The method.'),
   headers: z.record(z.string(), text).default({}).describe('Headers to send.'),
-  body: z.json().optional().describe('What to send: text, or data for `body_format` to encode.'),
+  body: z
+    .union([z.string(), data, z.number(), z.boolean(), z.null(), text])
+    .optional()
+    .describe('What to send: text, or data for `body_format` to encode.'),
   body_format: z.enum(['raw', 'json', 'form-urlencoded']).default('raw').describe('How `body` is encoded.'),
   status_code: z
     .preprocess((codes) => commaList.safeParse(codes).data ?? codes, z.array(numeric()))
@@ -45,6 +48,7 @@ const params = z.strictObject({
   client_key: path.optional().describe('A file on the host with that key.'),
   use_proxy: flag.default(true).describe('On the controller, whether `guest_proxy` and `https_proxy` apply.'),
   http_agent: text.default('ichor').describe('The User-Agent header.'),
+  remote_src: flag.default(false).describe('Accepted for Ansible playbooks: there is no `src`.'),
   creates: path.optional().describe('Send nothing if this file exists on the host.'),
   removes: path.optional().describe('Send nothing unless this file exists on the host.'),
 });
@@ -109,6 +113,7 @@ export default defineAction({
   },
   params,
   aliases: { user: 'url_username', password: 'url_password' },
+  exactNumbers: true,
   secretParams: ['url_password'],
   check: async (wanted, ctx) =>
     (await skipped(await readHost(ctx), wanted)) ?? { skipped: true, msg: 'does not run in check mode' },

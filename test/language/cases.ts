@@ -1,6 +1,6 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ROOT } from '../support/ichor.ts';
+import { ROOT, scratch } from '../support/ichor.ts';
 
 /** The cases in a folder of fixtures, each with its arguments and the file that records what Ansible did. */
 export function casesIn(fixture) {
@@ -11,7 +11,13 @@ export function casesIn(fixture) {
       const cwd = join(parent, name);
       const args = readFileSync(join(cwd, 'args'), 'utf8').split('\n').filter(Boolean);
       const record = join(cwd, 'expected.json');
-      return { name, cwd, args, record, expected: () => JSON.parse(readFileSync(record, 'utf8')) };
+      // Some write files beside themselves.
+      const copy = () => {
+        const folder = join(scratch(), name);
+        cpSync(cwd, folder, { recursive: true });
+        return folder;
+      };
+      return { name, copy, args, record, expected: () => JSON.parse(readFileSync(record, 'utf8')) };
     });
 }
 

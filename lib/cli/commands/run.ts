@@ -5,7 +5,15 @@ import { writeAtomically } from '../../common/atomic-file.ts';
 import { IchorError, InputError, messageOf, type Problem } from '../../common/errors.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import type { RunEvent, RunOptions, Terminal } from '../../engine/index.ts';
-import { parseAllowances, parsePlan, planDifferences, runPlaybook, type SavedPlan } from '../../engine/index.ts';
+import {
+  askVariables,
+  parseAllowances,
+  parsePlan,
+  planDifferences,
+  runPlaybook,
+  type SavedPlan,
+} from '../../engine/index.ts';
+import { ansibleConfig } from '../../project/ansible-config.ts';
 import { openProject, type Project } from '../../project/project.ts';
 import { environmentOf } from '../../project/project-environment.ts';
 import { ask, canAsk } from '../../project/prompt.ts';
@@ -120,7 +128,7 @@ export async function runCommand(file: string, flags: RunFlags, destroy: boolean
     destroy,
     diff: flags.diff ?? false,
     failOnDrift: flags.failOnDrift ?? false,
-    forks: flags.forks ?? DEFAULT_FORKS,
+    forks: flags.forks ?? ansibleConfig().forks ?? DEFAULT_FORKS,
     verbosity: flags.verbose ?? 0,
     allow,
     replace: flags.replace ?? [],
@@ -138,6 +146,7 @@ export async function runCommand(file: string, flags: RunFlags, destroy: boolean
       process.stdout.write(await (await import('./list.ts')).listing(options, flags));
       return EXIT.done;
     }
+    options.prompted = await askVariables(options);
     if (plan) {
       await checkPlanStillHolds(plan, flags, options);
       // The rehearsal may have added hosts.

@@ -28,6 +28,7 @@ const DIRECTIVES = [
 const PLAY_KEYWORDS = [
   ...['name', 'hosts', 'import_playbook', 'vars', 'vars_files', 'roles', 'tags', 'serial', 'strategy', 'order'],
   ...['connection', 'become', 'environment', 'module_defaults', 'any_errors_fatal', 'max_fail_percentage'],
+  ...['gather_facts', 'vars_prompt', 'force_handlers'],
 ];
 
 /** Any value may be a template, and editors read `yes` as text where playbooks read a boolean. */

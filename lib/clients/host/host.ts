@@ -2,8 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { createReadStream, statSync } from 'node:fs';
 import { posix } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
+import { asUnreachable } from '../../sdk/errors.ts';
 import { IchorError, NotYet, type ReadContext } from '../../sdk/index.ts';
-import { ConnectionLost } from '../ssh/errors.ts';
+import { ConnectionLost, HostKeyRefused, LoginRefused } from '../ssh/errors.ts';
 import { execute, type Finished, type Session } from './execute.ts';
 import { quote, sh } from './quote.ts';
 
@@ -107,7 +108,10 @@ export class HostReader {
     return ctx.trace(session.transport.local ? 'local' : 'ssh', `a script on ${this.name}`, () =>
       execute(session, { script, input, output, timeoutMs, signal: ctx.signal }).catch((error: unknown) => {
         // Looking again is harmless; a write must not be repeated blindly.
-        throw error instanceof ConnectionLost && !(this instanceof HostWriter) ? new NotYet(error.message) : error;
+        const failure =
+          error instanceof ConnectionLost && !(this instanceof HostWriter) ? new NotYet(error.message) : error;
+        const isOut = [NotYet, ConnectionLost, LoginRefused, HostKeyRefused].some((kind) => failure instanceof kind);
+        throw isOut && failure instanceof Error ? asUnreachable(failure) : failure;
       }),
     );
   }

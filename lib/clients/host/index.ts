@@ -105,5 +105,11 @@ export async function readHost(ctx: ReadContext, options: HostOptions = {}): Pro
 }
 
 export async function writeHost(ctx: WriteContext, options: HostOptions = {}): Promise<HostWriter> {
+  if (!options.at && !options.sibling) await ctx.keepFacts();
   return new HostWriter(ctx, await sessionOf(ctx, options));
+}
+
+/** The next command logs in afresh, and so sees its user's new groups. */
+export async function hangUp(ctx: ReadContext): Promise<void> {
+  if (!(await isLocal(ctx))) (await sshConnection(ctx, await targetDestination(ctx))).hangUp();
 }

@@ -24,6 +24,7 @@ export class SshConnection {
   readonly #closing = new AbortController();
   readonly #sessions = new Sessions(this.#closing.signal);
   #client: Promise<Client> | undefined;
+  #latest: Client | undefined;
   #dialling: Duplex | undefined;
   #newKey: Buffer | undefined;
   #mayRemember = false;
@@ -97,6 +98,11 @@ export class SshConnection {
     for (const client of this.#sockets.keys()) this.#drop(client);
   }
 
+  /** The next command logs in again. What is using this login keeps it until the run ends. */
+  hangUp(): void {
+    [this.#client, this.#latest] = [undefined, undefined];
+  }
+
   #exitOf(channel: ClientChannel): Promise<number> {
     return new Promise((resolve, reject) => {
       // The code is null after a signal, and undefined if none came.
@@ -141,7 +147,7 @@ export class SshConnection {
     const socket = this.#sockets.get(client);
     if (!socket) return;
     this.#sockets.delete(client);
-    this.#client = undefined;
+    if (client === this.#latest) this.#client = undefined;
     client.end();
     socket.destroy();
   }
@@ -169,6 +175,7 @@ export class SshConnection {
     this.#dialling = undefined;
     this.#silence = undefined;
     this.#sockets.set(client, socket);
+    this.#latest = client;
     for (const event of ['end', 'close', 'error'] as const) client.once(event as 'end', () => this.#drop(client));
     this.#newKey = newKey;
     this.#remember();

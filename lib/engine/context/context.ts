@@ -7,6 +7,7 @@ import { asList, containsUnknown, isMapping, isUnknown } from '../../common/valu
 import type { Step } from '../../playbook/types.ts';
 import type { ReadContext, Target, WriteContext } from '../../sdk/context.ts';
 import type { SecretsFolder } from '../../secrets/types.ts';
+import { asText } from '../../template/data.ts';
 import { searchPath, withParams } from '../model/frame.ts';
 import { Deferral } from '../model/invocation.ts';
 import type { Invocation } from '../model/run.ts';
@@ -35,12 +36,10 @@ async function targetOf(invocation: Invocation<Step>): Promise<Target> {
     (await setting(invocation, name, written))?.toString();
   const environment: Record<string, string> = {};
   for (const written of environments) {
-    for (const values of asList(await setting(invocation, 'environment', written))) {
+    for (const values of asList(await setting(invocation, 'environment', written, true))) {
       if (containsUnknown(values)) throw new Deferral('environment is not known yet');
       if (!isMapping(values)) throw new IchorError('environment must be a mapping of names to values');
-      for (const [name, value] of Object.entries(values)) {
-        environment[name] = typeof value === 'boolean' ? (value ? 'True' : 'False') : String(value ?? '');
-      }
+      for (const [name, value] of Object.entries(values)) environment[name] = asText(value);
     }
   }
   const name = (await text('delegate_to', keywords.delegateTo)) || invocation.host;
@@ -172,7 +171,8 @@ export async function contextsFor(invocation: Invocation<Step>, given: ContextOp
         await run.lock(name);
         return run.secrets(name);
       };
-      return Object.assign(context(false), { writable: true as const, secrets: lockedSecrets });
+      const keepFacts = (): Promise<void> => run.variables.gathered.keep(target.name, 'its own change');
+      return Object.assign(context(false), { writable: true as const, secrets: lockedSecrets, keepFacts });
     },
   };
 }

@@ -31,6 +31,8 @@ export interface TaskEvent extends TaskIdentity {
   ignored?: true;
   /** An action that a dry run cannot foresee. */
   unchecked?: true;
+  /** One of Ansible's modules ran, and only its own word says what it changed. */
+  unverified?: true;
   /** The task's `diff` keyword. */
   diff?: boolean;
 }

@@ -2,6 +2,7 @@ import { dirname } from 'node:path';
 import type { Vars } from '../../common/values.ts';
 import type { Condition, Keywords, Play, Role, Step } from '../../playbook/types.ts';
 import type { Layer } from '../../template/types.ts';
+import { mentionsFacts } from './fact-names.ts';
 
 /** What a step inherits from the play, roles, blocks and includes around it, and adds to them. */
 export interface Frame {
@@ -23,6 +24,8 @@ export interface Frame {
   around?: Frame;
   /** A dry run could not see these steps, so a saved plan treats them as deferred. */
   unforeseen: boolean;
+  /** The step is the play's gathering of facts. */
+  gathers?: true;
 }
 
 /** A step that is not a block, with its frame. */
@@ -76,6 +79,10 @@ export function withParams(frame: Frame, values: Vars, templated = false): Frame
 
 export function enter(frame: Frame, step: Step): Frame {
   const inner = { ...withKeywords(frame, step.keywords), directory: dirname(step.position.file) };
+  if (step === frame.play.gatherer) {
+    // As in Ansible, an environment may be made of facts.
+    return { ...inner, gathers: true, environments: inner.environments.filter((each) => !mentionsFacts(each)) };
+  }
   if (step.kind === 'include') return { ...inner, around: frame };
   if (step.kind !== 'block' || !step.role) return inner;
   return withParams({ ...inner, roles: [...inner.roles, step.role] }, step.role.params, true);

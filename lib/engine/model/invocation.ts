@@ -35,7 +35,7 @@ export function hostOfMachine({ run, host, purpose }: Invocation, machine: strin
 export function outcomeOfError({ run, purpose }: Invocation<Step>, error: unknown): Outcome {
   const mayBeMissing = purpose === 'observe' || run.options.check || run.incomplete || run.failedHosts.size > 0;
   if (error instanceof OutOfReach || (error instanceof NotYet && mayBeMissing)) {
-    return outcomeOf('deferred', { result: UNKNOWN, reason: error.message });
+    return outcomeOf('deferred', { result: UNKNOWN, reason: error.message, error });
   }
   return outcomeOf('failed', { error });
 }

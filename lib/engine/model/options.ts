@@ -16,6 +16,8 @@ import type { SavedPlan } from './plan.ts';
 export type Foresight = 'whole' | 'alone' | 'none';
 
 export interface Catalog {
+  /** Whether it also loads Ansible's modules, as `ansible.legacy.NAME`. */
+  readonly bridges: boolean;
   load(name: string): Promise<Definition>;
   foresight(definition: Definition): Foresight;
 }
@@ -63,6 +65,8 @@ export interface RunOptions {
 
   /** Unrendered `-e` variables. */
   extraVars: Vars;
+  /** The answers to each play's `vars_prompt`, by its place among the plays. */
+  prompted?: readonly Vars[];
   /** Variables that outrank even those. */
   overrides: Vars;
   env: Record<string, string | undefined>;

@@ -18,6 +18,11 @@ export interface Outcome {
   reason?: string;
   error?: unknown;
   unchecked?: true;
+  unverified?: true;
+  /** It changed only what ends with the run. */
+  changedTheRun?: true;
+  /** Fields of the result that no event shows. */
+  unshown?: readonly string[];
 }
 
 export function outcomeOf(status: Status, details: Partial<Outcome> = {}): Outcome {

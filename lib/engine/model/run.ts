@@ -1,3 +1,5 @@
+import type { Job } from '../../sdk/context.ts';
+import type { FramedStep } from './frame.ts';
 // A run and its invocations refer to each other, so they are declared together.
 
 import type { LimitFunction } from 'p-limit';
@@ -33,8 +35,9 @@ export interface Invocation<Kind extends Step = TaskStep> {
   observing?: readonly string[];
   /** The other hosts that are at this step with this one. */
   peers?: Peers;
-  /** With `run_once`: all the hosts that get the facts which this invocation sets. */
+  /** With `run_once`: all the hosts that get its result and the facts which it sets. */
   sharedWith?: readonly string[];
+  job?: Job;
   /** Each change is noted here as it is made, so that no later failure can lose it. */
   made?: ResourceChange[];
 }
@@ -68,9 +71,26 @@ export interface PlayProgress {
   all: string[];
   active(): string[];
   batch(): string[];
+  /** The batch as it began. */
+  members: readonly string[];
+}
+
+/** A play's gathering of facts, and when Ansible would have done it. */
+export interface FactsDue extends FramedStep<TaskStep> {
+  since: number;
+}
+
+/** What is in hosts' `ansible_facts`. */
+export interface Facts {
+  expect(host: string, due: FactsDue): void;
+  add(host: string, facts: Vars, by: Step): void;
+  clear(host: string): void;
+  /** Gathers those that are due. A host that cannot be asked is tried once on each kind of occasion. */
+  keep(host: string, occasion: string): Promise<void>;
 }
 
 export interface RunVariables {
+  readonly gathered: Facts;
   /** What tasks' `provide` gave. It outranks everything, as a bastion must replace the way to the bastion. */
   readonly provided: Vars;
   progress: PlayProgress;
@@ -146,8 +166,8 @@ export interface StepDone {
 
 /** The calls that go from a lower folder of the engine to a higher one. */
 export interface UpwardCalls {
-  /** Works out a task's result with no write and no event. */
-  observe(invocation: Invocation): Promise<{ registered: Vars | Unknown; error?: unknown }>;
+  /** Works out a task's result with no write and no event. `obstacle` is what deferred it. */
+  observe(invocation: Invocation): Promise<{ registered: Vars | Unknown; error?: unknown; obstacle?: unknown }>;
   /** Removes what these tasks, or all of the playbook's, made and the playbook no longer names. */
   prune(invocation: Invocation, tasks: readonly string[] | undefined): Promise<Pick<Outcome, 'changes' | 'held'>>;
   /** Plans the run from this invocation's step to its end, with no write and no event. */

@@ -1,9 +1,11 @@
+import type { Change } from '../../sdk/change.ts';
 // What comes between a run's first change and its first write: the plan of the rest, one question, and the lock.
 import { clusterName } from '../context/cluster.ts';
 import { lockStoresOf } from '../context/lock-stores.ts';
 import { toleratesFailures } from '../model/frame.ts';
 import type { Halt, Invocation, Resource, Run } from '../model/run.ts';
 import { consentToPlan } from './consent.ts';
+import { outageOf } from './outage.ts';
 
 const REFUSED: Halt = { status: 'deferred', reason: 'the run stops, since another part of it fails' };
 
@@ -72,10 +74,11 @@ async function lockAndLookAgain(resource: Resource, cluster: string): Promise<bo
 }
 
 /** Holds the lock of the resource's cluster. Says whether it was taken after `since`, so that what was seen then is stale. */
-export async function lockCluster(resource: Resource, since: number): Promise<boolean> {
+export async function lockCluster(resource: Resource, changes: readonly Change[], since: number): Promise<boolean> {
   const { invocation, definition } = resource;
   const { run, purpose } = invocation;
-  if (run.options.check || run.options.catalog.foresight(definition) === 'none') return false;
+  // Of the tasks that act on hosts, only one that takes a node down is the cluster's business.
+  if (run.options.check || (run.options.catalog.foresight(definition) === 'none' && !outageOf(changes))) return false;
   if (purpose === 'remove' && definition.lifetime === 'credential') {
     // The lock could not be released without it.
     await run.releaseTargets();

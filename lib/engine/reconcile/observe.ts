@@ -35,7 +35,8 @@ export function noteAbsence(resource: Resource): ReadonlySet<string> | undefined
 /** Gives a change the risk that it has where a guard answers for its machine. */
 async function withTrueRisk({ invocation }: Resource, { ifGuarded, ...change }: Change): Promise<Change> {
   if (!ifGuarded || change.risk !== 'safe' || !(await isGuarded(invocation, ifGuarded.machine))) return change;
-  return { ...change, ...ifGuarded, ...(ifGuarded.risk === 'restart' && { inPlace: true }) };
+  const { inPlace = ifGuarded.risk === 'restart', ...guarded } = ifGuarded;
+  return { ...change, ...guarded, ...(inPlace && { inPlace }) };
 }
 
 export async function observeAndPlan(resource: Resource, ctx: ReadContext, applied?: unknown): Promise<Observation> {

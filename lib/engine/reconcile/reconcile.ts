@@ -7,6 +7,7 @@ import type { Work } from '../../sdk/task.ts';
 import { type Contexts, contextsFor } from '../context/context.ts';
 import { type Outcome, outcomeOf, type ResourceChange, withId } from '../model/outcome.ts';
 import type { Halt, Resource } from '../model/run.ts';
+import { keepFactsOfPlay } from '../outline/gathering.ts';
 import { decide, type Verdict } from './consent.ts';
 import { lockCluster, lookAhead } from './first-write.ts';
 import { type Joiner, joinedResource, joinersOf } from './joining.ts';
@@ -36,13 +37,16 @@ class Reconciliation {
     private readonly contexts: Contexts,
     private readonly options: ReconcileOptions,
     private seen: Observation,
-  ) {}
+    applied?: unknown,
+  ) {
+    this.#applied = applied;
+  }
 
   /** `seenAt` is when the first observation began. */
   async run(seenAt: number): Promise<Outcome> {
     const { run } = this.resource.invocation;
     let verdict = await this.#decide();
-    if (verdict.approved.length > 0 && (await lockCluster(this.resource, seenAt))) {
+    if (verdict.approved.length > 0 && (await lockCluster(this.resource, verdict.approved, seenAt))) {
       if (run.halt) return halted(this.resource, run.halt, this.seen);
       await this.#observe(this.contexts.read);
       verdict = await this.#decide();
@@ -134,6 +138,7 @@ class Reconciliation {
 
   async #apply(changes: Change[], undoing?: Undoing): Promise<void> {
     const { invocation, definition, params } = this.resource;
+    await keepFactsOfPlay(invocation);
     const ctx = await this.contexts.write();
     ctx.signal.throwIfAborted();
     const work = { actual: this.seen.actual, changes };
@@ -217,12 +222,23 @@ function halted({ id }: Resource, { status, reason }: Halt, { changes }: Observa
   return outcomeOf(status, { result: UNKNOWN, reason, held: status === 'held' ? withId(id, changes) : [] });
 }
 
+async function observeAfterUpkeep(
+  resource: Resource,
+  contexts: Contexts,
+): Promise<{ seen: Observation; applied?: unknown }> {
+  const seen = await observeAndPlan(resource, contexts.read);
+  const upkeep = contexts.check ? undefined : resource.definition.upkeep?.(resource.params, seen.actual);
+  if (!upkeep) return { seen };
+  const applied = await upkeep(await contexts.write());
+  return { seen: await observeAndPlan(resource, contexts.fresh(), applied), applied };
+}
+
 /** Brings one resource to what is wanted. A dry run stops after the plan. */
 export async function reconcile(resource: Resource, options: ReconcileOptions = {}): Promise<Outcome> {
   const { invocation, definition, params, id } = resource;
   const contexts = await contextsOf(resource, noteAbsence(resource));
   const seenAt = performance.now();
-  const seen = await observeAndPlan(resource, contexts.read);
+  const { seen, applied } = await observeAfterUpkeep(resource, contexts);
   notePlanned(resource, seen);
   const { actual, changes } = seen;
   if (contexts.check) {
@@ -240,7 +256,7 @@ export async function reconcile(resource: Resource, options: ReconcileOptions = 
     return outcomeOf('deferred', { result: UNKNOWN, reason: `no machine is made until ${blocker} can be planned` });
   }
 
-  const reconciliation = new Reconciliation(resource, contexts, options, seen);
+  const reconciliation = new Reconciliation(resource, contexts, options, seen, applied);
   try {
     return await reconciliation.run(seenAt);
   } catch (error) {

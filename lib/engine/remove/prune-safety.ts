@@ -6,6 +6,7 @@ import { isKnown } from '../outline/known-tasks.ts';
 
 /** Whether later tasks may take their hosts, loops or names from what this step does. */
 function informs(step: Step, definition: Definition | undefined): boolean {
+  if (step.kind === 'meta') return step.action === 'refresh_inventory';
   if (step.kind !== 'task' || definition?.kind !== 'action' || definition.name === 'prune') return false;
   return definition.defines !== undefined || step.register !== undefined;
 }

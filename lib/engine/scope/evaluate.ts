@@ -62,9 +62,14 @@ export async function mayHold(invocation: Invocation<Step>, conditions: readonly
 }
 
 /** A keyword's rendered value, or undefined if it is not set. */
-export async function setting(invocation: Invocation<Step>, name: string, written: unknown): Promise<unknown> {
+export async function setting(
+  invocation: Invocation<Step>,
+  name: string,
+  written: unknown,
+  exact = false,
+): Promise<unknown> {
   if (written === undefined) return undefined;
-  const value = await withScope(invocation, (scope) => scope.render(written));
+  const value = await withScope(invocation, (scope) => scope.render(written, exact));
   if (isUnknown(value)) throw new Deferral(`${name} is not known yet`);
   return value === OMIT || value === null ? undefined : value;
 }

@@ -1,8 +1,19 @@
 import { IchorError, InputError } from '../../common/errors.ts';
-import { containsUnknown, isMapping, isUnknown, mapLeaves, someLeaf, type Vars, valueAt } from '../../common/values.ts';
+import {
+  containsUnknown,
+  ExactNumber,
+  isMapping,
+  isUnknown,
+  mapLeaves,
+  someLeaf,
+  type Vars,
+  valueAt,
+} from '../../common/values.ts';
 import { OFFERED } from '../../sdk/schemas.ts';
 import type { Definition } from '../../sdk/task.ts';
+import { asText } from '../../template/data.ts';
 import type { Scope } from '../../template/types.ts';
+import { Computed } from '../../template/types.ts';
 import { Deferral } from '../model/invocation.ts';
 import type { Invocation } from '../model/run.ts';
 import { withScope } from './evaluate.ts';
@@ -32,7 +43,11 @@ function renderArgs(scope: Scope, definition: Definition, written: unknown): Var
     for (const [key, value] of named) if (isVerbatim(key)) verbatim[key] = value;
     toRender = Object.fromEntries(named.filter(([key]) => !isVerbatim(key)));
   }
-  const rendered = known(scope.render(toRender, definition.paramsAreVariables));
+  const { paramsAreVariables, exactNumbers } = definition;
+  const exact = known(scope.render(toRender, paramsAreVariables ?? exactNumbers));
+  const rendered = exactNumbers
+    ? mapLeaves(exact, (leaf) => (leaf instanceof Computed ? new ExactNumber(asText(leaf)) : leaf))
+    : exact;
   if (!isMapping(rendered)) throw new IchorError(`the parameters of ${definition.name} must be a mapping`);
   return withRealNames(definition, { ...rendered, ...verbatim });
 }

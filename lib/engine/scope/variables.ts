@@ -1,33 +1,27 @@
-import { dirname } from 'node:path';
 import { IchorError } from '../../common/errors.ts';
 import { asList, containsUnknown, UNKNOWN, type Vars } from '../../common/values.ts';
 import type { Play } from '../../playbook/types.ts';
 import { findVarsFile } from '../../playbook/vars-folder.ts';
 import { createScope } from '../../template/index.ts';
-import {
-  Computed,
-  HostNames,
-  type Layer,
-  LazyMapping,
-  type LookupEnvironment,
-  type Scope,
-} from '../../template/types.ts';
-import { type Frame, inPlayOrder, playFrame, playName, searchPath } from '../model/frame.ts';
+import { HostNames, type Layer, LazyMapping, type LookupEnvironment, type Scope } from '../../template/types.ts';
+import { type Frame, inPlayOrder, playFrame } from '../model/frame.ts';
 import type { RunOptions } from '../model/options.ts';
 import type { LazyResults, PlayProgress, Run, RunVariables } from '../model/run.ts';
+import type { Gather } from './facts.ts';
+import { FactStore } from './facts.ts';
+import type { MagicOptions } from './magic.ts';
+import { connectionMagic, playMagic, runMagic } from './magic.ts';
 
 const written = (values: Vars): Layer => ({ values, templated: true });
 const given = (values: Vars): Layer => ({ values, templated: false });
 
-type VariableOptions = Pick<
-  RunOptions,
-  'inventory' | 'files' | 'selection' | 'extraVars' | 'overrides' | 'check' | 'diff' | 'verbosity' | 'forks'
->;
+type VariableOptions = MagicOptions & Pick<RunOptions, 'playbook' | 'files' | 'extraVars' | 'overrides' | 'prompted'>;
 
 /** Puts a host's variables in Ansible's order of precedence. */
 export class VariableStore implements RunVariables {
   readonly provided: Vars = {};
-  progress: PlayProgress = { all: [], active: () => [], batch: () => [] };
+  readonly gathered: FactStore;
+  progress: PlayProgress = { all: [], active: () => [], batch: () => [], members: [] };
   readonly #facts = new Map<string, Vars>();
   readonly #included = new Map<string, Vars>();
   readonly #hostvarsOfFrames = new WeakMap<Frame, LazyMapping>();
@@ -43,7 +37,10 @@ export class VariableStore implements RunVariables {
     private readonly options: VariableOptions,
     private readonly lookups: (frame: Frame) => LookupEnvironment,
     private readonly rehearsal?: Run['rehearsal'],
-  ) {}
+    gather?: Gather,
+  ) {
+    this.gathered = new FactStore(gather);
+  }
 
   learners(): string[] {
     return [...new Set([...this.#facts.keys(), ...this.#included.keys()])];
@@ -51,6 +48,7 @@ export class VariableStore implements RunVariables {
 
   inherit(other: RunVariables): void {
     Object.assign(this.provided, other.provided);
+    this.gathered.inherit(other.gathered);
     for (const host of other.learners()) {
       Object.assign(this.facts(host), other.facts(host));
       Object.assign(this.included(host), other.included(host));
@@ -69,11 +67,18 @@ export class VariableStore implements RunVariables {
     const { play } = frame;
     const roles = [...play.roles, ...frame.roles];
     const lookups = this.lookups(frame);
-    const lower = [
-      ...(host === undefined ? [] : [given({ ansible_host: host })]),
+    const below = [
+      ...(host === undefined
+        ? []
+        : [given({ ...play.settings?.vars, ansible_host: host }), written(connectionMagic(host, frame))]),
       ...roles.map((role) => written(role.defaults)),
       ...(host === undefined ? [] : [written(this.options.inventory.variables(host, play.directory))]),
+    ];
+    const lower = [
+      ...below,
+      ...(host === undefined ? [] : this.gathered.layers(host, below, frame)),
       written(play.keywords.vars ?? {}),
+      ...(play.prompts.length > 0 ? [this.#prompted(play)] : []),
     ];
     const upper = [
       ...roles.map((role) => written(role.vars)),
@@ -81,10 +86,15 @@ export class VariableStore implements RunVariables {
       ...(host === undefined ? [] : this.#learned(host, lazyResults)),
       ...frame.params,
       ...this.#highest(host, frame),
-      given(this.#playMagic(frame, lazyResults)),
+      given({ hostvars: this.#hostvars(frame, lazyResults), ...playMagic(frame, this.progress) }),
     ];
     for (const alternatives of play.varsFiles) {
-      const values = this.#varsFile(alternatives, play, createScope([...lower, ...upper], lookups), host);
+      const values = this.#varsFile(
+        alternatives,
+        play,
+        createScope([...lower, ...upper], lookups),
+        host === undefined || frame.gathers === true,
+      );
       lower.push(written(values));
     }
     return createScope([...lower, ...upper], lookups);
@@ -116,50 +126,24 @@ export class VariableStore implements RunVariables {
     });
   }
 
-  #highest(host: string | undefined, frame: Frame): Layer[] {
-    const { inventory, extraVars, overrides, check, diff, verbosity, selection, forks } = this.options;
-    const magic: Vars = {
-      groups: this.#groups,
-      // Empty, as in Ansible when nothing is gathered.
-      ansible_facts: {},
-      playbook_dir: frame.play.directory,
-      // What a playbook keeps out of a dry run can be neither planned nor ruled out.
-      ansible_check_mode: this.rehearsal ? UNKNOWN : check,
-      ansible_diff_mode: diff,
-      ansible_verbosity: verbosity,
-      ansible_forks: forks,
-      ansible_run_tags: selection.tags.length > 0 ? selection.tags : ['all'],
-      ansible_skip_tags: selection.skipTags,
-    };
-    if (selection.limit !== undefined) magic.ansible_limit = selection.limit;
-    if (inventory.directory !== undefined) magic.inventory_dir = inventory.directory;
-    if (host !== undefined) {
-      const file = inventory.fileOf(host);
-      if (file !== undefined) Object.assign(magic, { inventory_file: file, inventory_dir: dirname(file) });
-      magic.inventory_hostname = host;
-      magic.inventory_hostname_short = /^[\d.]+$/.test(host) ? host : host.split('.')[0];
-      magic.group_names = new Computed(() => inventory.groupNames(host));
-    }
-    return [written(extraVars), given(overrides), given(this.provided), given(magic)];
+  /** A command that runs no task asks nothing, and takes the defaults. */
+  #prompted({ prompts }: Play): Layer {
+    const { playbook, prompted } = this.options;
+    const answers = prompted?.[playbook.plays.findIndex((play) => play.prompts === prompts)];
+    return answers
+      ? given(answers)
+      : written(Object.fromEntries(prompts.map((prompt) => [prompt.name, prompt.default])));
   }
 
-  #playMagic(frame: Frame, lazyResults: LazyResults | undefined): Vars {
-    const { all, active, batch } = this.progress;
-    const role = frame.roles.at(-1);
-    const roleNames = frame.play.roles.map(({ name }) => name);
-    return {
-      hostvars: this.#hostvars(frame, lazyResults),
-      ansible_play_name: playName(frame.play),
-      ansible_play_hosts_all: new HostNames(() => all),
-      ansible_play_hosts: new HostNames(active),
-      ansible_play_batch: new HostNames(batch),
-      play_hosts: new HostNames(batch),
-      ansible_search_path: new Computed(() => searchPath(frame)),
-      role_names: roleNames,
-      ansible_role_names: roleNames,
-      ansible_play_role_names: roleNames,
-      ...(role && { role_name: role.name, ansible_role_name: role.name, role_path: role.path }),
-    };
+  #highest(host: string | undefined, frame: Frame): Layer[] {
+    const { extraVars, overrides } = this.options;
+    const magic = Object.assign(runMagic(this.options, frame, host), {
+      groups: this.#groups,
+      ansible_facts: host === undefined ? {} : this.gathered.namespace(host, frame),
+    });
+    // What a playbook keeps out of a dry run can be neither planned nor ruled out.
+    const unsure = this.rehearsal && { ansible_check_mode: UNKNOWN };
+    return [written(extraVars), given(overrides), given(this.provided), given(Object.assign(magic, unsure))];
   }
 
   /** Each host's entry renders in that host's own scope, without the play's variables. */
@@ -178,6 +162,7 @@ export class VariableStore implements RunVariables {
         if (known) return known;
         const layers = [
           written(variables),
+          ...this.gathered.layers(host, [written(variables)], frame),
           ...this.#learned(host, lazyResults),
           ...this.#highest(host, frame),
           given({ hostvars }),
@@ -192,7 +177,7 @@ export class VariableStore implements RunVariables {
     return hostvars;
   }
 
-  #varsFile(alternatives: string[], play: Play, scope: Scope, host: string | undefined): Vars {
+  #varsFile(alternatives: string[], play: Play, scope: Scope, isEarly: boolean): Vars {
     try {
       const names = alternatives.map((name) => String(scope.render(name)));
       const path = findVarsFile(play.directory, names);
@@ -202,8 +187,8 @@ export class VariableStore implements RunVariables {
         position: play.position,
       });
     } catch (error) {
-      // The name may need a host's variables, and the play's own keywords are rendered without a host.
-      if (host === undefined && alternatives.some((name) => name.includes('{{'))) return {};
+      // The name may need a host's variables or facts, which the play's own keywords and the gathering do without.
+      if (isEarly && alternatives.some((name) => name.includes('{{'))) return {};
       throw error;
     }
   }

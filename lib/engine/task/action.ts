@@ -1,12 +1,16 @@
-import { IchorError } from '../../common/errors.ts';
+import { IchorError, InputError } from '../../common/errors.ts';
+import type { Vars } from '../../common/values.ts';
 import { UNKNOWN } from '../../common/values.ts';
 import type { Change } from '../../sdk/change.ts';
 import type { PlaybookAccess } from '../../sdk/context.ts';
+import { isUnreachable } from '../../sdk/errors.ts';
 import type { ActionDefinition, ActionResult } from '../../sdk/task.ts';
+import { DATA } from '../../sdk/task.ts';
 import { contextsFor } from '../context/context.ts';
-import { writtenIdentity } from '../model/invocation.ts';
+import { outcomeOfError, writtenIdentity } from '../model/invocation.ts';
 import { type Outcome, outcomeOf, type ResourceChange, withoutIds } from '../model/outcome.ts';
 import type { Invocation, Run } from '../model/run.ts';
+import { keepFactsOfPlay } from '../outline/gathering.ts';
 import { reasonHeld } from '../reconcile/consent.ts';
 import { planDeferred } from '../reconcile/saved-plan.ts';
 import { flagSetting, withScope } from '../scope/evaluate.ts';
@@ -17,6 +21,7 @@ function playbookAccess(
   { name: action, defines }: ActionDefinition,
   factHosts: readonly string[],
   ids: Map<Change, string>,
+  diff: boolean,
 ): PlaybookAccess {
   const { options, variables } = invocation.run;
   const mustDefine = (what: NonNullable<typeof defines>): void => {
@@ -27,27 +32,33 @@ function playbookAccess(
   };
   return {
     verbosity: options.verbosity,
+    diff,
     evaluate: (expression) => withScope(invocation, (scope) => scope.evaluate(expression)),
     test: (condition) => withScope(invocation, (scope) => scope.test(condition)),
     setFacts(facts): void {
       mustDefine('variables');
       for (const host of factHosts) Object.assign(variables.facts(host), facts);
     },
-    includeVars(path, name): void {
+    addFacts(facts): void {
+      for (const host of factHosts) variables.gathered.add(host, facts, invocation.step);
+    },
+    includeVars(path, name): Vars {
       mustDefine('variables');
-      const vars = options.files.readVars(path);
-      for (const host of factHosts) Object.assign(variables.included(host), name ? { [name]: vars } : vars);
+      const read = options.files.readVars(path);
+      const vars = name ? { [name]: read } : read;
+      for (const host of factHosts) Object.assign(variables.included(host), vars);
+      return vars;
     },
     // In the order of the play's hosts, so that a group's first host does not depend on who was quickest.
-    async addHost(name, groups, vars): Promise<void> {
+    async addHost(name, groups, vars): Promise<boolean> {
       mustDefine('hosts');
       await invocation.peers?.earlier();
-      options.inventory.addHost(name, groups, vars);
+      return options.inventory.addHost(name, groups, vars);
     },
-    async addGroup(name, parents): Promise<void> {
+    async addGroup(name, parents): Promise<boolean> {
       mustDefine('hosts');
       await invocation.peers?.earlier();
-      options.inventory.addGroup(name, parents);
+      return options.inventory.addGroup(name, parents);
     },
     prompt: async (question, how) => options.terminal?.ask(question, how),
     async prune(tasks) {
@@ -60,7 +71,8 @@ function playbookAccess(
 
 /** An action's own changes have no id but their resource's name. `ids` has those of the changes that prune gave it. */
 function outcomeOfResult(run: Run, given: ActionResult, ids: ReadonlyMap<Change, string>): Outcome {
-  const { changes: made = [], held: unmade = [], failure, hint, ...result } = given;
+  const { changes: made = [], held: unmade = [], failure, hint, [DATA]: data, ...own } = given;
+  const result: ActionResult = { ...data, ...own };
   const identified = (change: Change): ResourceChange => ({ id: ids.get(change) ?? change.resource, change });
   const [changes, held] = [made.map(identified), unmade.map(identified)];
   if (result.failed) {
@@ -73,14 +85,14 @@ function outcomeOfResult(run: Run, given: ActionResult, ids: ReadonlyMap<Change,
   return outcomeOf(result.changed || changes.length > 0 ? 'changed' : 'ok', { changes, result });
 }
 
-export async function invokeAction(invocation: Invocation, definition: ActionDefinition): Promise<Outcome> {
+async function perform(invocation: Invocation, definition: ActionDefinition, params: unknown): Promise<Outcome> {
   const { run, frame } = invocation;
-  const params = await resolveParams(invocation, definition);
   const contexts = await contextsFor(invocation);
   const delegated = await flagSetting(invocation, 'delegate_facts', frame.keywords.delegateFacts);
   const factHosts = delegated ? [contexts.read.target.name] : (invocation.sharedWith ?? [invocation.host]);
   const ids = new Map<Change, string>();
-  const playbook = playbookAccess(invocation, definition, factHosts, ids);
+  const diff = (await flagSetting(invocation, 'diff', frame.keywords.diff)) ?? run.options.diff;
+  const playbook = playbookAccess(invocation, definition, factHosts, ids, diff);
   const outcomeFor = (result: ActionResult): Outcome => outcomeOfResult(run, result, ids);
   const actsOutside = (definition.affects ?? 'outside') === 'outside';
 
@@ -99,9 +111,24 @@ export async function invokeAction(invocation: Invocation, definition: ActionDef
     if (outcome?.status === 'ok') return outcome;
     return outcomeOf('held', { result: UNKNOWN, reason: reasonHeld(run, []) });
   }
+  if (actsOutside) await keepFactsOfPlay(invocation);
   try {
-    return outcomeFor(await definition.run(params, Object.assign(await contexts.write(), { playbook })));
+    return outcomeFor(
+      await definition.run(params, Object.assign(await contexts.write(), { playbook, job: invocation.job })),
+    );
   } finally {
     if (definition.affects !== 'variables') run.cache.forgetReads();
   }
+}
+
+export async function invokeAction(invocation: Invocation, definition: ActionDefinition): Promise<Outcome> {
+  const { unshown, unverified, changesOnlyTheRun } = definition;
+  const params = await resolveParams(invocation, definition);
+  const outcome = await perform(invocation, definition, params).catch((error: unknown) => {
+    // As in Ansible, `failed_when` and `until` have a say in a task's own failures, and in no others.
+    if (!(error instanceof IchorError) || error instanceof InputError || isUnreachable(error)) throw error;
+    return outcomeOfError(invocation, error);
+  });
+  const isNoDrift = changesOnlyTheRun && outcome.status === 'changed';
+  return { ...outcome, unshown, unverified, ...(isNoDrift && { status: 'ok', changedTheRun: true }) };
 }

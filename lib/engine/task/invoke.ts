@@ -1,14 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import { IchorError } from '../../common/errors.ts';
-import type { TaskDefinition } from '../../sdk/task.ts';
+import { ExactNumber, mapLeaves } from '../../common/values.ts';
+import { HandOver } from '../../sdk/errors.ts';
+import type { Definition, TaskDefinition } from '../../sdk/task.ts';
 import { contextsFor } from '../context/context.ts';
+import { withParams } from '../model/frame.ts';
 import { Deferral, outcomeOfError } from '../model/invocation.ts';
 import { type Outcome, outcomeOf } from '../model/outcome.ts';
 import type { Invocation, Resource } from '../model/run.ts';
 import { warnIfUnseen } from '../reconcile/guards.ts';
 import { isRemoval } from '../reconcile/observe.ts';
 import { reconcile, replace } from '../reconcile/reconcile.ts';
-import { resolveParams } from '../scope/params.ts';
+import { renderParams, resolveParams } from '../scope/params.ts';
 import { invokeAction } from './action.ts';
 import { provide } from './provide.ts';
 
@@ -61,12 +64,8 @@ function noteParking({ invocation: { run }, definition, params }: Resource): voi
   else run.parked.delete(machine);
 }
 
-/** Runs the invocation's task once. */
-export async function invoke(invocation: Invocation): Promise<Outcome> {
+async function invokeAs(invocation: Invocation, definition: Definition): Promise<Outcome> {
   const { run } = invocation;
-  const definition = await run.options.catalog.load(invocation.step.module);
-  if (run.rehearsal && run.options.catalog.foresight(definition) === 'none')
-    throw new Deferral('only the run can tell');
   if (definition.kind === 'action') return invokeAction(invocation, definition);
 
   if (definition.guard) warnIfUnseen(invocation, definition);
@@ -80,4 +79,29 @@ export async function invoke(invocation: Invocation): Promise<Outcome> {
     : run.onResource(resource.id, (contested) => reconcileInTurn({ ...resource, contested })));
   if (invocation.purpose !== 'observe' && outcome.status !== 'failed') await provide(resource);
   return { ...outcome, id: resource.id };
+}
+
+/** Gives the task's parameters to the module of Ansible's that it asks for, if the user has opted in. */
+async function handOver(
+  invocation: Invocation,
+  ours: Definition,
+  { module, ownParams }: HandOver,
+): Promise<Outcome | undefined> {
+  const { run, step, frame } = invocation;
+  if (!run.options.catalog.bridges) return undefined;
+  const params = Object.entries(await renderParams(invocation, ours)).filter(([name]) => !ownParams.includes(name));
+  const values = mapLeaves(Object.fromEntries(params), (leaf) => (leaf instanceof ExactNumber ? leaf.text : leaf));
+  const theirs = { ...step, module: `ansible.legacy.${module}`, args: '{{ ichor_params }}' };
+  return invoke({ ...invocation, step: theirs, frame: withParams(frame, { ichor_params: values }) });
+}
+
+/** Runs the invocation's task once. */
+export async function invoke(invocation: Invocation): Promise<Outcome> {
+  const { run, step, frame, purpose } = invocation;
+  const definition = await run.options.catalog.load(step.module);
+  const actsOnHosts = run.options.catalog.foresight(definition) === 'none';
+  const isDueFacts = frame.gathers && purpose === 'observe';
+  if (run.rehearsal && actsOnHosts && !isDueFacts) throw new Deferral('only the run can tell');
+  const outcome = await invokeAs(invocation, definition);
+  return (outcome.error instanceof HandOver && (await handOver(invocation, definition, outcome.error))) || outcome;
 }

@@ -1,4 +1,5 @@
 import { IchorError, InputError, messageOf } from '../../common/errors.ts';
+import { isMapping } from '../../common/values.ts';
 import type { IncludeStep, Step, TaskStep } from '../../playbook/types.ts';
 import { plain } from '../../template/index.ts';
 import type { TaskEvent } from '../model/events.ts';
@@ -53,6 +54,8 @@ function hidden(event: TaskEvent): TaskEvent {
   };
 }
 
+const UNVERIFIED = "not verified: it is one of Ansible's modules";
+
 /** Adds a dry run's finding to the plan that `--save-plan` writes and `--plan` is compared with. */
 function recordInPlan(invocation: Invocation<Step>, outcome: Outcome, event: TaskEvent): void {
   const { findings, options } = invocation.run;
@@ -65,7 +68,10 @@ function recordInPlan(invocation: Invocation<Step>, outcome: Outcome, event: Tas
     changes: event.changes.map((change, index) => ({ id: ids[index] ?? change.resource, change })),
     withText: event.diff ?? options.diff,
     deferred: unplanned
-      ? { ...writtenIdentity(invocation), reason: event.reason && redactor.text(event.reason) }
+      ? {
+          ...writtenIdentity(invocation),
+          reason: event.unverified ? UNVERIFIED : event.reason && redactor.text(event.reason),
+        }
       : undefined,
   });
 }
@@ -76,7 +82,11 @@ export async function reportOutcome(
   { ms = 0, ignored = false, about }: { ms?: number; ignored?: boolean; about?: Foreseen } = {},
 ): Promise<void> {
   const { run, step, frame, loopVars } = invocation;
-  const { status, result, id, reason, unchecked } = outcome;
+  const { status, id, reason, unchecked, unverified, unshown } = outcome;
+  const result =
+    unshown && isMapping(outcome.result)
+      ? Object.fromEntries(Object.entries(outcome.result).filter(([field]) => !unshown.includes(field)))
+      : outcome.result;
   const loop = 'loop' in step ? step.loop : undefined;
   const label = loopVars && (await setting(invocation, 'label', loop?.label).catch(() => undefined));
   const event: TaskEvent = {
@@ -93,6 +103,7 @@ export async function reportOutcome(
     item: label ?? (loop && plain(loopVars?.[loop.variable])),
     reason,
     unchecked,
+    unverified,
     diff: await flagSetting(invocation, 'diff', frame.keywords.diff).catch(() => undefined),
     ...(status === 'failed' && { ...(await failureFields(invocation, outcome.error)), ignored: ignored || undefined }),
   };
@@ -100,6 +111,7 @@ export async function reportOutcome(
   const shown = (await flagSetting(invocation, 'no_log', frame.keywords.noLog).catch(() => true))
     ? hidden(event)
     : event;
+  if (unverified) run.notes.add("What Ansible's modules report is not verified: ichor has only their word for it.");
   if (run.options.check) {
     run.foreseen.push({ invocation, outcome, event: shown, about });
     if (!run.rehearsal) recordInPlan(invocation, outcome, shown);

@@ -3,6 +3,8 @@ import { IchorError, messageOf } from '../../common/errors.ts';
 import { timerMs } from '../../common/timers.ts';
 import { isUnknown, UNKNOWN, type Unknown, type Vars } from '../../common/values.ts';
 import type { Condition } from '../../playbook/types.ts';
+import { isUnreachable, NotYet, OutOfReach } from '../../sdk/errors.ts';
+import { mentionsFacts } from '../model/fact-names.ts';
 import { withParams } from '../model/frame.ts';
 import { Deferral, outcomeOfError } from '../model/invocation.ts';
 import { type Outcome, outcomeOf } from '../model/outcome.ts';
@@ -10,7 +12,7 @@ import type { Invocation } from '../model/run.ts';
 import { firstFalse, flagSetting, holds, numberSetting } from '../scope/evaluate.ts';
 import { expandLoop, type ItemInvocation } from '../scope/loop.ts';
 import { identityOf } from '../scope/names.ts';
-import { invoke } from './invoke.ts';
+import { invokeAsJob } from './background.ts';
 import { reportOutcome } from './report.ts';
 
 /** What one step came to on one host, over all the items of its loop. */
@@ -22,14 +24,20 @@ export interface TaskRun {
   ran: Invocation[];
   /** The first failure, unless it is ignored. */
   error?: unknown;
+  /** What deferred the first item that was. */
+  obstacle?: unknown;
 }
 
 /** The result as `register` and the conditions see it. */
-function registeredOf({ status, result, changes, error }: Outcome, loopVars?: Vars): Vars | Unknown {
+function registeredOf({ status, result, changes, error, changedTheRun }: Outcome, loopVars?: Vars): Vars | Unknown {
   if (isUnknown(result)) return UNKNOWN;
-  const changed = status === 'changed' || changes.length > 0 || (status === 'failed' && result.changed === true);
+  const changed =
+    status === 'changed' ||
+    changes.length > 0 ||
+    ((status === 'failed' || changedTheRun === true) && result.changed === true);
   if (status === 'skipped') return { ...result, ...loopVars, changed: false, skipped: true };
-  const failure = status === 'failed' ? { msg: messageOf(error) } : {};
+  const failure =
+    status === 'failed' ? { msg: messageOf(error), ...(isUnreachable(error) && { unreachable: true }) } : {};
   return { ...failure, ...result, ...loopVars, changed, failed: status === 'failed' };
 }
 
@@ -65,25 +73,42 @@ async function overridden(invocation: Invocation, first: Outcome): Promise<Outco
   }
 }
 
+/** One host's failure excuses nothing on another that a task such as a command misses. Nor does a host that is not needed. */
+async function inEarnest(invocation: Invocation, outcome: Outcome): Promise<Outcome> {
+  const { run, step, purpose } = invocation;
+  const { status, error } = outcome;
+  if (status !== 'deferred' || purpose !== 'apply' || !(error instanceof NotYet) || error instanceof OutOfReach)
+    return outcome;
+  const { catalog, check } = run.options;
+  const isSure = !check && !run.incomplete && catalog.foresight(await catalog.load(step.module)) === 'none';
+  return isSure || (await ignoresUnreachable(invocation, error)) ? outcomeOf('failed', { error }) : outcome;
+}
+
 async function withRetries(invocation: Invocation): Promise<Outcome> {
   const { run, step } = invocation;
-  const once = async (): Promise<Outcome> => overridden(invocation, await invoke(invocation));
+  const once = async (count: Vars = {}): Promise<Outcome> => {
+    const outcome = await inEarnest(invocation, await invokeAsJob(invocation));
+    return overridden(
+      invocation,
+      isUnknown(outcome.result) ? outcome : { ...outcome, result: { ...outcome.result, ...count } },
+    );
+  };
   if ((!step.until && step.retries === undefined) || invocation.purpose === 'observe' || run.rehearsal) return once();
   const retries = (await numberSetting(invocation, 'retries', step.retries)) ?? 3;
   // As in Ansible, this turns `until` off.
   if (retries === 0) return once();
   const delay = (await numberSetting(invocation, 'delay', step.delay)) ?? 5;
   for (let attempts = 1; ; attempts += 1) {
-    const tried = await once();
-    if (isUnknown(tried.result) || tried.status === 'skipped' || tried.status === 'held' || run.halt) return tried;
-    const outcome = { ...tried, result: { ...tried.result, attempts } };
+    const outcome = await once({ attempts });
+    if (isUnknown(outcome.result) || outcome.status === 'skipped' || outcome.status === 'held' || run.halt)
+      return outcome;
     if (step.until ? await judge(invocation, outcome, step.until) : outcome.status !== 'failed') return outcome;
     if (attempts > retries) {
       const error = outcome.error ?? new IchorError(`until did not hold after ${attempts} attempts`);
       const result = {
         ...outcome.result,
         attempts: retries,
-        changed: outcome.status === 'changed' || tried.result.changed,
+        changed: outcome.status === 'changed' || outcome.result.changed,
       };
       return { ...outcome, status: 'failed', error, result };
     }
@@ -104,7 +129,7 @@ async function runItem(invocation: Invocation): Promise<Outcome> {
     const unmet = await firstFalse(invocation, invocation.frame.when);
     return unmet === undefined ? await withRetries(invocation) : notWanted(unmet);
   } catch (error) {
-    return outcomeOfError(invocation, error);
+    return inEarnest(invocation, outcomeOfError(invocation, error));
   }
 }
 
@@ -141,6 +166,7 @@ function loopResult(outcomes: readonly Outcome[], results: (Vars | Unknown)[]): 
     skipped: outcomes.every(({ status }) => status === 'skipped'),
     msg: failed ? 'One or more items failed' : 'All items completed',
     ...(failed && { failed }),
+    ...(outcomes.some(({ error }) => isUnreachable(error)) && { unreachable: true }),
   };
 }
 
@@ -155,10 +181,17 @@ async function endsLoop(item: ItemInvocation): Promise<boolean | Outcome> {
   }
 }
 
-async function ignoresErrors(invocation: Invocation): Promise<boolean> {
-  return (
-    (await flagSetting(invocation, 'ignore_errors', invocation.frame.keywords.ignoreErrors).catch(() => false)) === true
-  );
+async function isOn(invocation: Invocation, keyword: string, written: unknown): Promise<boolean> {
+  return (await flagSetting(invocation, keyword, written).catch(() => false)) === true;
+}
+
+async function ignoresUnreachable(invocation: Invocation, error: unknown): Promise<boolean> {
+  return isUnreachable(error) && isOn(invocation, 'ignore_unreachable', invocation.frame.keywords.ignoreUnreachable);
+}
+
+/** As in Ansible, such a result has not `failed`. */
+function unreached({ error }: Outcome, loopVars?: Vars): Vars {
+  return { msg: messageOf(error), unreachable: true, ...loopVars, changed: false };
 }
 
 /** Runs one step on one host: its loop, conditions and retries. */
@@ -178,11 +211,14 @@ export async function runTask(given: Invocation): Promise<TaskRun> {
       run.options.emit({ event: 'start', ...identity, position: step.position });
     }
     const outcome = withAllMade(invocation, await work());
-    const result = registeredOf(outcome, item.loopVars);
+    const isExcused = outcome.status === 'failed' && (await ignoresUnreachable(item, outcome.error));
+    const result = isExcused ? unreached(outcome, item.loopVars) : registeredOf(outcome, item.loopVars);
     outcomes.push(outcome);
     results.push(result);
     if (outcome.status !== 'skipped') ran.push(item);
-    const ignored = outcome.status === 'failed' && (await ignoresErrors(item));
+    const ignored =
+      isExcused ||
+      (outcome.status === 'failed' && (await isOn(item, 'ignore_errors', item.frame.keywords.ignoreErrors)));
     if (outcome.status === 'failed' && !ignored) errors.push(outcome.error);
     if (!identity) return;
     if (outcome.status === 'held' || outcome.status === 'deferred') run.incomplete = true;
@@ -191,6 +227,8 @@ export async function runTask(given: Invocation): Promise<TaskRun> {
     await reportOutcome(item, { ...outcome, result }, { ms: performance.now() - start, ignored });
   };
 
+  // A name is rendered at once, so the facts in it must be there.
+  if (mentionsFacts(step.name)) await run.variables.gathered.keep(invocation.host, 'a name');
   const items = await itemsOrOutcome(invocation);
   if (!Array.isArray(items)) await settle(invocation, async () => items);
   else {
@@ -217,5 +255,6 @@ export async function runTask(given: Invocation): Promise<TaskRun> {
     skipped: outcomes.every(({ status }) => status === 'skipped'),
     ran,
     error: errors[0],
+    obstacle: outcomes.find(({ status }) => status === 'deferred')?.error,
   };
 }

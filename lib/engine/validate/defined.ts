@@ -13,7 +13,7 @@ function actionOf(step: Step, definitions: Definitions): ActionDefinition | unde
 }
 
 export function addsHosts({ step }: OutlineStep, definitions: Definitions): boolean {
-  return actionOf(step, definitions)?.defines === 'hosts';
+  return step.kind === 'meta' ? step.action === 'refresh_inventory' : actionOf(step, definitions)?.defines === 'hosts';
 }
 
 /** The variables that a step such as `set_fact` sets, if its parameters spell out their names. */
@@ -25,7 +25,7 @@ export function factNames({ step }: OutlineStep, definitions: Definitions): stri
 
 /** After such a step any variable may be other than it seems. */
 export function changesAnyVariable(framed: OutlineStep, definitions: Definitions): boolean {
-  if (framed.step.kind !== 'task') return framed.opaque === true;
+  if (framed.step.kind !== 'task') return framed.opaque === true || addsHosts(framed, definitions);
   if (actionOf(framed.step, definitions)?.defines === undefined) return false;
   return factNames(framed, definitions)?.some(isTemplate) ?? true;
 }

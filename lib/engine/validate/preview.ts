@@ -4,6 +4,7 @@ import { isTemplate } from '../../playbook/entry.ts';
 import type { Condition, Play } from '../../playbook/types.ts';
 import { VaultError } from '../../playbook/vault.ts';
 import { type LookupEnvironment, OMIT, type Scope } from '../../template/types.ts';
+import { mentionsFacts } from '../model/fact-names.ts';
 import type { Frame, FramedStep } from '../model/frame.ts';
 import type { Outline } from '../model/outline.ts';
 import { allSteps } from '../outline/outline.ts';
@@ -28,7 +29,8 @@ const VOLATILE = new RegExp(
     .join('|'),
 );
 
-const isVolatile = (leaf: unknown): boolean => isTemplate(leaf) && VOLATILE.test(leaf);
+const mayVary = (text: string): boolean => VOLATILE.test(text) || mentionsFacts(text);
+const isVolatile = (leaf: unknown): boolean => isTemplate(leaf) && mayVary(leaf);
 
 function refuse(): never {
   throw new IchorError('not known before the run');
@@ -44,7 +46,8 @@ function unsettledNames(outline: Outline, definitions: Definitions, { byName }: 
   });
   const exposed = outline.plays.flatMap((play) => play.exposed.flatMap((role) => [role.defaults, role.vars]));
   const volatile = [...byName].filter(([, values]) => [...values.keys()].some((value) => someLeaf(value, isVolatile)));
-  return [...learned, ...exposed.flatMap(Object.keys), ...volatile.map(([name]) => name)];
+  const prompted = outline.plays.flatMap(({ play }) => play.prompts.map(({ name }) => name));
+  return [...learned, ...prompted, ...exposed.flatMap(Object.keys), ...volatile.map(([name]) => name)];
 }
 
 /** Renders ahead of the run. Whatever cannot be known for certain by then comes out as UNKNOWN. */
@@ -107,7 +110,7 @@ export class Preview {
   }
 
   certainlyHolds(scope: Scope, conditions: readonly Condition[]): boolean {
-    return conditions.every((test) => !VOLATILE.test(String(test)) && this.#attempt(() => scope.test(test)) === true);
+    return conditions.every((test) => !mayVary(String(test)) && this.#attempt(() => scope.test(test)) === true);
   }
 
   originsOf(found: ParamProblem, framed: FramedStep, host: string, fallbacks: string[]): Origin[] {

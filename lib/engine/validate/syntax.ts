@@ -14,6 +14,7 @@ const TEMPLATED = [
   ...['name', 'hosts', 'serial', 'max_fail_percentage', 'vars_files', 'environment', 'module_defaults', 'connection'],
   ...['remote_user', 'become', 'become_user', 'check_mode', 'diff', 'no_log', 'ignore_errors', 'any_errors_fatal'],
   ...['run_once', 'throttle', 'timeout', 'notify', 'delegate_to', 'delegate_facts', 'retries', 'delay'],
+  ...['ignore_unreachable', 'async', 'poll', 'vars_prompt'],
 ];
 /** The parameters that are expressions without braces. */
 const EXPRESSIONS: Record<string, string> = { assert: 'that', debug: 'var' };

@@ -28,6 +28,9 @@ export class Batch {
   /** Set by a failure under `any_errors_fatal`, or by too many under `max_fail_percentage`. */
   fatal = false;
   readonly #ended = new Set<string>();
+  /** The hosts that another's failure takes along, and that have yet to come to their next step. */
+  readonly #doomed = new Set<string>();
+  readonly #beyondRescue = new Set<string>();
   #active?: { gone: number; hosts: string[] };
   readonly #handlers: FramedStep[];
   readonly #notified = new Map<string, Map<string, Step>>();
@@ -64,8 +67,7 @@ export class Batch {
     let going = hostFrames;
     for (const section of [preTasks, tasks, postTasks]) {
       const passed = await this.#steps(section, going, false);
-      if (forceHandlers) await this.#flush(without(going, passed), false);
-      going = await this.#flush(passed, false);
+      going = without(await this.#flush(forceHandlers ? going : passed, false), without(going, passed));
     }
   }
 
@@ -73,16 +75,21 @@ export class Batch {
   async #steps(steps: readonly Step[], hostFrames: HostFrame[], rescuable: boolean): Promise<HostFrame[]> {
     let going = hostFrames;
     for (const step of steps) {
-      const active = going.filter(({ host }) => !this.#ended.has(host));
+      const active = going.filter((each) => !this.#ended.has(each.host) && !this.#roles.hasEnded(each));
       if (active.length === 0 || this.run.signal.aborted || this.run.halt) break;
       const entered = active.map(({ host, frame }) => ({ host, frame: enter(frame, step) }));
-      const failed = without(entered, await this.#step(step, entered, rescuable));
+      const passed = this.#spared(await this.#step(step, this.#spared(entered), rescuable));
+      const failed = without(entered, passed);
       going = without(going, failed);
       if (failed.length === 0 || rescuable) continue;
       for (const { host } of failed) await dropFailedHost(this.run, host);
       if (this.hosts.filter((host) => this.run.failedHosts.has(host)).length > this.maxFailures) this.#abort();
     }
     return going;
+  }
+
+  #spared(hostFrames: HostFrame[]): HostFrame[] {
+    return hostFrames.filter(({ host }) => !this.#doomed.delete(host));
   }
 
   #abort(): void {
@@ -96,7 +103,9 @@ export class Batch {
     if (!first) return hostFrames;
     if (step.kind === 'block') {
       const due = hostFrames.filter(({ host }) => !this.#roles.hasRun(host, step.role));
-      return without(hostFrames, without(due, await this.#block(step, due, rescuable)));
+      const passed = await this.#block(step, due, rescuable);
+      for (const { host } of due) this.#roles.leave(host, step.role);
+      return without(hostFrames, without(due, passed));
     }
 
     const framed = { step, frame: first.frame };
@@ -113,15 +122,29 @@ export class Batch {
         ? this.#task(step, hostFrames)
         : this.#include(step, hostFrames, rescuable));
       if (passed.length === hostFrames.length) return passed;
-      const { anyErrorsFatal } = first.frame.keywords;
-      if (!run.tookBack && !(await flagSetting(invocation, 'any_errors_fatal', anyErrorsFatal))) return passed;
+      const { anyErrorsFatal, runOnce } = first.frame.keywords;
+      const ranOnce =
+        step.kind === 'task' && this.play.strategy !== 'free' && (await flagSetting(invocation, 'run_once', runOnce));
+      if (!run.tookBack && !ranOnce && !(await flagSetting(invocation, 'any_errors_fatal', anyErrorsFatal)))
+        return passed;
       if (!rescuable) this.fatal = true;
+      if (!rescuable || ranOnce) await this.#failOthers(first.host, hostFrames);
       return [];
     } catch (error) {
       // A keyword that is rendered once for all hosts was at fault.
       const outcome = outcomeOfError(invocation, error);
       for (const hostFrame of hostFrames) await reportOutcome({ ...invocation, ...hostFrame }, outcome);
       return outcome.status === 'failed' ? [] : hostFrames;
+    }
+  }
+
+  /** As in Ansible, the rest of the batch fails where it is: it runs its `always` sections, and no rescue. */
+  async #failOthers(culprit: string, atStep: readonly HostFrame[]): Promise<void> {
+    const here = new Set(atStep.map(({ host }) => host));
+    for (const host of this.hosts.filter((each) => each !== culprit)) {
+      await dropFailedHost(this.run, host);
+      this.#beyondRescue.add(host);
+      if (!here.has(host)) this.#doomed.add(host);
     }
   }
 
@@ -145,7 +168,8 @@ export class Batch {
     rescuable: boolean,
   ): Promise<HostFrame[]> {
     let passed = await this.#steps(steps, hostFrames, rescuable || rescue.length > 0);
-    if (rescue.length > 0) passed = [...passed, ...(await this.#steps(rescue, without(hostFrames, passed), rescuable))];
+    const rescued = without(hostFrames, passed).filter(({ host }) => !this.#beyondRescue.has(host));
+    if (rescue.length > 0) passed = [...passed, ...(await this.#steps(rescue, rescued, rescuable))];
     const finished = await this.#steps(always, hostFrames, rescuable);
     return without(finished, without(hostFrames, passed));
   }
@@ -171,8 +195,16 @@ export class Batch {
     if (step.action === 'flush_handlers')
       return without(hostFrames, without(chosen, await this.#flush(chosen, rescuable)));
     if (step.action === 'end_host') for (const { host } of chosen) this.#ended.add(host);
-    // As in Ansible, the first host decides for all.
-    if ((step.action === 'end_play' || step.action === 'end_batch') && chosen[0] === hostFrames[0]) {
+    if (step.action === 'end_role') for (const hostFrame of chosen) this.#roles.end(hostFrame);
+    // As in Ansible, for the others the first host decides for all.
+    if (chosen[0] !== hostFrames[0]) return hostFrames;
+    if (step.action === 'clear_facts') for (const host of this.hosts) this.run.variables.gathered.clear(host);
+    if (step.action === 'refresh_inventory') await this.run.options.inventory.refresh();
+    if (step.action === 'clear_host_errors') {
+      // They are back from the next play on.
+      for (const host of this.run.variables.progress.all) if (this.run.failedHosts.delete(host)) this.#ended.add(host);
+    }
+    if (step.action === 'end_play' || step.action === 'end_batch') {
       this.playEnded = step.action === 'end_play';
       for (const host of this.hosts) this.#ended.add(host);
     }

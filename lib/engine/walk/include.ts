@@ -56,7 +56,7 @@ export async function resolveIncludes(
   const failed: HostFrame[] = [];
   const [first] = hostFrames;
   const once =
-    first && (await flagSetting({ run, step, ...first, purpose: 'apply' }, 'run_once', step.keywords.runOnce));
+    first && (await flagSetting({ run, step, ...first, purpose: 'apply' }, 'run_once', first.frame.keywords.runOnce));
   for (const hostFrame of once ? [first] : hostFrames) {
     const invocation: Invocation<IncludeStep> = { run, step, ...hostFrame, purpose: 'apply' };
     try {

@@ -4,6 +4,7 @@ import { isTemplate } from '../../playbook/entry.ts';
 import type { Play } from '../../playbook/types.ts';
 import { playFrame, playName, playSteps } from '../model/frame.ts';
 import type { Run } from '../model/run.ts';
+import { expectFacts } from '../outline/gathering.ts';
 import { hostsOf, isStartTask, strangersIn } from '../outline/selection.ts';
 import { Batch } from './batch.ts';
 import { leaveOut } from './leave-out.ts';
@@ -87,7 +88,9 @@ export async function runPlay(run: Run, stepHandler: StepHandler, play: Play): P
           return asListed.filter((host) => (inBatch.has(host) ? active.has(host) : !run.failedHosts.has(host)));
         }),
       batch: () => batch.active,
+      members,
     };
+    expectFacts(run, play, members);
     await batch.runPlay();
     if (batch.fatal || run.signal.aborted || run.halt || members.every((host) => run.failedHosts.has(host)))
       return false;

@@ -5,6 +5,21 @@ import type { HostFrame } from '../model/frame.ts';
 export class RoleHistory {
   readonly #ran = new Set<string>();
 
+  /** For each host, the role that `meta: end_role` has it skip the rest of. */
+  readonly #ending = new Map<string, Role | undefined>();
+
+  end({ host, frame }: HostFrame): void {
+    this.#ending.set(host, frame.roles.at(-1));
+  }
+
+  hasEnded({ host, frame }: HostFrame): boolean {
+    return this.#ending.has(host) && frame.roles.some((role) => role === this.#ending.get(host));
+  }
+
+  leave(host: string, role: Role | undefined): void {
+    if (role && this.#ending.get(host) === role) this.#ending.delete(host);
+  }
+
   noteTask({ host, frame }: HostFrame): void {
     for (const role of frame.roles) this.#ran.add(`${host}\0${role.identity}`);
   }

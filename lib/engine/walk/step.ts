@@ -35,8 +35,11 @@ export async function runTaskStep(run: Run, step: TaskStep, hostFrames: readonly
   const hosts = hostFrames.map(({ host }) => host);
 
   const { runOnce, throttle } = first.frame.keywords;
-  const once = (definition.kind === 'action' && definition.once) || (await flagSetting(first, 'run_once', runOnce));
-  const invocations = once ? [{ ...first, sharedWith: hosts }] : all;
+  const isRunOnce = await flagSetting(first, 'run_once', runOnce);
+  const once = isRunOnce || (definition.kind === 'action' && definition.once);
+  // As in Ansible, the whole batch gets the result, also the hosts that are elsewhere in the play.
+  const batch = isRunOnce ? run.variables.progress.members : [];
+  const invocations = once ? [{ ...first, sharedWith: [...new Set([...hosts, ...batch])] }] : all;
   const width = await numberSetting(first, 'throttle', throttle);
 
   let planned: Promise<string | undefined> | undefined;
@@ -70,10 +73,7 @@ export async function runTaskStep(run: Run, step: TaskStep, hostFrames: readonly
       if (skipped) result.skipped.add(host);
       if (error !== undefined) result.failures.set(host, isUnknown(registered) ? {} : registered);
     }
-    if (changed && invocation.frame.keywords.notify) {
-      const names = await notifications(ran);
-      for (const host of invocation.sharedWith ?? [invocation.host]) result.notified.set(host, names);
-    }
+    if (changed && invocation.frame.keywords.notify) result.notified.set(invocation.host, await notifications(ran));
   };
   for (const [index, invocation] of invocations.entries()) {
     const forked = (): Promise<void> => run.forks(() => runOne(invocation, index));

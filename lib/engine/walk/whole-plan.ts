@@ -28,7 +28,7 @@ async function plannedChanges(run: Run): Promise<Planned[]> {
     const { step } = about.invocation;
     if (step.kind !== 'task' || about.outcome.changes.length === 0 || (await ownCheckMode(about.invocation))) continue;
     const definition = await run.options.catalog.load(step.module);
-    if (run.options.catalog.foresight(definition) === 'none') continue;
+    if (run.options.catalog.foresight(definition) === 'none' && !outageOf(withoutIds(about.outcome.changes))) continue;
     const invocation: Invocation = { ...about.invocation, step, peers: undefined };
     planned.push(
       definition.kind === 'task'

@@ -1,8 +1,9 @@
+import { expandReplacement, groupOf } from '../../common/python-regex.ts';
 import type { Builtins } from '../python/builtin.ts';
 import { asDict, asInteger, asString, truthy } from '../python/coerce.ts';
 import { fail } from '../python/errors.ts';
 import { checkItems } from '../python/limits.ts';
-import { compileRegex, expandReplacement, groupOf } from '../python/regex.ts';
+import { compileRegex } from '../python/regex.ts';
 import { joined, repr } from '../python/text.ts';
 import { tuple, type Value } from '../python/values.ts';
 import { onText } from './strings.ts';
@@ -33,7 +34,7 @@ function substitute(
   const replaced = joined(matches, '', (match) => {
     const before = text.slice(end, match.index);
     end = match.index + match[0].length;
-    return before + expandReplacement(asString(replacement), match);
+    return before + expandReplacement(asString(replacement), match, fail);
   });
   return replaced + text.slice(end);
 }
@@ -46,7 +47,7 @@ function search(text: string, pattern: Value, named: Value, ...groups: Value[]):
   });
   const match = compileRegex(asString(pattern), flags).exec(text);
   if (!match) return null;
-  return references.length === 0 ? match[0] : references.map((reference) => groupOf(match, reference));
+  return references.length === 0 ? match[0] : references.map((reference) => groupOf(match, reference, fail));
 }
 
 export const REGEX_FILTERS: Builtins = {

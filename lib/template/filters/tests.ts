@@ -121,6 +121,8 @@ export const TESTS: Builtins = {
   ...aliases('succeeded success successful', resultSays('failed', false)),
   ...aliases('changed change', is(changed)),
   ...aliases('skipped skip', resultSays('skipped')),
+  started: resultSays('started'),
+  finished: resultSays('finished'),
   unreachable: resultSays('unreachable'),
   reachable: resultSays('unreachable', false),
   exists: is((path) => statsOf(path) !== undefined),

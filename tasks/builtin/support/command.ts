@@ -31,13 +31,17 @@ export interface Command {
   script: string;
 }
 
-function outputFields(stdout: string, stderr: string, strip = true): Vars {
+export function linesOf(text: string): string[] {
+  const lines = text.split(/\r\n|\r|\n/);
+  return lines.at(-1) === '' ? lines.slice(0, -1) : lines;
+}
+
+export function outputFields(stdout: string, stderr: string, strip = true): Vars {
   const fields = (name: string, all: string): Vars => {
     let end = all.length;
     while (strip && end > 0 && '\r\n'.includes(all.charAt(end - 1))) end -= 1;
     const kept = all.slice(0, end);
-    const lines = kept.split(/\r\n|\r|\n/);
-    return { [name]: kept, [`${name}_lines`]: lines.at(-1) === '' ? lines.slice(0, -1) : lines };
+    return { [name]: kept, [`${name}_lines`]: linesOf(kept) };
   };
   return { ...fields('stdout', stdout), ...fields('stderr', stderr) };
 }

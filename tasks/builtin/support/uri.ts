@@ -1,8 +1,8 @@
 import { type HttpClient, type HttpRequest, TransportError } from '../../../lib/clients/http/index.ts';
 import { messageOf } from '../../../lib/common/errors.ts';
-import { isMapping } from '../../../lib/common/values.ts';
+import { pythonJson } from '../../../lib/common/python-json.ts';
+import { ExactNumber, isMapping } from '../../../lib/common/values.ts';
 import { IchorError, type Vars } from '../../../lib/sdk/index.ts';
-import { pythonJson } from './json.ts';
 import { ENGINE_FIELDS } from './params.ts';
 
 export interface Answer {
@@ -34,7 +34,9 @@ export function encodeBody(body: unknown, format: string): { body?: string; type
     throw new IchorError(`body_format ${format} cannot encode this body`, { hint: 'Set body_format: json.' });
   }
   const form = new URLSearchParams();
-  for (const [name, values] of pairs) for (const value of [values ?? []].flat()) form.append(name, String(value));
+  for (const [name, values] of pairs)
+    for (const value of [values ?? []].flat())
+      form.append(name, value instanceof ExactNumber ? value.text : String(value));
   return { body: form.toString(), type };
 }
 

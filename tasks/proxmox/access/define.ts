@@ -19,7 +19,7 @@ type TaskSpec<Params, Actual> = Parameters<typeof defineTask<Params, Actual>>[0]
 type Step<Params, Actual> = (params: Params, work: Work<Actual>, admin: ProxmoxWriter) => Promise<void>;
 
 interface AccessSpec<Params, Actual>
-  extends Omit<TaskSpec<Params, Actual>, 'apply' | 'remove' | 'undo' | 'ready' | 'lifetime' | 'plannedAs'> {
+  extends Omit<TaskSpec<Params, Actual>, 'upkeep' | 'apply' | 'remove' | 'undo' | 'ready' | 'lifetime' | 'plannedAs'> {
   /** What the admin must hold to make these changes. */
   needs(params: Params, changes: readonly Change[]): Needs;
   planRemoval(params: Params, actual: Actual): Change[];

@@ -1,0 +1,37 @@
+import { someLeaf } from '../../common/values.ts';
+
+// Which variables are facts, so that reading one can set off their gathering. The names lack their `ansible_`.
+
+const anyOf = (words: string): RegExp => new RegExp(`^(?:${words.trim().split(/\s+/).join('|')})$`);
+
+const GATHERED =
+  anyOf(String.raw`all_ipv[46]_addresses apparmor architecture (bios|board|chassis|product)_\w+ (proc_)?cmdline
+  date_time default_ipv[46] distribution\w* dns domain (effective|real)_(user|group)_id env fips fqdn hostname interfaces
+  kernel(_version)? loadavg local lsb machine(_id)? (mem|swap)\w+_mb mounts nodename os_family pkg_mgr processor\w* selinux
+  service_mgr ssh_host_key_\w+_public(_keytype)? system(_vendor)? uptime_seconds user_(dir|gecos|gid|id|shell|uid)
+  userspace_\w+ virtualization_(role|type)`);
+
+/** Only Ansible's own `setup` gathers these. */
+const LEFT_TO_ANSIBLE =
+  anyOf(String.raw`device_links devices fibre_channel_wwn flags form_factor hostnqn is_chroot iscsi_iqn
+  locally_reachable_ips lvm python python_version selinux_python_present system_capabilities\w* systemd
+  virtualization_tech_\w+`);
+
+/** Each network interface is a fact of its own name, such as `eth0`. */
+const INTERFACE = /^(?!ssh_)(lo|[a-z_]+\d\w*)$/;
+
+export const FACT_PREFIX = 'ansible_';
+
+export const isLeftToAnsible = (name: string): boolean => LEFT_TO_ANSIBLE.test(name);
+
+export function isFactVariable(variable: string): boolean {
+  if (!variable.startsWith(FACT_PREFIX)) return false;
+  const name = variable.slice(FACT_PREFIX.length);
+  return GATHERED.test(name) || isLeftToAnsible(name) || INTERFACE.test(name);
+}
+
+export function mentionsFacts(value: unknown): boolean {
+  const mentions = (text: string): boolean =>
+    (text.match(/\bansible_\w+/g) ?? []).some((name) => name === 'ansible_facts' || isFactVariable(name));
+  return someLeaf(value, (leaf) => typeof leaf === 'string' && mentions(leaf));
+}
