@@ -43,6 +43,7 @@ const SPECIAL_FILES = ['seuser', 'serole', 'setype', 'selevel', 'attributes', 'a
 
 /** The parameters for which Ansible's own module runs in place of the built-in task. */
 export const LEFT_TO_ANSIBLE: ReadonlyMap<string, readonly string[]> = new Map([
+  ['apt', ['policy_rc_d']],
   ['blockinfile', [...SPECIAL_FILES, 'encoding']],
   ['file', [...SPECIAL_FILES, 'access_time_format', 'modification_time_format']],
   ['find', ['encoding']],

@@ -4,7 +4,7 @@ export { isUnknown, UNKNOWN, type Unknown, type Vars } from '../common/values.ts
 export type { Change, Risk } from './change.ts';
 export type { ActionContext, CheckContext, Job, ReadContext, WriteContext } from './context.ts';
 export { compare, compareSets, type Difference } from './diff.ts';
-export { asUnreachable, HandOver, NotItsFault, NotYet, OutOfReach } from './errors.ts';
+export { asUnreachable, HandOver, NotItsFault, NotYet, OutOfReach, withFields } from './errors.ts';
 export type { LockStore } from './lock-store.ts';
 export { formatComment, type MarkedComment, mustStay, parseComment, planAdoption } from './ownership.ts';
 export { defineResource, type ResourceSpec } from './resource.ts';

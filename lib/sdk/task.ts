@@ -129,6 +129,8 @@ export interface TaskSpec<Params, Actual, Applied = void> extends Described<Para
   isParked?(params: Params): boolean;
   /** @internal Whether that machine is lost, and so is made anew as with `--replace`. */
   isLost?(params: Params): boolean;
+  /** @internal Several hosts may each ask something else of one resource, as they may add lines to one file. */
+  accumulates?: true;
   /** @internal It is skipped while its host's machine is parked. */
   needsMachine?: true;
   /** @internal The id of what takes it along when that is removed, so that it needs no removal of its own. */

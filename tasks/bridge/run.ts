@@ -8,6 +8,7 @@ import { splitWords } from '../../lib/clients/ssh/words.ts';
 import { asList } from '../../lib/common/values.ts';
 import type { Vars } from '../../lib/sdk/index.ts';
 import { type ActionResult, type Change, type CheckContext, DATA } from '../../lib/sdk/index.ts';
+import { withoutSettings } from '../builtin/facts/settings.ts';
 import { linesOf } from '../builtin/support/command.ts';
 
 const NO_PYTHON = 127;
@@ -72,17 +73,6 @@ function changesOf(resource: string, diffs: unknown): Change[] {
         };
   });
 }
-
-/** A host must not be able to say how the controller logs in, or what it runs. */
-const withoutSettings = (facts: Vars): Vars =>
-  Object.fromEntries(
-    Object.entries(facts).filter(
-      ([name]) =>
-        !/^ansible_(ssh_(?!host_key_.*public)|become|sudo|private_key|(host|port|user|password|connection)$|\w+_interpreter$)/.test(
-          name,
-        ),
-    ),
-  );
 
 export async function runModule(
   ansible: Ansible,

@@ -3,6 +3,7 @@ import { expandedPath, quote, readHost, writeHost } from '../../lib/clients/host
 import { splitWords } from '../../lib/clients/ssh/words.ts';
 import { defineAction, flag, IchorError } from '../../lib/sdk/index.ts';
 import { COMMAND_RETURNS, type Command, checkCommand, commandOptions, runCommand } from './support/command.ts';
+import { jobRunner } from './support/jobs.ts';
 import { given, text } from './support/params.ts';
 
 const params = z
@@ -35,8 +36,11 @@ export default defineAction({
   example: '- command: ssh-keygen -q -t ed25519 -N "" -f deploy_key\n  args:\n    creates: deploy_key',
   returns: COMMAND_RETURNS,
   params,
+  exactNumbers: true,
+  detaches: true,
   async run(wanted, ctx) {
-    const result = await runCommand(await writeHost(ctx), commandOf(wanted), wanted);
+    const host = await writeHost(ctx);
+    const result = await runCommand(host, commandOf(wanted), wanted, jobRunner(host, ctx));
     const neverRan = result.rc === 2 && String(result.stderr).trimEnd().endsWith(`: ${NO_SUCH_PROGRAM}`);
     return neverRan ? { ...result, changed: false } : result;
   },

@@ -106,15 +106,15 @@ export default defineTask<Params, Placement, string | undefined>({
     const host = await readHost(ctx);
     if (src === undefined) {
       return observeFile(
-        host,
+        ctx,
         wanted,
         sourceOf(Buffer.from(typeof content === 'string' ? content : pythonJson(content))),
       );
     }
-    if (wanted.remote_src) return observeFile(host, wanted, await remoteSource(host, src), posix.basename(src));
+    if (wanted.remote_src) return observeFile(ctx, wanted, await remoteSource(host, src), posix.basename(src));
     const found = ctx.findFile(src, 'files');
     if (statSync(found).isDirectory()) return observeTree(host, wanted, found, ctx);
-    return observeFile(host, wanted, await localSource(found, wanted.decrypt, ctx), basename(found));
+    return observeFile(ctx, wanted, await localSource(found, wanted.decrypt, ctx), basename(found));
   },
   plan: planPlacement,
   apply: applyPlacement,

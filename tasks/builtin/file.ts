@@ -14,6 +14,7 @@ import {
 import { asOperand, surveyContents } from './files/inspect.ts';
 import { showMode } from './files/mode.ts';
 import { type Node, type NodeParams, nodeParams, observeNode } from './files/node.ts';
+import { plannedFiles } from './files/planned.ts';
 
 const LONG = { timeoutMs: 3_600_000 };
 
@@ -107,7 +108,11 @@ export default defineTask({
   id: (params, ctx) => fileId(params.path, ctx),
   // A touch leaves nothing to compare, so the check that follows a change has to be told that it was made.
   async observe(params, ctx, touched?: boolean) {
-    return { ...(await observeNode(await readHost(ctx), params)), touched: touched === true };
+    const node = await observeNode(await readHost(ctx), params);
+    const isMade = node.state === 'touch' && !node.found.stat;
+    if (isMade || node.state === 'absent')
+      (await plannedFiles(ctx)).note(node.found, isMade ? Buffer.alloc(0) : null, params);
+    return { ...node, touched: touched === true };
   },
   plan,
   async apply(params, { actual }, ctx) {

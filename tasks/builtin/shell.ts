@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { readHost, sh, writeHost } from '../../lib/clients/host/index.ts';
 import { defineAction } from '../../lib/sdk/index.ts';
 import { COMMAND_RETURNS, type Command, checkCommand, commandOptions, runCommand } from './support/command.ts';
+import { jobRunner } from './support/jobs.ts';
 import { path, text } from './support/params.ts';
 
 const params = z.strictObject({
@@ -23,6 +24,11 @@ export default defineAction({
   example: '- shell: df -P / | tail -n 1\n  register: disk\n  changed_when: false',
   returns: COMMAND_RETURNS,
   params,
-  run: async (wanted, ctx) => runCommand(await writeHost(ctx), commandOf(wanted), wanted),
+  exactNumbers: true,
+  detaches: true,
+  async run(wanted, ctx) {
+    const host = await writeHost(ctx);
+    return runCommand(host, commandOf(wanted), wanted, jobRunner(host, ctx));
+  },
   check: async (wanted, ctx) => checkCommand(await readHost(ctx), commandOf(wanted), wanted),
 });

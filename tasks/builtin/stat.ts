@@ -1,49 +1,63 @@
 import * as z from 'zod';
-import { type HostReader, readHost, sh } from '../../lib/clients/host/index.ts';
+import { readHost } from '../../lib/clients/host/index.ts';
 import { flag, type Vars } from '../../lib/sdk/index.ts';
-import { type Inspection, inspect, type Stat } from './files/inspect.ts';
-import { showMode } from './files/mode.ts';
+import { inspect } from './files/inspect.ts';
+import { BSD_STAT_FORMAT, checksumAlgorithm, STAT_FORMAT, statFields } from './files/stat-fields.ts';
 import { defineHarmlessAction } from './support/harmless.ts';
 import { path } from './support/params.ts';
 
-const MODE_BITS = ['xoth', 'woth', 'roth', 'xgrp', 'wgrp', 'rgrp', 'xusr', 'wusr', 'rusr', undefined, 'isgid', 'isuid'];
-
-const notGiven = (what: string): z.ZodType<boolean> =>
-  flag
-    .refine((wanted) => !wanted, `ichor does not give ${what}`)
-    .default(false)
-    .describe('Only false is accepted.');
+/** What the letters of `lsattr` stand for. */
+const ATTRIBUTES: Record<string, string> = {
+  ...{
+    A: 'noatime',
+    a: 'append',
+    c: 'compressed',
+    C: 'nocow',
+    d: 'nodump',
+    D: 'dirsync',
+    e: 'extents',
+    E: 'encrypted',
+  },
+  ...{ h: 'blocksize', i: 'immutable', I: 'indexed', j: 'journalled', N: 'inline', s: 'zero', S: 'synchronous' },
+  ...{ t: 'notail', T: 'blockroot', u: 'undelete', X: 'compressedraw', Z: 'compresseddirty' },
+};
 
 const params = z.strictObject({
   path: path.describe('The path on the host.'),
   follow: flag.default(false).describe('Describes what a link leads to, in place of the link.'),
   get_checksum: flag.default(true).describe("Gives a file's checksum."),
-  checksum_algorithm: z
-    .enum(['md5', 'sha1', 'sha224', 'sha256', 'sha384', 'sha512'])
-    .default('sha1')
-    .describe('Its kind.'),
-  get_mime: notGiven('MIME types'),
-  get_attributes: notGiven("a file's attributes"),
+  checksum_algorithm: checksumAlgorithm,
+  get_mime: flag.default(true).describe('Gives its `mimetype` and `charset`, if the host has the `file` program.'),
+  get_attributes: flag.default(true).describe('Gives its `attributes`, if the host has `lsattr`.'),
 });
 
-function described({ kind, mode, uid, gid, owner, group, size, modified }: Stat): Vars {
-  const bits = MODE_BITS.flatMap((name, bit) => (name ? [[name, (mode & (1 << bit)) !== 0]] : []));
-  const kinds = { isdir: kind === 'directory', isreg: kind === 'file', islnk: kind === 'link' };
-  const owners = { uid, gid, pw_name: owner, gr_name: group };
-  return { ...kinds, ...owners, mode: showMode(mode), size, mtime: modified, ...Object.fromEntries(bits) };
+/** Each part prints one field, or nothing. */
+function detailScript({
+  get_checksum,
+  checksum_algorithm: kind,
+  get_mime,
+  get_attributes,
+}: z.output<typeof params>): string {
+  const parts = [
+    `if [ "$2" = -c ]; then stat -c '${STAT_FORMAT}' -- "$p"; else stat -f '${BSD_STAT_FORMAT}' -- "$p"; fi`,
+    'for may in r w x; do [ -$may "$p" ] && printf $may; done',
+    '[ ! -h "$p" ] || readlink -m -- "$p" || readlink -f -- "$p"',
+    get_checksum && `[ -h "$p" ] || [ ! -f "$p" ] || { ${kind}sum || openssl dgst -${kind} -r; } < "$p"`,
+    get_mime && 'file -b --mime-type --mime-encoding -- "$p"',
+    get_attributes && 'lsattr -vd -- "$p"',
+  ];
+  return `{ ${parts.map((part) => part || ':').join("; printf '\\0'; ")}; :; } 2>/dev/null`;
 }
 
-/** What the user may do with it, and where it leads if it is a link. */
-async function reach(host: HostReader, { path: found, stat, linkTarget }: Inspection): Promise<Vars> {
-  const script = sh`for may in r w x; do [ -$may ${found} ] && printf $may; done; printf :; readlink -f -- ${found}; :`;
-  const [, may = '', source = ''] = /^(\w*):(.*?)\n?$/s.exec(await host.output(`look at ${found}`, script)) ?? [];
-  const access = { readable: may.includes('r'), writeable: may.includes('w'), executable: may.includes('x') };
-  return stat?.kind === 'link' ? { ...access, lnk_target: linkTarget, lnk_source: source } : access;
+function mimeFields(said: string): Vars {
+  const [, mimetype = 'unknown', charset = 'unknown'] = /^(\S+); charset=(\S+)/.exec(said) ?? [];
+  return { mimetype, charset };
 }
 
-async function checksumOf(host: HostReader, file: string, algorithm: string): Promise<string | undefined> {
-  const script = sh`{ ${`${algorithm}sum`} 2>/dev/null || openssl dgst ${`-${algorithm}`} -r; } < ${file}`;
-  return (await host.output(`read ${file}`, script, { timeoutMs: 3_600_000 })).split(' ')[0];
+function attributeFields(said: string): Vars {
+  const [, version = null, letters = ''] = /^\s*(\d+)\s+(\S+)/.exec(said) ?? [];
+  const flags = letters.replaceAll('-', '');
+  return { version, attr_flags: flags, attributes: [...flags].flatMap((letter) => ATTRIBUTES[letter] ?? []) };
 }
 
 export default defineHarmlessAction({
@@ -53,23 +67,43 @@ export default defineHarmlessAction({
   example: '- stat:\n    path: /var/run/reboot-required\n  register: flag\n- debug:\n    msg: "{{ flag.stat.exists }}"',
   returns: {
     stat:
-      '`exists`, and if so `path`, `isdir`, `isreg`, `islnk`, `mode` and its bits (`rusr` to `xoth`, `isuid`, `isgid`), ' +
-      '`uid`, `gid`, `pw_name`, `gr_name`, `size`, `mtime` in whole seconds, `readable`, `writeable` and `executable`. ' +
-      'A file that can be read has `checksum`, and a link `lnk_target` and `lnk_source`.',
+      '`exists`, and if so `path`, its kind (`isdir`, `isreg`, `islnk`, `isblk`, `ischr`, `isfifo`, `issock`), `mode` and its bits ' +
+      '(`rusr` to `xoth`, `isuid`, `isgid`), `uid`, `gid`, `pw_name`, `gr_name`, `size`, `inode`, `dev`, `nlink`, `atime`, `mtime`, ' +
+      '`ctime`, `readable`, `writeable` and `executable`. A file that can be read has `checksum`, and a link `lnk_target` and `lnk_source`.',
   },
   params,
-  aliases: { dest: 'path', name: 'path', checksum: 'checksum_algorithm', checksum_algo: 'checksum_algorithm' },
+  aliases: {
+    ...{ dest: 'path', name: 'path', checksum: 'checksum_algorithm', checksum_algo: 'checksum_algorithm' },
+    ...{
+      mime: 'get_mime',
+      mime_type: 'get_mime',
+      'mime-type': 'get_mime',
+      attr: 'get_attributes',
+      attributes: 'get_attributes',
+    },
+  },
   affects: 'nothing',
-  async run({ path: written, follow, get_checksum, checksum_algorithm }, ctx) {
-    const host = await readHost(ctx);
-    const named = await inspect(host, written);
-    const follows = follow && named.stat?.kind === 'link';
-    const found = follows ? await inspect(host, named.path, { follow, literal: true }) : named;
+  async run(wanted, ctx) {
+    const found = await inspect(await readHost(ctx), wanted.path, {
+      follow: wanted.follow,
+      also: detailScript(wanted),
+    });
+    const isLink = found.stat?.kind === 'link';
     // A link that is left after following leads nowhere.
-    if (!found.stat || (follows && found.stat.kind === 'link')) return { stat: { exists: false } };
-    const stat: Vars = { exists: true, path: named.path, ...described(found.stat), ...(await reach(host, found)) };
-    if (get_checksum && stat.isreg && stat.readable)
-      stat.checksum = await checksumOf(host, found.path, checksum_algorithm);
-    return { stat };
+    if (!found.stat || (wanted.follow && isLink)) return { stat: { exists: false } };
+    const [line = '', may = '', source, sum = '', mime = '', attributes = ''] = found.also
+      .toString()
+      .split('\0')
+      .map((part) => part.replace(/\n$/, ''));
+    return {
+      stat: {
+        ...{ exists: true, path: found.named, ...statFields(line) },
+        ...{ readable: may.includes('r'), writeable: may.includes('w'), executable: may.includes('x') },
+        ...(isLink && { lnk_target: found.linkTarget, lnk_source: source }),
+        ...(sum && { checksum: sum.split(' ')[0] }),
+        ...(wanted.get_mime && mimeFields(mime)),
+        ...(wanted.get_attributes && attributeFields(attributes)),
+      },
+    };
   },
 });

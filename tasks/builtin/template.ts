@@ -1,7 +1,6 @@
 import { statSync } from 'node:fs';
 import { basename } from 'node:path';
 import * as z from 'zod';
-import { readHost } from '../../lib/clients/host/index.ts';
 import { defineTask } from '../../lib/sdk/index.ts';
 import {
   applyPlacement,
@@ -49,7 +48,7 @@ export default defineTask<z.output<typeof params>, Placement, string | undefined
     const { newline_sequence: newline = '\n' } = wanted;
     const content = newline === '\n' ? rendered : rendered.replace(/\r?\n/g, newline);
     const source = sourceOf(Buffer.from(content), statSync(file).mode & 0o7777);
-    return observeFile(await readHost(ctx), wanted, source, basename(file));
+    return observeFile(ctx, wanted, source, basename(file));
   },
   plan: planPlacement,
   apply: applyPlacement,

@@ -6,9 +6,6 @@ import { messagesByHost } from '../language/cases.ts';
 import { cleanEnv, ichor, ROOT, scratch } from './ichor.ts';
 import { programOnPath } from './programs.ts';
 
-/** Where Debian's `ansible` keeps community.general and ansible.posix. */
-export const DEBIAN_COLLECTIONS = '/usr/lib/python3/dist-packages';
-
 const ENV = {
   LC_ALL: 'C.UTF-8',
   PYTHONDONTWRITEBYTECODE: '1',
@@ -18,6 +15,9 @@ const ENV = {
   // With more forks, hosts join a group in the order in which their processes happen to end.
   ANSIBLE_FORKS: '1',
   ANSIBLE_CALLBACK_PLUGINS: join(ROOT, 'test/heavy/language/callbacks'),
+  ANSIBLE_PIPELINING: '1',
+  // So that its ssh does not outlive the test for long.
+  ANSIBLE_SSH_ARGS: '-o ControlMaster=auto -o ControlPersist=5s',
   ANSIBLE_STDOUT_CALLBACK: 'messages',
 };
 

@@ -85,7 +85,11 @@ export class HostReader {
 
   /** Gives the output of a command that must succeed. `what` completes "cannot ...". */
   async output(what: string, command: HostCommand, options: RunOptions = {}): Promise<string> {
-    return this.#succeeded(what, await this.#execute(command, options)).toString();
+    return (await this.bytes(what, command, options)).toString();
+  }
+
+  async bytes(what: string, command: HostCommand, options: RunOptions = {}): Promise<Buffer> {
+    return this.#succeeded(what, await this.#execute(command, options));
   }
 
   /** A file's content, or undefined if there is no such file. */

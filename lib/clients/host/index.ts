@@ -10,7 +10,7 @@ import { localTransport } from './local.ts';
 import type { Transport } from './transport.ts';
 
 export { HostTimeout } from './execute.ts';
-export { ABSENT_FUNCTION, type HostReader, type HostWriter } from './host.ts';
+export { ABSENT_FUNCTION, type HostReader, type HostWriter, type RunResult } from './host.ts';
 export { expandedPath, globPattern, quote, quoteIfNeeded, sh } from './quote.ts';
 
 const LOCAL_NAMES = ['localhost', '127.0.0.1', '::1'];

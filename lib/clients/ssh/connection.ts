@@ -28,6 +28,7 @@ export class SshConnection {
   #dialling: Duplex | undefined;
   #newKey: Buffer | undefined;
   #mayRemember = false;
+  #hasForwarded = false;
   #silence: { error: NotYet; at: number } | undefined;
 
   constructor(
@@ -57,6 +58,7 @@ export class SshConnection {
   /** Opens a TCP connection from the server. Throws NotYet if nothing answers there. */
   async forward(host: string, port: number): Promise<Duplex> {
     const target = hostAndPort(host, port);
+    this.#hasForwarded = true;
     try {
       return await this.#open((client, done) => client.forwardOut('127.0.0.1', 0, host, port, done), false);
     } catch (error) {
@@ -100,6 +102,7 @@ export class SshConnection {
 
   /** The next command logs in again. What is using this login keeps it until the run ends. */
   hangUp(): void {
+    if (this.#latest && this.#sessions.areIdle && !this.#hasForwarded) this.#drop(this.#latest);
     [this.#client, this.#latest] = [undefined, undefined];
   }
 

@@ -21,6 +21,10 @@ export class Sessions {
 
   constructor(private readonly closing: AbortSignal) {}
 
+  get areIdle(): boolean {
+    return this.#places.activeCount === 0;
+  }
+
   /** Opens a session, which counts as in use until `use` settles. */
   run(open: Open, use: (channel: ClientChannel) => Promise<void>): Promise<void> {
     return this.#places(async () => {

@@ -6,16 +6,17 @@ const anyOf = (words: string): RegExp => new RegExp(`^(?:${words.trim().split(/\
 
 const GATHERED =
   anyOf(String.raw`all_ipv[46]_addresses apparmor architecture (bios|board|chassis|product)_\w+ (proc_)?cmdline
-  date_time default_ipv[46] distribution\w* dns domain (effective|real)_(user|group)_id env fips fqdn hostname interfaces
-  kernel(_version)? loadavg local lsb machine(_id)? (mem|swap)\w+_mb mounts nodename os_family pkg_mgr processor\w* selinux
+  date_time default_ipv[46] distribution_\w+ dns domain (effective|real)_(user|group)_id env fips fqdn hostname interfaces
+  kernel(_version)? loadavg local lsb machine(_id)? (mem|swap)\w+_mb nodename processor_\w+ selinux
   service_mgr ssh_host_key_\w+_public(_keytype)? system(_vendor)? uptime_seconds user_(dir|gecos|gid|id|shell|uid)
-  userspace_\w+ virtualization_(role|type)`);
+  userspace_\w+`);
 
-/** Only Ansible's own `setup` gathers these. */
+/** Where ours has not gathered one of these, Ansible's own `setup` is asked. */
 const LEFT_TO_ANSIBLE =
-  anyOf(String.raw`device_links devices fibre_channel_wwn flags form_factor hostnqn is_chroot iscsi_iqn
-  locally_reachable_ips lvm python python_version selinux_python_present system_capabilities\w* systemd
-  virtualization_tech_\w+`);
+  anyOf(String.raw`device_links devices distribution(_major_version|_release|_version)? os_family pkg_mgr
+  fibre_channel_wwn flags form_factor hostnqn is_chroot iscsi_iqn
+  locally_reachable_ips lvm mounts processor python python_version selinux_python_present system_capabilities\w* systemd
+  virtualization_\w+`);
 
 /** Each network interface is a fact of its own name, such as `eth0`. */
 const INTERFACE = /^(?!ssh_)(lo|[a-z_]+\d\w*)$/;

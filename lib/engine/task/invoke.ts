@@ -28,7 +28,7 @@ export async function resolveResource(
 async function reconcileInTurn(resource: Resource): Promise<Outcome> {
   const { invocation, definition, params, id } = resource;
   const { run, step, host } = invocation;
-  const claim = run.claims.get(id);
+  const claim = definition.accumulates ? undefined : run.claims.get(id);
   const agrees = claim !== undefined && isDeepStrictEqual(claim.params, params);
   const byPeer = claim?.step === step && claim.host !== host;
   if (claim && byPeer && !agrees) {
@@ -91,7 +91,11 @@ async function handOver(
   if (!run.options.catalog.bridges) return undefined;
   const params = Object.entries(await renderParams(invocation, ours)).filter(([name]) => !ownParams.includes(name));
   const values = mapLeaves(Object.fromEntries(params), (leaf) => (leaf instanceof ExactNumber ? leaf.text : leaf));
-  const theirs = { ...step, module: `ansible.legacy.${module}`, args: '{{ ichor_params }}' };
+  const theirs = {
+    ...step,
+    module: module.includes('.') ? module : `ansible.legacy.${module}`,
+    args: '{{ ichor_params }}',
+  };
   return invoke({ ...invocation, step: theirs, frame: withParams(frame, { ichor_params: values }) });
 }
 

@@ -3,7 +3,7 @@ import { IchorError, messageOf } from '../../common/errors.ts';
 import { timerMs } from '../../common/timers.ts';
 import { isUnknown, UNKNOWN, type Unknown, type Vars } from '../../common/values.ts';
 import type { Condition } from '../../playbook/types.ts';
-import { isUnreachable, NotYet, OutOfReach } from '../../sdk/errors.ts';
+import { fieldsOf, isUnreachable, NotYet, OutOfReach } from '../../sdk/errors.ts';
 import { mentionsFacts } from '../model/fact-names.ts';
 import { withParams } from '../model/frame.ts';
 import { Deferral, outcomeOfError } from '../model/invocation.ts';
@@ -36,8 +36,7 @@ function registeredOf({ status, result, changes, error, changedTheRun }: Outcome
     changes.length > 0 ||
     ((status === 'failed' || changedTheRun === true) && result.changed === true);
   if (status === 'skipped') return { ...result, ...loopVars, changed: false, skipped: true };
-  const failure =
-    status === 'failed' ? { msg: messageOf(error), ...(isUnreachable(error) && { unreachable: true }) } : {};
+  const failure = status === 'failed' ? { msg: messageOf(error), ...fieldsOf(error) } : {};
   return { ...failure, ...result, ...loopVars, changed, failed: status === 'failed' };
 }
 

@@ -1,8 +1,9 @@
 // What `copy` and `template` share: bringing files on the host to a given content.
 import { isUtf8 } from 'node:buffer';
+import { randomInt } from 'node:crypto';
 import { posix } from 'node:path';
 import * as z from 'zod';
-import { type HostReader, type HostWriter, quote, writeHost } from '../../../lib/clients/host/index.ts';
+import { type HostReader, type HostWriter, quote, readHost, writeHost } from '../../../lib/clients/host/index.ts';
 import { splitWords } from '../../../lib/clients/ssh/words.ts';
 import {
   type Change,
@@ -28,8 +29,9 @@ import {
   ownerParams,
   wantedMode,
 } from './attributes.ts';
-import { type Inspection, inspect, sha1 } from './inspect.ts';
+import { briefly, type Inspection, inspect, sha1 } from './inspect.ts';
 import { type Mode, modeSchema } from './mode.ts';
+import { plannedFiles } from './planned.ts';
 
 export const placementParams = {
   dest: path.describe(
@@ -98,14 +100,20 @@ export function placementId({ dest, src = '' }: Params, ctx: ReadContext): strin
   return fileId(dest.endsWith('/') ? dest + posix.basename(src) : dest, ctx);
 }
 
-function asText(bytes: Buffer | undefined): string | undefined {
+export function asText(bytes: Buffer | undefined): string | undefined {
   return bytes && bytes.length <= MAX_DIFF_BYTES && !bytes.includes(0) && isUtf8(bytes) ? bytes.toString() : undefined;
 }
 
 /** Looks at a path that needs no expanding, where a file with this source or else a folder is wanted. */
-export async function observeEntry(host: HostReader, params: Params, at: string, source?: Source): Promise<Entry> {
+export async function observeEntry(
+  host: HostReader,
+  params: Params,
+  at: string,
+  source?: Source,
+  seen?: Inspection,
+): Promise<Entry> {
   const checksum = source !== undefined && params.force;
-  const found = await inspect(host, at, { literal: true, follow: params.follow || !source, checksum });
+  const found = seen ?? (await inspect(host, at, { literal: true, follow: params.follow || !source, checksum }));
   const { stat } = found;
   if (stat && !(source ? ['file', 'link'] : ['directory']).includes(stat.kind)) {
     throw new IchorError(`${at} on ${host.name} is a ${stat.kind}, where a ${source ? 'file' : 'directory'} should go`);
@@ -116,14 +124,23 @@ export async function observeEntry(host: HostReader, params: Params, at: string,
 }
 
 /** Looks at the place of one file. `name` is what it is called if `dest` is a folder. */
-export async function observeFile(host: HostReader, params: Params, source: Source, name?: string): Promise<Placement> {
-  const { path: dest, stat } = await inspect(host, params.dest);
+export async function observeFile(ctx: ReadContext, params: Params, source: Source, name?: string): Promise<Placement> {
+  const [host, planned] = [await readHost(ctx), await plannedFiles(ctx)];
+  const seen = await inspect(host, params.dest, { checksum: params.force });
+  const { path: dest, stat } = seen;
   const reached = stat?.kind === 'link' ? (await inspect(host, params.dest, { follow: true })).stat : stat;
   const inside = params.dest.endsWith('/') || reached?.kind === 'directory';
   if (inside && name === undefined) {
     throw new IchorError(`${params.dest} is a folder`, { hint: 'With content, dest must name the file.' });
   }
-  const entry = await observeEntry(host, params, inside ? posix.join(dest, name ?? '') : dest, source);
+  const entry = await observeEntry(
+    host,
+    params,
+    inside ? posix.join(dest, name ?? '') : dest,
+    source,
+    inside || stat?.kind === 'link' ? undefined : seen,
+  );
+  planned.note(entry, entry.stat && !params.force ? undefined : source.bytes, attributesFor(params, source));
   return { host: host.name, dest: entry.path, entries: [entry], missingFolder: inside && !stat ? dest : undefined };
 }
 
@@ -150,17 +167,16 @@ function planEntry(params: Params, host: string, entry: Entry): Change[] {
     return [creation(resource, { state: 'directory' }, wanted, wantedMode(wanted, 'directory', umask))];
   }
   const after = isPrivate(entry, wanted) ? undefined : asText(source.bytes);
-  const brief = (checksum = ''): string => `sha1:${checksum.slice(0, 12)}`;
   if (!stat) {
-    const change = creation(resource, { content: brief(source.checksum) }, wanted, wantedMode(wanted, 'file', umask));
+    const change = creation(resource, { content: briefly(source.checksum) }, wanted, wantedMode(wanted, 'file', umask));
     return [{ ...change, ...(after !== undefined && { diff: { before: '', after } }) }];
   }
   if (!params.force) return [];
   const attributes = stat.kind === 'file' ? attributeChanges(resource, wanted, stat, umask) : [];
   if (entry.checksum === source.checksum) return attributes;
-  const from = stat.kind === 'link' ? `a link to ${entry.linkTarget}` : brief(entry.checksum);
+  const from = stat.kind === 'link' ? `a link to ${entry.linkTarget}` : briefly(entry.checksum);
   const diff = before !== undefined && after !== undefined && { diff: { before, after } };
-  const to = brief(source.checksum);
+  const to = briefly(source.checksum);
   return [{ action: 'update', resource, field: 'content', from, to, risk: 'safe', ...diff }, ...attributes];
 }
 
@@ -168,12 +184,16 @@ export function planPlacement(params: Params, { host, entries }: Placement): Cha
   return entries.flatMap((entry) => planEntry(params, host, entry));
 }
 
+/** A file may be edited twice in a second, so the number is not a process's, as it is in Ansible. */
+export function backupPath(file: string): string {
+  return `${file}.${randomInt(1e6)}.${new Date().toISOString().slice(0, 19).replace('T', '@')}~`;
+}
+
 /** Gives the path of the backup, if it made one. */
 async function write(host: HostWriter, params: Params, entry: Entry, source: Source): Promise<string | undefined> {
   const wanted = attributesFor(params, source);
   const words = splitWords(params.validate ?? '').map((word) => word.split('%s').map(quote).join('"$1"'));
-  const stamp = new Date().toISOString().slice(0, 19).replace('T', '@');
-  const backup = params.backup && entry.stat ? `${entry.path}.${process.pid}.${stamp}~` : undefined;
+  const backup = params.backup && entry.stat ? backupPath(entry.path) : undefined;
   const mode = wantedMode(wanted, entry.stat?.kind === 'file' ? entry.stat : 'file', entry.umask);
   const options = { ...wanted, mode, backup, validate: words.join(' ') };
   if (source.bytes) await host.writeFile(entry.path, source.bytes, options);

@@ -1,7 +1,9 @@
 import type * as z from 'zod';
+import type { RunResult } from '../../../lib/clients/host/index.ts';
 import { expandedPath, globPattern, type HostReader, type HostWriter, sh } from '../../../lib/clients/host/index.ts';
 import { type ActionResult, flag, NotYet, type Vars } from '../../../lib/sdk/index.ts';
 import { given, path, text } from './params.ts';
+import type { Timing } from './timing.ts';
 import { stopwatch } from './timing.ts';
 
 /** The parameters that `command` and `shell` share. */
@@ -36,7 +38,7 @@ export function linesOf(text: string): string[] {
   return lines.at(-1) === '' ? lines.slice(0, -1) : lines;
 }
 
-export function outputFields(stdout: string, stderr: string, strip = true): Vars {
+function outputFields(stdout: string, stderr: string, strip = true): Vars {
   const fields = (name: string, all: string): Vars => {
     let end = all.length;
     while (strip && end > 0 && '\r\n'.includes(all.charAt(end - 1))) end -= 1;
@@ -92,17 +94,40 @@ export async function checkCommand(host: HostReader, { shown }: Command, options
   return { cmd: shown, ...(reason ? notRun(reason, true) : wouldRun(true)) };
 }
 
-export async function runCommand(host: HostWriter, command: Command, options: Options): Promise<ActionResult> {
+export function commandResult(
+  cmd: unknown,
+  { exitCode, stdout, stderr }: RunResult,
+  timing: Omit<Timing, 'elapsed'>,
+  strip: boolean,
+): ActionResult {
+  return { cmd, ...exitFields(exitCode, stderr), ...outputFields(stdout, stderr, strip), ...timing };
+}
+
+/** Runs a script with its input in some other way than at once. */
+export type Runner = (
+  script: string,
+  input: string | undefined,
+  about: { cmd: unknown; strip: boolean },
+) => Promise<ActionResult>;
+
+export async function runCommand(
+  host: HostWriter,
+  command: Command,
+  options: Options,
+  runner?: Runner,
+): Promise<ActionResult> {
   const reason = await reasonToSkip(host, options);
   if (reason) return { cmd: command.shown, ...notRun(reason, false) };
 
+  const script = `${enter(options.chdir)}${command.script}`;
+  const input = options.stdin ? `${options.stdin}${options.stdin_add_newline ? '\n' : ''}` : undefined;
+  if (runner) return runner(script, input, { cmd: command.shown, strip: options.strip_empty_ends });
   const stop = stopwatch();
-  const { exitCode, stdout, stderr } = await host.run(`${enter(options.chdir)}${command.script}`, {
-    input: options.stdin ? `${options.stdin}${options.stdin_add_newline ? '\n' : ''}` : undefined,
-    // Only the playbook knows how long its command may take, and says so with the `timeout` keyword.
-    timeoutMs: Number.POSITIVE_INFINITY,
-  });
+  // Only the playbook knows how long its command may take, and says so with the `timeout` keyword.
+  const ended = await host.run(script, { input, timeoutMs: Number.POSITIVE_INFINITY });
   const { elapsed: _, ...timing } = stop();
-  const output = outputFields(stdout, stderr, options.strip_empty_ends);
-  return { cmd: command.shown, ...exitFields(exitCode, stderr), ...output, ...timing };
+  return commandResult(command.shown, ended, timing, options.strip_empty_ends);
 }
+
+/** Starts a script that needs an administrator's programs, and reads what they say. */
+export const AS_ADMINISTRATOR = 'export PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin" LC_ALL=C\n';

@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import { BoundedRegExp } from '../../../lib/common/bounded-regexp.ts';
-import { anchored, globToPattern, translatePattern } from '../../../lib/common/python-regex.ts';
+import { anchored, expandReplacement, globToPattern, translatePattern } from '../../../lib/common/python-regex.ts';
 import { ExactNumber, isMapping } from '../../../lib/common/values.ts';
 import type { Vars } from '../../../lib/sdk/index.ts';
+import { IchorError } from '../../../lib/sdk/index.ts';
 
 const exactly = (value: unknown): unknown => (value instanceof ExactNumber ? value.text : value);
 
@@ -46,6 +47,13 @@ export function compiled(pattern: string, flags = '', anchor?: 'match' | 'fullma
 
 /** Whether it matches, which leaves nothing behind in the pattern. */
 export const matches = (pattern: BoundedRegExp, subject: string): boolean => pattern.execAll(subject).length > 0;
+
+/** A replacement with the match's groups in place of `\1` and `\g<name>`. */
+export function expanded(replacement: string, match: RegExpMatchArray): string {
+  return expandReplacement(replacement, match, (message) => {
+    throw new IchorError(message, { hint: 'Write a backslash as two.' });
+  });
+}
 
 export const matchesGlob = (glob: string, name: string): boolean =>
   matches(compiled(globToPattern(glob), 's', 'fullmatch'), name);

@@ -13,12 +13,13 @@ function timestamp(time: Date): string {
   return local.toISOString().replace('T', ' ').replace('Z', '000');
 }
 
+export function timingOf(started: Date, ended: Date): Timing {
+  const ms = Math.max(0, ended.getTime() - started.getTime());
+  const delta = `${Math.floor(ms / 3_600_000)}:${new Date(ms).toISOString().slice(14, 23)}000`;
+  return { start: timestamp(started), end: timestamp(ended), delta, elapsed: Math.floor(ms / 1000) };
+}
+
 export function stopwatch(): () => Timing {
   const started = new Date();
-  return () => {
-    const ended = new Date();
-    const ms = Math.max(0, ended.getTime() - started.getTime());
-    const delta = `${Math.floor(ms / 3_600_000)}:${new Date(ms).toISOString().slice(14, 23)}000`;
-    return { start: timestamp(started), end: timestamp(ended), delta, elapsed: Math.floor(ms / 1000) };
-  };
+  return () => timingOf(started, new Date());
 }

@@ -61,19 +61,18 @@ class Generator {
     if (kind < 80) {
       const rescued = this.chance(60);
       return {
-        block: inner({ rescues: within.rescues + Number(rescued) }),
+        block: inner({ rescues: within.rescues + Number(rescued), apart: within.apart || !rescued }),
         ...(rescued && { rescue: inner({ late: true, apart: true }) }),
         ...(this.chance(40) && { always: inner({ late: true, apart: true }) }),
         ...around,
       };
     }
     const [name, how] = [this.label(), this.pick(['include', 'include', 'import'])];
-    const apart = within.apart || how === 'include';
     if (kind < 93) {
-      this.files[`${name}.yaml`] = inner({ apart });
+      this.files[`${name}.yaml`] = inner({ apart: true });
       return { [`${how}_tasks`]: `${name}.yaml`, ...around };
     }
-    this.files[`roles/${name}/tasks/main.yaml`] = inner({ apart, role: true });
+    this.files[`roles/${name}/tasks/main.yaml`] = inner({ apart: true, role: true });
     return { [`${how}_role`]: { name }, ...around };
   }
 
