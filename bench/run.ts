@@ -3,11 +3,12 @@ import { availableParallelism, cpus } from 'node:os';
 import { startSandbox } from '../test/support/sandbox.ts';
 import { hosts } from './hosts.ts';
 import { create, rerun, scale } from './proxmox.ts';
+import { role } from './role.ts';
 import { cluster, site } from './site.ts';
 import { startup } from './startup.ts';
 
 // In the order in which they fill the sandbox, so that no part has to list the hundreds of VMs of another.
-const PARTS = { startup, hosts, cluster, site, create, rerun, scale };
+const PARTS = { startup, hosts, role, cluster, site, create, rerun, scale };
 
 const chosen = process.argv.slice(2);
 const unknown = chosen.find((name) => !Object.hasOwn(PARTS, name));

@@ -43,13 +43,13 @@ interface Helper {
   said(): string;
 }
 
-/** The Python in which Ansible is installed, which may be that of a virtual environment. */
+/** The Python in which Ansible is installed, which may be that of a virtual environment. Of its commands this one starts fastest. */
 async function pythonOf(env: NodeJS.ProcessEnv): Promise<string> {
-  const hint = 'Install ansible-core, so that "ansible --version" works here.';
-  const { stdout } = await promisify(execFile)('ansible', ['--version'], { env, timeout: ANSWER_MS }).catch(
+  const hint = 'Install ansible-core, so that "ansible-config --version" works here.';
+  const { stdout } = await promisify(execFile)('ansible-config', ['--version'], { env, timeout: ANSWER_MS }).catch(
     (error: unknown) => {
       throw new IchorError(
-        `cannot start ansible: ${errorCode(error) === 'ENOENT' ? 'it is not on PATH' : messageOf(error)}`,
+        `cannot start ansible-config: ${errorCode(error) === 'ENOENT' ? 'it is not on PATH' : messageOf(error)}`,
         { hint },
       );
     },

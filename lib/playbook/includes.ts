@@ -30,7 +30,7 @@ function readTarget(entry: Entry, { key, module, args }: Action): { options: Ent
 function findTasks(loading: Loading, name: string, position: Position): string | undefined {
   const { role, directory } = loading;
   const ofRole = role ? [join(role.path, loading.inHandlers ? 'handlers' : 'tasks'), join(role.path, 'tasks')] : [];
-  return findFile(loading, name, [dirname(position.file), ...ofRole, directory], position);
+  return findFile(loading, name, [dirname(position.file), ...ofRole, directory, join(directory, 'tasks')], position);
 }
 
 function listening(steps: Step[], topics: string[] | undefined): Step[] {

@@ -57,7 +57,7 @@ export function roleOptions(options: Entry, exposed: boolean): RoleOptions {
 }
 
 function findRole({ name, position }: RoleUse, loading: Loading): Pick<Role, 'path' | 'collection'> | undefined {
-  const homes = [join(loading.directory, 'roles'), ...loading.settings.rolesPath];
+  const homes = [...new Set([join(loading.directory, 'roles'), ...loading.settings.rolesPath])];
   const shipped = name.startsWith(SHIPPED_PREFIX) ? [shippedRolesFolder()] : [];
   const folders = [...homes, ...(loading.role ? [dirname(loading.role.path)] : []), loading.directory, ...shipped];
   const found = [

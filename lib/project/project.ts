@@ -92,9 +92,18 @@ async function readPasswordFile(path: string): Promise<string> {
   return text.startsWith('#!') ? runScript(resolve(path), []) : text;
 }
 
+/** An ansible.cfg may name a file that only some of a team have, and that this playbook does not need. */
+function isAtHand(passwordFile: string): boolean {
+  if (isFile(passwordFile) || process.env.ANSIBLE_VAULT_PASSWORD_FILE) return true;
+  warnOnce(`The Vault password file ${passwordFile}, which ansible.cfg names, does not exist.`);
+  return false;
+}
+
 export async function openFiles(flags: ProjectFlags & ConnectionFlags): Promise<Files> {
   const config = ansibleConfig();
-  const texts = await Promise.all((flags.vaultPasswordFile ?? config.vaultPasswordFiles).map(readPasswordFile));
+  const texts = await Promise.all(
+    (flags.vaultPasswordFile ?? config.vaultPasswordFiles.filter(isAtHand)).map(readPasswordFile),
+  );
   if (flags.askVaultPass ?? (config.askVaultPass && texts.length === 0 && canAsk())) {
     if (!canAsk()) throw new IchorError('--ask-vault-pass needs a terminal', { hint: 'Use --vault-password-file.' });
     texts.push(await ask('Vault password: ', { hidden: true }));

@@ -9,7 +9,7 @@ import { iniLookup } from './ini-lookup.ts';
 import { LIST_LOOKUPS } from './list-lookups.ts';
 import type { Lookup } from './lookup.ts';
 import { mergeLookup } from './merge-lookup.ts';
-import { passwordLookup } from './password-lookup.ts';
+import { passwordLookup, randomStringLookup } from './password-lookup.ts';
 import { missingPlugin, shortName } from './plugin-names.ts';
 import { type Builtin, builtin } from './python/builtin.ts';
 import { asDict, asString, truthy } from './python/coerce.ts';
@@ -133,6 +133,7 @@ const LOOKUPS: Record<string, Lookup> = {
   },
   ini: iniLookup,
   password: passwordLookup,
+  random_string: randomStringLookup,
   merge_variables: mergeLookup,
   ...LIST_LOOKUPS,
 };

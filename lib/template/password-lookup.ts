@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { expandHome } from '../common/home.ts';
@@ -5,7 +6,7 @@ import { UNKNOWN } from '../common/values.ts';
 import { DIGITS, LOWER, passwordHash, randomSalt, randomText, UPPER } from './filters/password-hash.ts';
 import type { Lookup } from './lookup.ts';
 import { splitTerm } from './lookup.ts';
-import { asArray, asString } from './python/coerce.ts';
+import { asArray, asInteger, asString, truthy } from './python/coerce.ts';
 import { fail } from './python/errors.ts';
 import { Random } from './python/random.ts';
 import { str } from './python/text.ts';
@@ -67,4 +68,34 @@ export const passwordLookup: Lookup = {
   options: OPTIONS,
   run: (terms, options, { environment }) =>
     terms.map((term) => passwordAt(...splitTerm(asString(term), options, OPTIONS), environment)),
+};
+
+/** Each kind of character: its switch, the option for the fewest of it, and its alphabet. */
+const KINDS = [
+  ['numbers', 'min_numeric', DIGITS],
+  ['lower', 'min_lower', LOWER],
+  ['upper', 'min_upper', UPPER],
+  ['special', 'min_special', ALPHABETS.get('punctuation') ?? ''],
+] as const;
+
+export const randomStringLookup: Lookup = {
+  options: [
+    'length',
+    'base64',
+    'override_all',
+    'override_special',
+    ...KINDS.flatMap(([kind, fewest]) => [kind, fewest]),
+  ],
+  run(_terms, options) {
+    let [all, needed] = ['', ''];
+    for (const [kind, fewest, usual] of KINDS) {
+      const alphabet = str(options.at(`override_${kind}`, usual));
+      if (truthy(options.at(kind, true))) all += alphabet;
+      needed += randomText(asInteger(options.at(fewest, 0)), alphabet);
+    }
+    const alphabet = str(options.at('override_all', all)) || fail('no kind of character is left');
+    const characters = [...randomText(Math.max(0, asInteger(options.at('length', 8)) - needed.length), alphabet)];
+    for (const character of needed) characters.splice(randomInt(characters.length + 1), 0, character);
+    return [Buffer.from(characters.join('')).toString(truthy(options.at('base64')) ? 'base64' : 'utf8')];
+  },
 };

@@ -16,13 +16,14 @@ import { runModule } from './run.ts';
 
 /** Undefined if Ansible has no such module. */
 export async function bridgedTask(ansible: Ansible, name: string): Promise<Definition | undefined> {
-  const { module, action } = await ansible.find(name);
+  const { module: found, action } = await ansible.find(name);
   const forwarding: Forwarding | undefined = action === undefined ? {} : forwardingFor(action);
   if (!forwarding) {
     throw new IchorError(`${name} needs Ansible's action plugin ${action}, which ichor lacks`, {
       hint: 'Only modules that run wholly on the host can be used. Write it with command, copy or zx.',
     });
   }
+  const module = found ?? (forwarding.usual === undefined ? undefined : (await ansible.find(forwarding.usual)).module);
   if (!module) return undefined;
   const run = async (given: Vars, host: HostReader, ctx: CheckContext): Promise<ActionResult> => {
     const other = await forwarding.module?.(given, host);
@@ -32,15 +33,7 @@ export async function bridgedTask(ansible: Ansible, name: string): Promise<Defin
   return defineAction({
     name,
     summary: `Ansible's ${module.name}.`,
-    params: z.record(z.string(), z.unknown()).superRefine((args, check) => {
-      for (const param of (forwarding.refused ?? []).filter((each) => each in args)) {
-        check.addIssue({
-          code: 'custom',
-          path: [param],
-          message: `it needs Ansible's action plugin ${action}, which ichor lacks`,
-        });
-      }
-    }),
+    params: z.record(z.string(), z.unknown()),
     exactNumbers: true,
     unverified: true,
     unshown: ['ansible_facts'],

@@ -81,7 +81,9 @@ export async function runModule(
   host: HostReader,
   ctx: CheckContext,
 ): Promise<ActionResult> {
-  const { check, playbook } = ctx;
+  const { playbook } = ctx;
+  // Not `ctx.check`: a run with a saved plan asks a module what it would do, too.
+  const check = !('writeFile' in host);
   const python = await pythonFor(ansible, ctx);
   const interpreter = python[0]?.startsWith('/') ? python.join(' ') : `/usr/bin/env ${python.join(' ')}`;
   const packed = await ansible.pack(module, {

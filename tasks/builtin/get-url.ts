@@ -191,7 +191,8 @@ export default defineTask<Params, Target, Target>({
         ? 'HTTP Error 304: Not Modified'
         : `OK (${found.stat?.size ?? 'unknown'} bytes)`
       : 'file already exists',
-    ...(answer && { status_code: answer.status, checksum_src: answer.status === 304 ? null : answer.sha1 }),
+    checksum_src: answer && answer.status !== 304 ? answer.sha1 : null,
+    ...(answer && { status_code: answer.status }),
     ...(!answer && unapplied.length > 0 && { status_code: UNKNOWN, checksum_src: UNKNOWN, msg: UNKNOWN }),
     ...(backup && { backup_file: backup }),
     ...attributeResult(found.stat, unapplied),

@@ -64,7 +64,13 @@ function ensureLine(before: string, wanted: Params): Edit {
   const find = (test: Test): number => (wanted.firstmatch ? lines.findIndex(test) : lines.findLastIndex(test));
   const test = sought(wanted);
   const matched = test ? find(test) : -1;
-  const at = matched >= 0 ? matched : lines.findLastIndex((each) => withoutEnd(each) === line);
+  const place = placeFor(lines, wanted, (isAnchor) => find((each) => isAnchor(each) && withoutEnd(each) !== line));
+  // As in Ansible, with `firstmatch` the same line further down is another one.
+  const near =
+    wanted.firstmatch && wanted.insertbefore !== 'BOF' && wanted.insertafter !== 'BOF'
+      ? lines.slice(0, place + 1)
+      : lines;
+  const at = matched >= 0 ? matched : near.findLastIndex((each) => withoutEnd(each) === line);
   const unchanged = { text: before, msg: '', fields: { backup: '' } };
   if (at >= 0) {
     const [match] = backrefs ? compiled(regexp).execAll(lines[at] ?? '') : [];
@@ -74,7 +80,6 @@ function ensureLine(before: string, wanted: Params): Edit {
       : { ...unchanged, text: lines.with(at, replacement).join(''), msg: 'line replaced' };
   }
   if (backrefs) return unchanged;
-  const place = placeFor(lines, wanted, find);
   const head = lines
     .slice(0, place)
     .join('')

@@ -60,7 +60,12 @@ interface Unpacked {
 const MOST_LISTED = 20;
 
 /** What was not given is as the archive has it. */
-function attributesOf(wanted: Params, { packed: { stat } }: Member, umask: number): Attributes & { mode?: number } {
+function attributesOf(
+  wanted: Params,
+  { name, packed, present }: Member,
+  umask: number,
+): Attributes & { mode?: number } {
+  const { stat } = (name === '.' && present) || packed;
   return {
     owner: wanted.owner ?? String(stat.uid),
     group: wanted.group ?? String(stat.gid),

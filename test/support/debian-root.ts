@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -11,6 +11,11 @@ import { ROOT, scratch, writeFiles } from './ichor.ts';
 import { makeKey } from './sshd.ts';
 
 export const NEEDS_ROOT = process.getuid() !== 0 && 'the throwaway Debian is booted by root';
+
+const machines = new Set();
+process.once('exit', () => {
+  for (const machine of machines) machine.kill();
+});
 
 /** Builds a repository of packages, each given as its control fields and perhaps `files`. */
 export function publish(share, packages) {
@@ -31,6 +36,16 @@ export function publish(share, packages) {
   writeFileSync(join(folder, 'Packages'), stanzas.join('\n'));
 }
 
+function greets(path) {
+  const socket = connect(path).setTimeout(30_000, () => socket.destroy(new Error('it says nothing')));
+  return once(socket, 'data')
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy());
+}
+
 /** Boots a throwaway Debian. `vars` reach its sshd as root, and `share` is its /share. */
 export async function bootDebian(t, files = {}) {
   const share = join(scratch(), 'share');
@@ -46,7 +61,7 @@ export async function bootDebian(t, files = {}) {
     said += text;
   });
   const ended = once(machine, 'exit');
-  process.once('exit', () => machine.kill());
+  machines.add(machine);
 
   const socket = join(share, 'ssh.sock');
   const sockets = new Set();
@@ -67,7 +82,7 @@ export async function bootDebian(t, files = {}) {
     await ended;
   });
   await once(relay, 'listening');
-  for (const deadline = Date.now() + 60_000; !existsSync(socket); await sleep(50)) {
+  for (const deadline = Date.now() + 60_000; !(await greets(socket)); await sleep(50)) {
     assert.ok(machine.exitCode === null && Date.now() < deadline, `the throwaway Debian did not boot: ${said}`);
   }
   const vars = {

@@ -16,7 +16,7 @@ const addressSchema = z.object({
 const linkSchema = z.object({
   ifname: z.string(),
   mtu: z.number(),
-  flags: z.array(z.string()),
+  promiscuity: z.number().default(0),
   operstate: z.string(),
   link_type: z.string(),
   address: z.string().optional(),
@@ -66,7 +66,7 @@ function interfaceFacts(link: Link, all: readonly Link[]): Vars {
     device: link.ifname,
     ...linkFacts(link),
     active: link.operstate !== 'DOWN',
-    promisc: link.flags.includes('PROMISC'),
+    promisc: link.promiscuity > 0,
     ...(ipv4 && { ipv4 }),
     ...(others.length > 0 && { ipv4_secondaries: others }),
     ...(ipv6.length > 0 && { ipv6 }),

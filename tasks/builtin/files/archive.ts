@@ -21,7 +21,7 @@ export interface Archive {
 }
 
 export interface Member {
-  /** Within the archive, starting with `./`. */
+  /** Within the archive, starting with `./`. `.` is the folder that it goes into. */
   name: string;
   packed: Described;
   present?: Described;
@@ -82,7 +82,7 @@ export async function compareArchive(
   dest: string,
 ): Promise<{ listed: string[]; members: Member[] }> {
   const script = `${openScript(archive, false)}${DESCRIBE}${String.raw`list > "$d/listed" && mkdir "$d/tree" && unpack "$d/tree" >&2 || exit
-sed -e '/^[./]*$/d' -e '/\(^\|\/\)\.\.\(\/\|$\)/d' -e 's,/*$,,' -e 's,^\(\.\?/\)*,./,' "$d/listed" > "$d/names"
+sed -e '/\(^\|\/\)\.\.\(\/\|$\)/d' -e 's,/*$,,' -e 's,^\(\.\?/\)*,./,' -e 's,^\./\.\?$,.,' "$d/listed" > "$d/names"
 (cd "$d/tree" && while IFS= read -r name; do [ -h "$name" ] || [ ! -f "$name" ] || printf '%s\n' "$name"; done) < "$d/names" > "$d/files"
 cat "$d/listed"; printf '\0'; describe "$d/tree"; describe `}${quote(dest)}`;
   const [listed = '', ...records] = (

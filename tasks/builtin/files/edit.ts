@@ -63,11 +63,12 @@ const asPlacement = (params: EditParams): Parameters<typeof planPlacement>[0] =>
   follow: true,
 });
 
-/** Bytes that are not UTF-8 are kept as they are, each as one character. */
+/** Bytes that are not UTF-8 are kept as they are, each as one character. So are the line ends of Windows. */
 function edited(content: Buffer, edit: (text: string) => Edit): Edit & { bytes: Buffer } {
   const encoding = isUtf8(content) ? 'utf8' : 'latin1';
   const before = content.toString(encoding);
-  const made = edit(before);
+  const isWindows = before.includes('\r\n') && !/(?<!\r)\n/.test(before);
+  const made = edit(isWindows ? before.replaceAll('\r\n', '\n') : before);
   if (
     encoding === 'latin1' &&
     [...new Set(made.text.match(/[^\0-\x7f]/gu))].some((character) => !before.includes(character))
@@ -76,7 +77,7 @@ function edited(content: Buffer, edit: (text: string) => Edit): Edit & { bytes: 
       hint: 'Convert the file, or give encoding.',
     });
   }
-  return { ...made, bytes: Buffer.from(made.text, encoding) };
+  return { ...made, bytes: Buffer.from(isWindows ? made.text.replace(/\r?\n/g, '\r\n') : made.text, encoding) };
 }
 
 /** `written` is what has just been put there. An edit need not settle, so it is not made again on its own result. */

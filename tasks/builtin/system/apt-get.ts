@@ -73,7 +73,11 @@ export async function isAtLeast(host: HostReader, version: string, least: string
 }
 
 function optionsOf(wanted: AptParams): string[] {
-  const { force, default_release: release, install_recommends: recommends } = wanted;
+  const {
+    force,
+    default_release: release,
+    install_recommends: recommends = wanted.deb === undefined ? undefined : false,
+  } = wanted;
   const switches = {
     '--purge': wanted.purge,
     '--auto-remove': wanted.autoremove,

@@ -44,7 +44,7 @@ export const aptShape = {
   autoremove: on('Remove what nothing needs any longer.'),
   autoclean: on('Delete downloaded packages that are obsolete.'),
   clean: on('Delete all downloaded packages.'),
-  install_recommends: flag.optional().describe("Default: the host's own setting."),
+  install_recommends: flag.optional().describe("Default: the host's own setting, and for `deb` false."),
   default_release: text.optional().describe('The release to take packages from.'),
   only_upgrade: on('Install nothing that is not there.'),
   allow_downgrade: on('Let a version be replaced by an older one.'),

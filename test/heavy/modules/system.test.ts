@@ -38,19 +38,21 @@ shift; left=$(grep -v "^$name " /proc/modules)
 { [ -z "$left" ] || echo "$left"; [ -n "$remove" ] || echo "$name 0 $*"; } > /proc/modules
 `;
 
-const WITH_MODULES = {
-  shell: `mkdir /run/proc /run/real-proc && mount --rbind /proc /run/real-proc && ln -s /run/real-proc/* /run/proc && rm -f /run/proc/modules
-: > /run/proc/modules; mount --bind /run/proc /proc; rm /usr/sbin/modprobe; install /share/modprobe /usr/sbin/modprobe
-mkdir -p /lib/modules/$(uname -r); echo kernel/fs/overlay.ko > /lib/modules/$(uname -r)/modules.builtin`,
-};
+/** Gives later logins a /proc of links, beside which that file can stand. */
+const WITH_MODULES = `mkdir /run/proc /run/real-proc; mount --rbind /proc /run/real-proc; ln -s /run/real-proc/* /run/proc
+rm -f /run/proc/modules /run/proc/sys /usr/sbin/modprobe; mkdir /run/proc/sys; mount --rbind /proc/sys /run/proc/sys
+: > /run/proc/modules; install /share/modprobe /usr/sbin/modprobe
+mkdir -p /lib/modules/$(uname -r); echo kernel/fs/overlay.ko > /lib/modules/$(uname -r)/modules.builtin
+echo BindPaths=/run/proc:/proc >> /etc/systemd/system/way-in@.service; systemctl daemon-reload`;
 
-async function debian(t) {
+async function debian(t, prepare) {
   const host = await bootDebian(t, {
     'app.service': `${UNIT}[Install]\nWantedBy=multi-user.target\n`,
     'static.service': UNIT,
     modprobe: MODPROBE,
   });
   publish(host.share, PACKAGES);
+  if (prepare) await onHost(host.vars)([{ shell: `set -e; ${prepare}` }]);
   return host;
 }
 
@@ -135,7 +137,9 @@ describe('in a throwaway Debian', { skip: NEEDS_ROOT }, () => {
     const look = {
       shell: 'cat /etc/sysctl.d/own.conf; cd /proc/sys/net/ipv4; cat ip_forward ip_local_port_range ip_default_ttl',
     };
-    const modules = { shell: 'cat /proc/modules; cd /etc; tail -vn +1 modules-load.d/[dv]* modprobe.d/[dv]*; :' };
+    const modules = {
+      shell: 'cat /proc/modules; cd /etc; tail -vn +1 modules-load.d/[dv]* modprobe.d/[dv]* | grep .; :',
+    };
     const steps = [
       sysctl({ name: 'net.ipv4.ip_forward', value: true }),
       sysctl({ name: 'net.ipv4.ip_forward', value: 1 }),
@@ -149,7 +153,6 @@ describe('in a throwaway Debian', { skip: NEEDS_ROOT }, () => {
       sysctl({ name: 'net.ipv4.ip_forward', state: 'absent' }),
       sysctl({ name: 'net.ipv4.ip_forward', state: 'absent' }),
       look,
-      WITH_MODULES,
       modprobe({ name: 'overlay' }),
       modprobe({ name: 'nothing' }),
       modprobe({ name: 'vfio-pci' }),
@@ -161,7 +164,7 @@ describe('in a throwaway Debian', { skip: NEEDS_ROOT }, () => {
       modprobe({ name: 'dummy', state: 'absent', persistent: 'absent' }),
       modules,
     ];
-    await assertAlike(() => debian(t), steps);
+    await assertAlike(() => debian(t, WITH_MODULES), steps);
   });
 
   test("reboot waits for a new boot, as Ansible's does", async (t) => {
@@ -173,9 +176,8 @@ describe('in a throwaway Debian', { skip: NEEDS_ROOT }, () => {
   });
 
   test('each is planned truly, settles, mends drift and removes', async (t) => {
-    const { vars, share } = await debian(t);
+    const { vars, share } = await debian(t, `cp /share/app.service /etc/systemd/system/; ${WITH_MODULES}`);
     const play = onHost(vars);
-    await play([WITH_MODULES, { shell: 'cp /share/app.service /etc/systemd/system/' }]);
     const tasks = (state) => [
       { apt: { name: 'tool', state: state === 'present' ? 'latest' : state, update_cache: true, autoremove: true } },
       { service: { name: 'app', state: state === 'present' ? 'started' : 'stopped', enabled: state === 'present' } },
