@@ -12,9 +12,10 @@ export async function ask(
 ): Promise<string> {
   if (signal?.aborted) return '';
   const cut = hidden ? question.length : question.lastIndexOf('\n') + 1;
-  process.stderr.write(question.slice(0, cut));
   const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
   const lines = createInterface({ input: process.stdin, output, terminal: true });
+  // Only now has the terminal stopped showing what is typed.
+  process.stderr.write(question.slice(0, cut));
   // While it reads a line, Ctrl-C reaches readline and not the process.
   lines.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
   try {

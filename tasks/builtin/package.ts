@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import type { HostReader } from '../../lib/clients/host/index.ts';
-import { HandOver } from '../../lib/sdk/errors.ts';
-import { defineTask, IchorError } from '../../lib/sdk/index.ts';
+import { defineTask, HandOver, IchorError } from '../../lib/sdk/index.ts';
 import { AS_ADMINISTRATOR } from './support/command.ts';
 import { text } from './support/params.ts';
 import { APT_ALIASES, aptShape } from './system/apt-params.ts';

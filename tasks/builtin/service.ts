@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { HandOver } from '../../lib/sdk/errors.ts';
-import { defineTask, flag } from '../../lib/sdk/index.ts';
+import { defineTask, flag, HandOver } from '../../lib/sdk/index.ts';
 import { given, text } from './support/params.ts';
 import { unitEnabled, unitName, unitState, unitTask } from './system/unit.ts';
 

@@ -43,13 +43,6 @@ test('bad usage exits 1 and says what to do', async () => {
   assert.ok(!existsSync(join(cwd, 'playbooks/mark')) && !existsSync(join(cwd, 'mark')));
 });
 
-test('an ansible.cfg is not passed over in silence', async () => {
-  const cwd = project();
-  assert.equal(expectExit(await ichor(['validate', 'play.yaml'], { cwd }), 0).stderr, '');
-  writeFiles(cwd, { 'ansible.cfg': '[defaults]\ninventory = elsewhere\n' });
-  assert.match(expectExit(await ichor(['validate', 'play.yaml'], { cwd }), 0).stderr, /does not read ansible\.cfg/);
-});
-
 test('flags that npm kept for itself are refused, with the right line', () => {
   const cwd = project();
   writeFiles(cwd, { 'package.json': JSON.stringify({ scripts: { playbook: `node ${JSON.stringify(ICHOR)} run` } }) });

@@ -5,13 +5,12 @@ import { describe, it } from 'node:test';
 import { validatePlaybook } from '../../lib/engine/index.ts';
 import { loadInventory } from '../../lib/inventory/index.ts';
 import { loadPlaybook } from '../../lib/playbook/index.ts';
-import { builtinTasks } from '../../tasks/builtin/index.ts';
+import { TaskCatalog } from '../../lib/project/catalog.ts';
 import { brief, sourceFiles } from '../playbook/support.ts';
 import { expectExit, ichor, scratch } from '../support/ichor.ts';
 
 const HOSTS = '[web]\nw1\nw2\n[db]\nd1\n[all:vars]\nansible_connection=local';
-const tasks = { names: () => Object.keys(builtinTasks), resolve: (name) => (name in builtinTasks ? name : undefined) };
-const catalog = { load: async (name) => (await builtinTasks[name]()).default };
+const catalog = new TaskCatalog();
 
 /** A play whose first task is on line 3. */
 const play = (...lines) => ['- hosts: web', '  tasks:', ...lines.map((line) => `    - ${line}`)].join('\n');
@@ -19,7 +18,7 @@ const play = (...lines) => ['- hosts: web', '  tasks:', ...lines.map((line) => `
 async function assertProblems(contents, expected, chosen = {}) {
   const folder = scratch({ hosts: HOSTS, ...(typeof contents === 'string' ? { 'p.yml': contents } : contents) });
   const files = sourceFiles();
-  const playbook = loadPlaybook(join(folder, 'p.yml'), { files, tasks });
+  const playbook = loadPlaybook(join(folder, 'p.yml'), { files, tasks: catalog });
   const inventory = await loadInventory([join(folder, 'hosts')], { files });
   const selection = { tags: [], skipTags: [], ...chosen };
   const found = (await validatePlaybook({ playbook, inventory, catalog, files, selection, extraVars: {} })).map(brief);
@@ -50,10 +49,15 @@ describe('each mistake in a task is reported on its line', () => {
     ['{ include_tasks: absent.yml }', /absent.yml does not exist/],
     ['{ import_tasks: "{{ inventory_hostname }}.yml" }', /must be known before the run/],
     ['{ include_role: { name: absent } }', /role "absent" does not exist/],
-    ['{ debug: {}, async: 5 }', /does not support Ansible's keyword "async"/],
-    ['ansible.builtin.apt: name=x', /does not support Ansible's module "ansible.builtin.apt"/],
-    ['community.general.ufw:', /Collections are not loaded/],
-    ['meta: refresh_inventory', /does not support "meta: refresh_inventory"/],
+    ['{ debug: {}, debugger: always }', /does not support Ansible's keyword "debugger"/],
+    ['ansible.builtin.user: name=x', /one of Ansible's modules, which are not turned on .*--ansible-modules/],
+    ['community.general.ufw:', /one of Ansible's modules, which are not turned on .*--ansible-modules/],
+    ['from_a_library: {}', /unknown task .*--ansible-modules/],
+    ['lineinfile: { path: a, line: b, seuser: c }', /own lineinfile does not take seuser .*--ansible-modules/],
+    ['lineinfile: { path: a, line: b, regexp: "(" }', /is not a regular expression/],
+    ['apt: { name: "-o a" }', /is not a package/],
+    ['meta: end_role', /belongs among a role's tasks/],
+    ['{ debug: {}, tags: "{{ inventory_hostname }}" }', /must be known before the run/],
     ['{ debug: {}, connection: winrm }', /does not support "connection: winrm"/],
   ]) {
     it(line, () => assertProblems(play(line), [new RegExp(`^p.yml:3 .*${pattern.source}`)]));
@@ -62,10 +66,13 @@ describe('each mistake in a task is reported on its line', () => {
 
 describe('mistakes across files', () => {
   it('refuses what a play cannot have', () =>
-    assertProblems('- gather_facts: yes\n  vars_prompt: []\n  strategy: host_pinned\n  vars_files: [absent.yml]', [
-      ...[/:1 a play needs hosts/, /:1 .*gather_facts: true/, /:2 .*vars_prompt/],
-      ...[/:3 .*host_pinned/, /:4 .*absent.yml does not exist/],
-    ]));
+    assertProblems(
+      '- gather_facts: maybe\n  vars_prompt: [{ prompt: a }]\n  strategy: host_pinned\n  vars_files: [absent.yml]',
+      [
+        ...[/:1 a play needs hosts/, /:1 gather_facts must be true or false/, /:2 a prompt needs the name/],
+        ...[/:3 .*host_pinned/, /:4 .*absent.yml does not exist/],
+      ],
+    ));
 
   for (const directive of ['import_tasks', 'include_tasks']) {
     const files = { 'p.yml': play(`${directive}: a.yml`), 'a.yml': `- ${directive}: b.yml` };

@@ -17,7 +17,7 @@ test('mistakes are found without any variables', () => {
     ['{{ a is defnied }}', /unknown test defnied .*mean defined/],
     ["{{ a | map('uper') | selectattr('b', 'equalot', 1) }}", /equalot .*equalto.*\n.*uper .*upper/],
     ["{% if a %}{{ lookup('ansible.builtin.evn', 'A') }}{% endif %}", /unknown lookup .*mean env/],
-    ['{{ a | community.general.json_query("b") }}', /json_query is not supported \(Use selectattr/],
+    ['{{ a | ansible.builtin.vault("b") }}', /vault is not supported \(Encrypt with/],
     ["{% extends 'a' %}", /\{% extends %\} is not supported/],
     ['{% for a in b %}{% endif %}', /unexpected \{% endif %\} before \{% endfor %\}/],
     ['{% if a = 1 %}{% endif %}', /Compare with ==/],

@@ -31,6 +31,7 @@ export interface LinuxSystem {
   readonly clusters: {
     launch(guest: LinuxGuest, unit: string, command: string[]): void;
     end(guest: LinuxGuest): void;
+    isDrained(guest: LinuxGuest): boolean;
   };
   isDue(time: number): boolean;
   save(guest: LinuxGuest): void;
@@ -93,6 +94,12 @@ export class LinuxGuest {
     memory.upAt = undefined;
     this.units.startEnabled();
     this.save();
+  }
+
+  reboot(): void {
+    this.record('reboot', { drained: this.linux.clusters.isDrained(this) });
+    this.save();
+    this.linux.platform.machines.restart(this.machine);
   }
 
   /** Does nothing unless the command starts k3s or RKE2. */

@@ -34,7 +34,7 @@ export interface Step {
   to?: string;
 }
 
-const NO_APT = 45;
+const [NO_APT, NO_INDEX] = [45, 46];
 const PREAMBLE = `${AS_ADMINISTRATOR}export DEBIAN_FRONTEND=noninteractive DEBIAN_PRIORITY=critical\n`;
 
 /** Undefined on a host without apt. */
@@ -105,7 +105,24 @@ function optionsOf(wanted: AptParams): string[] {
 /** Has the script's apt-get work on a fresh index of its own, so that the host's stays as it is. */
 const PRIVATE_INDEX = `chmod 755 "$d"; mkdir -p "$d/lists/partial" "$d/cache"; cp -p /var/lib/apt/lists/*_* "$d/lists" 2>/dev/null
 printf '#clear APT::Update;\\nDir::State::Lists "%s";\\nDir::Cache "%s";\\n' "$d/lists" "$d/cache" > "$d/apt.conf"
-set -- -c "$d/apt.conf"; apt-get "$@" update >/dev/null || exit\n`;
+set -- -c "$d/apt.conf"; apt-get "$@" update >/dev/null || exit ${NO_INDEX}\n`;
+
+/** An earlier task may add the file or the repository, or take a broken one away. */
+function failureOf({ exitCode, stderr }: RunResult, host: string): IchorError {
+  const said = stderr.trim().slice(-2000);
+  if (exitCode === NO_INDEX || said.startsWith('cp: ')) return new NotYet(said);
+  const missing =
+    /^E: (?:Unable to locate package (\S+)|Version '.*' for '(.*)' was not found|Package '(.*)' has no installation)/m.exec(
+      stderr,
+    );
+  if (missing)
+    return new NotYet(`No package matching '${missing.slice(1).join('')}' is available`, {
+      hint: 'Check the name, and set update_cache: true.',
+    });
+  return new IchorError(`apt-get failed on ${host}: ${said}`, {
+    hint: /are you root/.test(said) ? 'Set become: true.' : undefined,
+  });
+}
 
 /** Runs apt-get, or with `simulate` only asks what it would do. A `deb` is added to the words. */
 export async function aptGet(
@@ -128,20 +145,7 @@ export async function aptGet(
   ];
   const ended = await host.run(script.filter(Boolean).join(''), TRANSFER);
   if (ended.exitCode === 0) return ended;
-  const { exitCode: rc, stdout, stderr } = ended;
-  const [, missing] =
-    /(?:Unable to locate package|for|Package) '?([^\s']+?)'?(?: was not found| has no installation candidate|$)/m.exec(
-      stderr.match(/^E: .*/m)?.[0] ?? '',
-    ) ?? [];
-  const hint = /are you root/.test(stderr) ? 'Set become: true.' : undefined;
-  // An earlier task may add the repository, or the file.
-  const error =
-    missing === undefined && !/^cp: /.test(stderr)
-      ? new IchorError(`apt-get ${words[0]} failed on ${host.name}: ${stderr.trim().slice(-2000)}`, { hint })
-      : new NotYet(missing === undefined ? stderr.trim() : `No package matching '${missing}' is available`, {
-          hint: 'Check the name, and set update_cache: true.',
-        });
-  throw withFields(error, { rc, stdout, stderr });
+  throw withFields(failureOf(ended, host.name), { rc: ended.exitCode, stdout: ended.stdout, stderr: ended.stderr });
 }
 
 export function stepsIn({ stdout }: RunResult): Step[] {

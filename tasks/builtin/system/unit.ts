@@ -1,8 +1,7 @@
 // What `systemd` and `service` share.
 import { z } from 'zod';
 import { readHost, sh, writeHost } from '../../../lib/clients/host/index.ts';
-import type { HandOver } from '../../../lib/sdk/errors.ts';
-import type { Change, ReadContext, TaskDefinition } from '../../../lib/sdk/index.ts';
+import type { Change, HandOver, ReadContext, TaskDefinition } from '../../../lib/sdk/index.ts';
 import { flag, IchorError, NotYet } from '../../../lib/sdk/index.ts';
 import { text } from '../support/params.ts';
 

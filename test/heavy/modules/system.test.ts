@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { parse } from 'yaml';
 import { bootDebian, NEEDS_ROOT, publish } from '../../support/debian-root.ts';
+import { exampleOf } from '../../support/manual.ts';
 import { assertAlike, assertConverges, onHost } from './compare.ts';
 
 const PACKAGES = [
@@ -212,5 +214,27 @@ describe('in a throwaway Debian', { skip: NEEDS_ROOT }, () => {
       'delete package lib-a',
       'delete package tool',
     ]);
+  });
+
+  test("the manual's example prepares a Proxmox host", async (t) => {
+    const enterprise = 'Types: deb\nURIs: file:/needs-a-subscription\nSuites: bookworm\nComponents: pve-enterprise\n';
+    const asShipped = `printf '${enterprise}' > /etc/apt/sources.list.d/pve-enterprise.sources; : > /etc/apt/sources.list
+      echo 'Acquire::AllowInsecureRepositories "true"; APT::Get::AllowUnauthenticated "true";' > /etc/apt/apt.conf.d/unsigned
+      cd /share/repository; folder=dists/bookworm/pve-no-subscription/binary-$(dpkg --print-architecture); mkdir -p /srv/$folder
+      cp *.deb /srv; cp Packages /srv/$folder; ${WITH_MODULES}`;
+    const { vars } = await debian(t, asShipped);
+    const [{ tasks, vars: usual }] = parse(exampleOf('ansible.md', 'hosts: hypervisors'));
+    // Only settings of the network are the throwaway Debian's own.
+    const own = { pve_repository: 'file:/srv', pve_packages: ['tool'], pve_sysctls: { 'net.ipv4.ip_forward': 1 } };
+    const play = (args) => onHost(vars)(tasks, { args, play: { gather_facts: undefined, vars: { ...usual, ...own } } });
+
+    assert.deepEqual(
+      (await play(['--check'])).tasks.filter(({ status }) => status === 'deferred').map(({ module }) => module),
+      ['apt'],
+    );
+    const made = (await play([])).changes.map(({ resource }) => resource);
+    for (const resource of ['package tool', 'kernel module vfio_pci', 'sysctl net.ipv4.ip_forward'])
+      assert.ok(made.includes(`${resource} on box`), resource);
+    await play(['--check', '--fail-on-drift']);
   });
 });

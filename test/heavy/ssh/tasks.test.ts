@@ -131,3 +131,32 @@ test("sudo's prompt is answered on standard input, once", async (t) => {
   assert.match((await attempt('not the one', 2)).errors[0], /sudo refused the password/);
   assert.match((await attempt(null, 2)).errors[0], /password is required.*ansible_become_password/);
 });
+
+test('meta: reset_connection logs in afresh', async (t) => {
+  const { sshd, run } = await remote(t);
+  await run([...HELLO, ...HELLO, { meta: 'reset_connection' }, ...HELLO]);
+  assert.equal(sshd.logins(), 2);
+});
+
+test('a job outlives its connection', async (t) => {
+  const { run } = await remote(t);
+  const { results } = await run([
+    {
+      shell: 'until test -e ~/go; do sleep 0.1; done; cat',
+      args: { stdin: 'kept' },
+      async: 60,
+      poll: 0,
+      register: 'job',
+    },
+    { meta: 'reset_connection' },
+    { shell: 'touch ~/go' },
+    {
+      async_status: { jid: '{{ job.ansible_job_id }}' },
+      register: 'state',
+      until: 'state is finished',
+      delay: 0.1,
+      retries: 500,
+    },
+  ]);
+  assert.equal(results.at(-1).stdout, 'kept');
+});

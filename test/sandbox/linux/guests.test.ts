@@ -20,7 +20,7 @@ await powerOn('inner', '192.0.2.2', { userData: `#cloud-config\n${JSON.stringify
 
 function play(hosts, tasks) {
   const all = { vars: { ansible_user: 'ubuntu', ansible_ssh_private_key: key }, hosts };
-  const cwd = scratch({ 'hosts.yaml': { all }, 'play.yaml': [{ hosts: 'all', tasks }] });
+  const cwd = scratch({ 'hosts.yaml': { all }, 'play.yaml': [{ hosts: 'all', gather_facts: false, tasks }] });
   return sandbox.run(['run', 'play.yaml', '-i', 'hosts.yaml'], { cwd });
 }
 

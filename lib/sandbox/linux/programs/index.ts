@@ -61,6 +61,11 @@ export function programsOf(guest: LinuxGuest): Map<string, Program> {
       if (verb !== 'status') throw unsimulated(`cloud-init ${verb}`);
       streams.print('status: done\n');
     },
+    shutdown([flag, time], { files }) {
+      if (flag !== '-r' || time !== '+0') throw unsimulated(`shutdown ${flag} ${time}`);
+      if (files.user !== 'root') throw new Failure('Interactive authentication required.');
+      guest.reboot();
+    },
     systemctl: systemctl(guest),
     journalctl: withOptions('u: n: o: no-pager', (_, { streams }, { u = '', n = 1000 }) =>
       streams.print(asLines(guest.memory.journal[u.replace(/\.service$/, '')]?.slice(-Number(n)) ?? [])),
