@@ -64,7 +64,7 @@ export class BoundedRegExp extends RegExp {
   constructor(
     source: string,
     flags = '',
-    private readonly written = source,
+    readonly written = source,
   ) {
     super(source, flags);
     this.#plain = new RegExp(source, flags);

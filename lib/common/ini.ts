@@ -22,7 +22,7 @@ export function parseIni(text: string, file: string, options: IniOptions = {}): 
     sections.set(name, sections.get(name) ?? new Map()).get(name) ?? new Map();
   let section = options.firstSection === undefined ? undefined : open(options.firstSection);
   let last: { value: IniValue; indent: number } | undefined;
-  for (const [index, whole] of text.split(/\r?\n/).entries()) {
+  for (const [index, whole] of text.split(/\r\n?|\n/).entries()) {
     const [line, indent, content] = [index + 1, whole.search(/\S/), whole.trim()];
     const refuse = (message: string, hint: string): InputError =>
       new InputError([{ message, hint, position: { file, line } }]);

@@ -1,7 +1,7 @@
 // The settings of ansible.cfg and ANSIBLE_* that decide what a playbook does. Those that tune Ansible itself are passed over.
 import { statSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { IchorError, InputError, type Position } from '../common/errors.ts';
+import { InputError, type Position } from '../common/errors.ts';
 import { expandHome } from '../common/home.ts';
 import { type IniSections, parseIni } from '../common/ini.ts';
 import { parseBoolean } from '../common/values.ts';
@@ -109,7 +109,7 @@ function configFile(): string | undefined {
   if (named) {
     const file = kindOf(named) === 'folder' ? join(named, 'ansible.cfg') : named;
     if (kindOf(file) === 'file') return file;
-    throw new IchorError(`ANSIBLE_CONFIG names ${file}, which does not exist`, { hint: 'Correct it, or unset it.' });
+    warnOnce(`ANSIBLE_CONFIG names ${file}, which does not exist.`);
   }
   if (kindOf('ansible.cfg') !== 'file') return undefined;
   // It can name programs to run.

@@ -27,6 +27,8 @@ export interface Described<Params> {
   paramsAreVariables?: true;
   /** @internal The parameters become text, so 2.0 arrives as an ExactNumber. */
   exactNumbers?: true;
+  /** @internal As in Ansible's modules, a parameter that is null counts as left out. */
+  nullIsUnset?: true;
 }
 
 export interface Work<Actual> {

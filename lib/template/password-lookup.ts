@@ -79,13 +79,7 @@ const KINDS = [
 ] as const;
 
 export const randomStringLookup: Lookup = {
-  options: [
-    'length',
-    'base64',
-    'override_all',
-    'override_special',
-    ...KINDS.flatMap(([kind, fewest]) => [kind, fewest]),
-  ],
+  options: ['length', 'base64', 'override_all', 'override_special', ...KINDS.flatMap((names) => names.slice(0, 2))],
   run(_terms, options) {
     let [all, needed] = ['', ''];
     for (const [kind, fewest, usual] of KINDS) {

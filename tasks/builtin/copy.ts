@@ -28,7 +28,7 @@ const params = z
   .strictObject({
     src: path.optional().describe("A file or folder, sought in `files/`. A folder's `/` means its contents alone."),
     content: z
-      .union([text, data])
+      .union([text, data], 'it must be text, a list or a mapping')
       .optional()
       .describe('The text to write instead. A list or a mapping is written as JSON.'),
     ...placementParams,

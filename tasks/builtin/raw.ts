@@ -16,7 +16,7 @@ export default defineAction({
     executable: path.optional().describe("The shell that runs it. Default: the user's own."),
   }),
   async run({ cmd, executable }, ctx) {
-    const script = `exec ${executable === undefined ? '"${SHELL:-/bin/sh}"' : quote(executable)} -c ${quote(cmd)}`;
+    const script = `exec ${executable === undefined ? `"\${SHELL:-/bin/sh}"` : quote(executable)} -c ${quote(cmd)}`;
     return runCommand(
       await writeHost(ctx),
       { shown: cmd, script },

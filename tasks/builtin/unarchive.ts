@@ -5,7 +5,14 @@ import { quote, readHost, writeHost } from '../../lib/clients/host/index.ts';
 import { remember } from '../../lib/common/values.ts';
 import type { Change } from '../../lib/sdk/index.ts';
 import { defineTask, flag, NotYet, oneOrMany } from '../../lib/sdk/index.ts';
-import { type Archive, compareArchive, type Member, shownSource, unpackArchive } from './files/archive.ts';
+import {
+  type Archive,
+  compareAgain,
+  compareArchive,
+  type Member,
+  shownSource,
+  unpackArchive,
+} from './files/archive.ts';
 import type { Attributes } from './files/attributes.ts';
 import {
   ATTRIBUTE_RETURNS,
@@ -109,7 +116,7 @@ async function setAttributes(host: HostWriter, wanted: Params, { dest, members }
   }
 }
 
-export default defineTask<Params, Unpacked>({
+export default defineTask<Params, Unpacked, Unpacked>({
   name: 'unarchive',
   summary: 'What a tar or zip file holds, in a folder on the host.',
   description:
@@ -120,12 +127,13 @@ export default defineTask<Params, Unpacked>({
   params,
   accumulates: true,
   id: ({ dest }, ctx) => fileId(dest, ctx),
-  async observe(wanted, ctx) {
+  async observe(wanted, ctx, before) {
     const host = await readHost(ctx);
     const [dest, made] = await Promise.all([
       inspect(host, wanted.dest, { follow: true }),
       wanted.creates ? inspect(host, wanted.creates) : undefined,
     ]);
+    if (before) return { ...before, dest, members: await compareAgain(host, before.members, dest.path) };
     if (made?.stat) return { host: host.name, dest, listed: [], members: [] };
     if (dest.stat?.kind !== 'directory')
       throw new NotYet(`there is no folder ${dest.path} on ${host.name}`, {
@@ -157,6 +165,7 @@ export default defineTask<Params, Unpacked>({
     if (actual.archive && actual.members.some((member) => isStale(wanted, member)))
       await unpackArchive(host, actual.archive, actual.dest.path);
     await setAttributes(host, wanted, actual);
+    return actual;
   },
   result: (wanted, { dest, listed }) => ({
     dest: dest.path,

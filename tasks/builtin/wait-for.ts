@@ -56,7 +56,7 @@ export default defineAction({
   affects: 'nothing',
   async run(wanted, ctx) {
     const { port, path: file, state, timeout, delay } = wanted;
-    const asked = { state, port: port ?? null, path: file ?? null };
+    const asked = { state, port: port ?? null, path: file ?? null, search_regex: wanted.search_regex?.written ?? null };
     if (given(port, file) === 0) {
       await pause(ctx, delay + timeout);
       return { ...asked, elapsed: Math.floor(delay + timeout), match_groups: [], match_groupdict: {} };

@@ -77,3 +77,11 @@ test('reboot does not restart the controller', async () => {
   const { errors } = await project().run([{ reboot: { reboot_command: 'true' } }], { code: 2 });
   assert.match(errors[0], /the machine that ichor runs on/);
 });
+
+test('a parameter that is null counts as left out', async () => {
+  const tasks = [
+    { copy: { dest: 'f', content: 'a', owner: null, mode: '{{ none }}' } },
+    { lineinfile: { path: 'f', line: 'b', regexp: null } },
+  ];
+  assert.deepEqual((await project().run(tasks)).statuses, ['changed', 'changed']);
+});

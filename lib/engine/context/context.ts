@@ -7,7 +7,7 @@ import { asList, containsUnknown, isMapping, isUnknown } from '../../common/valu
 import type { Step } from '../../playbook/types.ts';
 import type { ReadContext, Target, WriteContext } from '../../sdk/context.ts';
 import type { SecretsFolder } from '../../secrets/types.ts';
-import { asText } from '../../template/data.ts';
+import { asText } from '../../template/index.ts';
 import { searchPath, withParams } from '../model/frame.ts';
 import { Deferral } from '../model/invocation.ts';
 import type { Invocation } from '../model/run.ts';

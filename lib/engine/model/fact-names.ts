@@ -18,8 +18,10 @@ const LEFT_TO_ANSIBLE =
   locally_reachable_ips lvm mounts processor python python_version selinux_python_present system_capabilities\w* systemd
   virtualization_\w+`);
 
-/** Each network interface is a fact of its own name, such as `eth0`. */
-const INTERFACE = /^(?!ssh_)(lo|[a-z_]+\d\w*)$/;
+/** Each network interface is a fact of its own name. Only the usual ones can be told from a variable of the user's. */
+const INTERFACE = anyOf(
+  String.raw`lo (eth|en[opPsx]|end|em|nic|ib|wlan|wl[opx]|vmbr|virbr|br|bond|team|vlan|wg|tun|tap|tailscale|docker|cni|dummy)\d\w*`,
+);
 
 export const FACT_PREFIX = 'ansible_';
 

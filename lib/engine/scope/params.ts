@@ -11,7 +11,7 @@ import {
 } from '../../common/values.ts';
 import { OFFERED } from '../../sdk/schemas.ts';
 import type { Definition } from '../../sdk/task.ts';
-import { asText } from '../../template/data.ts';
+import { asText } from '../../template/index.ts';
 import type { Scope } from '../../template/types.ts';
 import { Computed } from '../../template/types.ts';
 import { Deferral } from '../model/invocation.ts';
@@ -22,10 +22,11 @@ import { type ParamProblem, paramProblems, refusedParams } from './param-errors.
 const isOffered = (leaf: unknown): boolean => leaf === OFFERED;
 
 export function withRealNames(definition: Definition, args: Vars): Vars {
-  const { aliases } = definition;
-  if (!aliases) return args;
+  const { aliases = {}, nullIsUnset } = definition;
+  if (!definition.aliases && !nullIsUnset) return args;
+  const given = Object.entries(args).filter(([, value]) => value !== null || !nullIsUnset);
   const realName = (key: string): string => (Object.hasOwn(aliases, key) ? (aliases[key] ?? key) : key);
-  return Object.fromEntries(Object.entries(args).map(([key, value]) => [realName(key), value]));
+  return Object.fromEntries(given.map(([key, value]) => [realName(key), value]));
 }
 
 function known(value: unknown): unknown {

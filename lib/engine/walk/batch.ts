@@ -1,21 +1,12 @@
-import { IchorError } from '../../common/errors.ts';
-import { didYouMean } from '../../common/suggest.ts';
 import type { BlockStep, IncludeStep, MetaStep, Play, Step, TaskStep } from '../../playbook/types.ts';
-import {
-  enter,
-  type Frame,
-  type FramedStep,
-  framedSteps,
-  type HostFrame,
-  moduleOf,
-  playFrame,
-} from '../model/frame.ts';
+import { enter, type HostFrame, playFrame } from '../model/frame.ts';
 import { outcomeOfError } from '../model/invocation.ts';
 import type { Invocation, Run } from '../model/run.ts';
 import { isSelected, isStartTask } from '../outline/selection.ts';
 import { flagSetting, holds } from '../scope/evaluate.ts';
-import { identityOf, renderedName } from '../scope/names.ts';
+import { renderedName } from '../scope/names.ts';
 import { reportOutcome } from '../task/report.ts';
+import { Handlers } from './handlers.ts';
 import { resolveIncludes } from './include.ts';
 import { dropFailedHost, leaveOut } from './leave-out.ts';
 import { RoleHistory } from './role-history.ts';
@@ -32,8 +23,7 @@ export class Batch {
   readonly #doomed = new Set<string>();
   readonly #beyondRescue = new Set<string>();
   #active?: { gone: number; hosts: string[] };
-  readonly #handlers: FramedStep[];
-  readonly #notified = new Map<string, Map<string, Step>>();
+  readonly #handlers: Handlers;
   readonly #roles = new RoleHistory();
 
   constructor(
@@ -43,7 +33,7 @@ export class Batch {
     private readonly hosts: readonly string[],
     private readonly maxFailures: number,
   ) {
-    this.#handlers = this.#framedHandlers(play.handlers, playFrame(play));
+    this.#handlers = new Handlers(run, play);
   }
 
   /** The hosts that are still in the play. It is the same list until a host fails or ends. */
@@ -151,7 +141,7 @@ export class Batch {
   async #task(step: TaskStep, hostFrames: HostFrame[]): Promise<HostFrame[]> {
     const { failures, notified, skipped } = await this.stepHandler.task(this.run, step, hostFrames);
     for (const hostFrame of hostFrames) if (!skipped.has(hostFrame.host)) this.#roles.noteTask(hostFrame);
-    for (const [host, names] of notified) for (const name of names) this.#notify(host, name);
+    for (const [host, names] of notified) for (const name of names) this.#handlers.notify(host, name);
     for (const { host, frame } of hostFrames.filter((hostFrame) => failures.has(hostFrame.host))) {
       const name = renderedName({ run: this.run, step, host, frame, purpose: 'apply' }, step.name ?? '', host);
       Object.assign(this.run.variables.facts(host), {
@@ -178,8 +168,7 @@ export class Batch {
     const { inclusions, failed } = await resolveIncludes(this.run, step, hostFrames);
     let going = without(hostFrames, failed);
     for (const { included, hostFrames: inner } of inclusions) {
-      const fresh = this.#framedHandlers(included.handlers, playFrame(this.play));
-      this.#handlers.push(...fresh.filter((framed) => !this.#handlers.some((known) => known.step === framed.step)));
+      this.#handlers.add(included.handlers);
       this.play.roles.push(...included.roles.filter((role) => !this.play.roles.includes(role)));
       const entering = without(inner, without(hostFrames, going));
       going = without(going, without(entering, await this.#steps([included.block], entering, rescuable)));
@@ -211,53 +200,13 @@ export class Batch {
     return hostFrames;
   }
 
-  #framedHandlers(handlers: readonly Step[], frame: Frame): FramedStep[] {
-    // Whether a handler runs can hang on a task that a dry run had to defer.
-    const unforeseen = (this.run.options.plan?.deferred.length ?? 0) > 0;
-    return framedSteps(handlers, { ...frame, unforeseen });
-  }
-
-  #notify(host: string, name: string): void {
-    const namesOf = (framed: FramedStep): string[] => {
-      const { task } = identityOf({ run: this.run, host, ...framed, purpose: 'apply' });
-      return framed.step.name === undefined ? [] : [task, task.replace(/^.*? : /, '')];
-    };
-    const named = this.#handlers.findLast((framed) => namesOf(framed).includes(name));
-    const matching = this.#handlers.filter((framed) => framed === named || framed.step.listen?.includes(name));
-    if (matching.length === 0) {
-      const hint = didYouMean(
-        name,
-        this.#handlers.flatMap(({ step }) => [step.name ?? moduleOf(step), ...(step.listen ?? [])]),
-      );
-      throw new IchorError(`there is no handler "${name}"`, { hint });
-    }
-    // A role that is used twice brings its handlers twice, and each must still run once.
-    const pending = this.#notified.get(host) ?? new Map();
-    for (const framed of matching) pending.set(this.#handlerKey(host, framed), framed.step);
-    this.#notified.set(host, pending);
-  }
-
-  /** Equal for one handler that was loaded twice, unless the role's parameters give it two names. */
-  #handlerKey(host: string, framed: FramedStep): string {
-    return JSON.stringify([
-      framed.step.position,
-      identityOf({ run: this.run, host, ...framed, purpose: 'apply' }).task,
-    ]);
-  }
-
-  #takeNotice(host: string, handler: Step): boolean {
-    const pending = this.#notified.get(host) ?? new Map<string, Step>();
-    const [key] = [...pending].find(([, step]) => step === handler) ?? [];
-    return key !== undefined && pending.delete(key);
-  }
-
   /** Runs the notified handlers in the order in which they are defined. */
   async #flush(hostFrames: HostFrame[], rescuable: boolean): Promise<HostFrame[]> {
     let going = hostFrames;
-    for (const { step, frame } of this.#handlers) {
+    for (const { step, frame } of this.#handlers.all) {
       if (this.run.signal.aborted || this.run.halt) break;
       const due = going
-        .filter(({ host }) => !this.#ended.has(host) && this.#takeNotice(host, step))
+        .filter(({ host }) => !this.#ended.has(host) && this.#handlers.takeNotice(host, step))
         .map(({ host }) => ({ host, frame }));
       const failed = without(due, await this.#step(step, due, rescuable, true));
       if (!rescuable) for (const { host } of failed) await dropFailedHost(this.run, host);

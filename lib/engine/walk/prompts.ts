@@ -1,7 +1,7 @@
 import { IchorError, InputError } from '../../common/errors.ts';
 import type { Vars } from '../../common/values.ts';
 import type { Play, Prompt } from '../../playbook/types.ts';
-import { asText } from '../../template/data.ts';
+import { asText } from '../../template/index.ts';
 import { playFrame, withParams } from '../model/frame.ts';
 import type { Terminal } from '../model/options.ts';
 import type { Run } from '../model/run.ts';

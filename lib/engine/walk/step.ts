@@ -38,7 +38,7 @@ export async function runTaskStep(run: Run, step: TaskStep, hostFrames: readonly
   const isRunOnce = await flagSetting(first, 'run_once', runOnce);
   const once = isRunOnce || (definition.kind === 'action' && definition.once);
   // As in Ansible, the whole batch gets the result, also the hosts that are elsewhere in the play.
-  const batch = isRunOnce ? run.variables.progress.members : [];
+  const batch = isRunOnce && first.frame.play.strategy === 'linear' ? run.variables.progress.members : [];
   const invocations = once ? [{ ...first, sharedWith: [...new Set([...hosts, ...batch])] }] : all;
   const width = await numberSetting(first, 'throttle', throttle);
 

@@ -30,7 +30,7 @@ export class TemplateSyntaxError extends IchorError {
   }
 }
 
-export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 
 const SPACE = /\s+/y;
 const PATTERNS: [Token['type'], RegExp][] = [

@@ -23,7 +23,7 @@ const PARTS = {
   markers: `for p in ${words(MARKERS)}; do [ ! -e $p ] || echo $p; done`,
   uname: 'uname -snrm; uname -v; getconf LONG_BIT',
   date: "date '+%s %N %z %Z'",
-  user: 'id -ru; id -u; id -rg; id -g; getent passwd "${LOGNAME:-${USER:-$(id -u)}}"',
+  user: `id -ru; id -u; id -rg; id -g; getent passwd "\${LOGNAME:-\${USER:-$(id -u)}}"`,
   // As Python does it: from the name to an address, and back.
   names: 'set -- $(timeout $limit getent ahosts "$(uname -n)"); [ -z "$1" ] || timeout $limit getent hosts "$1"',
   cpu: "nproc; grep -E '^(processor|physical id|cpu cores|siblings)' /proc/cpuinfo",

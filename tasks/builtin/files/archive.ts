@@ -49,7 +49,7 @@ ${sh`if [ "$(head -c 2 "$file")" = PK ]; then
   unpack() { unzip -qo ${[...(keepNewer ? ['-u'] : []), ...extra]} "$file" ${zip} -d "$1"; }
 else
   list() { tar --list --show-transformed-names --quoting-style=literal -f "$file" ${tar}; }
-  unpack() { tar --extract ${keepNewer ? ['--keep-newer-files'] : []} -f "$file" -C "$1" ${tar}; }
+  unpack() { tar --extract --keep-directory-symlink ${keepNewer ? ['--keep-newer-files'] : []} -f "$file" -C "$1" ${tar}; }
 fi`}\n`;
 }
 
@@ -96,6 +96,17 @@ cat "$d/listed"; printf '\0'; describe "$d/tree"; describe `}${quote(dest)}`;
     listed: linesOf(listed),
     members: [...(packed ?? [])].map(([name, own]) => ({ name, packed: own, present: present?.get(name) })),
   };
+}
+
+/** The members beside what is in their places now, without the archive's being brought again. */
+export async function compareAgain(host: HostReader, members: readonly Member[], dest: string): Promise<Member[]> {
+  const lines = (some: readonly Member[]): string => some.map(({ name }) => `${name}\n`).join('');
+  const files = members.filter(({ packed }) => packed.stat.kind === 'file');
+  const lists = `cat > "$d/both"; head -n ${members.length} "$d/both" > "$d/names"; tail -n ${files.length} "$d/both" > "$d/files"`;
+  const script = `export LC_ALL=C.UTF-8\n${scratchScript()}${DESCRIBE}${lists}; describe ${quote(dest)}`;
+  const said = await host.output(`look into ${dest}`, script, { ...TRANSFER, input: lines(members) + lines(files) });
+  const present = describedIn(said.split('\0').filter(Boolean));
+  return members.map((member) => ({ ...member, present: present.get(member.name) }));
 }
 
 export async function unpackArchive(host: HostWriter, archive: Archive, dest: string): Promise<void> {

@@ -1,6 +1,6 @@
 // What `copy` and `template` share: bringing files on the host to a given content.
 import { isUtf8 } from 'node:buffer';
-import { randomInt } from 'node:crypto';
+import { createHash, randomInt } from 'node:crypto';
 import { posix } from 'node:path';
 import * as z from 'zod';
 import { type HostReader, type HostWriter, quote, readHost, writeHost } from '../../../lib/clients/host/index.ts';
@@ -243,7 +243,10 @@ export function placementResult(
   const backup = replacing ? UNKNOWN : madeBackup;
   return {
     dest,
+    path: dest,
     state: 'file',
+    ...(source.remotePath && { src: source.remotePath }),
+    ...(!untouched && source.bytes && { md5sum: createHash('md5').update(source.bytes).digest('hex') }),
     ...attributeResult(stat, unapplied),
     ...(!untouched && { checksum: source.checksum, size: source.size }),
     ...(backup && { backup_file: backup }),

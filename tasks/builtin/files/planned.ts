@@ -3,7 +3,7 @@ import type { ReadContext } from '../../../lib/sdk/index.ts';
 import type { Attributes } from './attributes.ts';
 import type { Inspection } from './inspect.ts';
 
-export interface PlannedFile extends Attributes {
+interface PlannedFile extends Attributes {
   /** Null if it would be gone. */
   content: Buffer | null;
 }

@@ -58,13 +58,13 @@ function exitFields(rc: number, stderr: string): ActionResult {
 
 function notRun(reason: string, check: boolean): ActionResult {
   const msg = `${check ? 'Would' : 'Did'} not run command since ${reason}`;
-  return { changed: false, rc: 0, msg, ...outputFields(`skipped, since ${reason}`, '') };
+  return { changed: false, rc: 0, msg, ...outputFields(`skipped, since ${reason.replace(/^'(.*)'/s, '$1')}`, '') };
 }
 
 /** A dry run's result for a command that would run. Without a guard nobody can say that it changes anything. */
 function wouldRun(guarded: boolean): ActionResult {
   const msg = 'Command would have run if not in check mode';
-  return { ...(guarded ? { changed: true } : { skipped: true }), rc: 0, msg, ...outputFields('', '') };
+  return { ...(guarded ? { changed: true } : { skipped: true, failed: false }), rc: 0, msg, ...outputFields('', '') };
 }
 
 function enter(folder: string | undefined): string {
@@ -81,8 +81,8 @@ async function reasonToSkip(host: HostReader, options: Options): Promise<string 
       : `for f in ${globPattern(pattern)}; do if [ -e "$f" ] || [ -h "$f" ]; then echo ${name}; break; fi; done\n`;
   const found = await host.run(`${enter(chdir)}${probe('creates', creates)}${probe('removes', removes)}`);
   if (found.exitCode !== 0) throw new NotYet(`cannot enter ${chdir} on ${host.name}: ${found.stderr.trim()}`);
-  if (found.stdout.includes('creates')) return `${creates} exists`;
-  if (removes !== undefined && !found.stdout.includes('removes')) return `${removes} does not exist`;
+  if (found.stdout.includes('creates')) return `'${creates}' exists`;
+  if (removes !== undefined && !found.stdout.includes('removes')) return `'${removes}' does not exist`;
   if (unless === undefined) return undefined;
   const { exitCode } = await host.run(enter(chdir) + sh`exec /bin/sh -c ${unless}`);
   return exitCode === 0 ? 'its "unless" command succeeded' : undefined;

@@ -68,7 +68,7 @@ export const pattern: z.ZodType<string> = text.superRefine((written, check) => {
 });
 
 /** One that finds the first match, and in which `^` and `$` stand for those of any line. */
-export const regularExpression: z.ZodType<RegExp> = pattern.transform((written) => {
+export const regularExpression: z.ZodType<BoundedRegExp> = pattern.transform((written) => {
   const { source, flags } = translatePattern(written, 'm');
   return new BoundedRegExp(source, flags.replace('g', ''), written);
 });

@@ -35,13 +35,14 @@ export interface Step {
 }
 
 const [NO_APT, NO_INDEX] = [45, 46];
+const FIELDS = ['Package', 'Architecture', 'db:Status-Status', 'Version', 'Provides'];
 const PREAMBLE = `${AS_ADMINISTRATOR}export DEBIAN_FRONTEND=noninteractive DEBIAN_PRIORITY=critical\n`;
 
 /** Undefined on a host without apt. */
 export async function readPackages(host: HostReader): Promise<PackageState | undefined> {
   const script = String.raw`command -v apt-get >/dev/null || exit ${NO_APT}
 date +%s; stat -c %Y /var/lib/apt/periodic/update-success-stamp 2>/dev/null || stat -c %Y /var/lib/apt/lists
-dpkg-query -W -f '${'${Package}|${Architecture}|${db:Status-Status}|${Version}|${Provides}'}\n' || exit
+dpkg-query -W -f '${FIELDS.map((field) => `\${${field}}`).join('|')}\n' || exit
 printf '\0'; cat /var/lib/apt/extended_states 2>/dev/null; :`;
   const { exitCode, stdout, stderr } = await host.run(script);
   if (exitCode === NO_APT) return undefined;

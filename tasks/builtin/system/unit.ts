@@ -48,7 +48,7 @@ const VITAL =
   /^(k3s|rke2|kubelet|containerd|etcd|networking|systemd-networkd|NetworkManager)(-agent|-server)?(\.service)?$/;
 
 function systemctl({ scope = 'system' }: UnitParams, ...args: string[]): string {
-  const runtime = scope === 'user' ? 'XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-/run/user/$(id -u)} ' : '';
+  const runtime = scope === 'user' ? `XDG_RUNTIME_DIR=\${XDG_RUNTIME_DIR:-/run/user/$(id -u)} ` : '';
   return runtime + sh`systemctl ${[`--${scope}`, ...args]}`;
 }
 

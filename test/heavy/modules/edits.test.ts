@@ -78,7 +78,7 @@ for (const [module, edits] of Object.entries(EDITS)) {
 test('the edits treat missing files, links, modes and checks as Ansible does', async (t) => {
   const steps = [
     {
-      shell: String.raw`cd ~; echo a=1 > real; ln -s real link; mkdir folder`,
+      shell: 'cd ~; echo a=1 > real; ln -s real link; mkdir folder',
     },
     { lineinfile: { path: '~/none', line: 'a' } },
     { lineinfile: { path: '~/none', line: 'a', state: 'absent' } },

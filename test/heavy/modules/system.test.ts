@@ -60,7 +60,7 @@ async function debian(t, prepare) {
 
 const INSTALLED = {
   shell:
-    "dpkg-query -W -f '${Package} ${Version} ${db:Status-Status}\\n' | grep -E '^(lib-a|tool|extra|mailer|plugin)'; apt-mark showauto; cat /etc/tool.conf; :",
+    "dpkg -l | awk '/^.. +(lib-a|tool|extra|mailer|plugin)/ { print $1, $2, $3 }'; apt-mark showauto; cat /etc/tool.conf; :",
 };
 
 describe('in a throwaway Debian', { skip: NEEDS_ROOT }, () => {
@@ -214,6 +214,26 @@ describe('in a throwaway Debian', { skip: NEEDS_ROOT }, () => {
       'delete package lib-a',
       'delete package tool',
     ]);
+  });
+
+  test('restarting what a guarded node lives on needs consent, and goes through its guard', async (t) => {
+    const guarded = `import { defineTask, z } from 'ichor';
+      export default defineTask({
+        name: 'member', summary: 'A node.', params: z.object({}), id: () => 'member', observe: async () => 0, plan: () => [], async apply() {},
+        guard: { before: async (_, { kind }, ctx) => ctx.warn('before ' + kind), after: async (_, { kind }, ctx) => ctx.warn('after ' + kind) },
+      });`;
+    const { vars } = await debian(
+      t,
+      'for unit in k3s app; do cp /share/app.service /etc/systemd/system/$unit.service; systemctl start $unit; done',
+    );
+    const play = onHost(vars, { 'tasks/member.ts': guarded });
+    const tasks = [{ member: {} }, ...['app', 'k3s'].map((name) => ({ service: { name, state: 'restarted' } }))];
+    assert.deepEqual((await play(tasks, { code: 3 })).statuses, ['ok', 'changed', 'held']);
+    const { events } = await play(tasks, { args: ['--allow', 'restart'] });
+    assert.deepEqual(
+      events.filter(({ event }) => event === 'warning').map(({ message }) => message),
+      ['before restart', 'after restart'],
+    );
   });
 
   test("the manual's example prepares a Proxmox host", async (t) => {
