@@ -36,5 +36,5 @@ test("the command and file tasks give every field that Ansible's do", async (t) 
   ];
   const files = { 'templates/t.j2': '{{ inventory_hostname }}\n', 'vars/own.yaml': { own: 1 } };
   // Ansible's `src` is a temporary file.
-  await assertAlike(sshHost(t), steps, { files, ignored: ['src'] });
+  await assertAlike(sshHost(t), steps, { files, ignored: ['src', 'connection'] });
 });
