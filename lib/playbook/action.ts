@@ -125,7 +125,7 @@ function actionKey(entry: Entry, tasks: TaskNames): string | undefined {
 }
 
 /** Finds what a task does, and refuses the keys that are neither that nor a keyword. */
-export function readAction(entry: Entry, { tasks, sources, inHandlers }: Loading): Action | undefined {
+export function readAction(entry: Entry, { tasks, inHandlers }: Loading): Action | undefined {
   const key = actionKey(entry, tasks);
   const others = entry.keys.filter((each) => isLoopKeyword(each) || resolveName(each, tasks));
   const allowed = [...TASK_KEYWORDS, ...others, ...(key === undefined ? [] : [key]), ...(inHandlers ? ['listen'] : [])];
@@ -134,14 +134,14 @@ export function readAction(entry: Entry, { tasks, sources, inHandlers }: Loading
     return entry.report('name', { message: 'this task does nothing', hint: 'Add a task such as debug or command.' });
   }
   const [name, written] = /^(local_)?action$/.test(key) ? splitAction(entry.get(key)) : [key, entry.get(key)];
-  const module = resolveName(name, tasks) ?? (isNoModule(name) ? undefined : tasks.bridged(name, sources));
+  const module = resolveName(name, tasks) ?? (isNoModule(name) ? undefined : tasks.bridged(name));
   if (module === undefined) return refuseTask(entry, key, name, tasks);
   const own = ownArgs(entry, key, module, written);
   const args = own === undefined ? undefined : withArgsKeyword(entry, own);
   if (args === undefined) return undefined;
   const lacked = tasks.lackedParam(module, isMapping(args) ? Object.keys(args) : []);
   if (lacked === undefined) return { key, module, args };
-  const theirs = tasks.bridged(`ansible.legacy.${module}`, sources);
+  const theirs = tasks.bridged(`ansible.legacy.${module}`);
   if (theirs !== undefined) return { key, module: theirs, args };
   return entry.report(key, {
     message: `ichor's own ${module} does not take ${lacked}`,

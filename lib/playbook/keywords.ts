@@ -47,7 +47,7 @@ function readEnvironment(entry: Entry): unknown {
   return entry.report('environment', { message: 'environment must be a mapping', hint: 'Write NAME: value lines.' });
 }
 
-function readModuleDefaults(entry: Entry, { tasks, sources }: Loading): Vars | undefined {
+function readModuleDefaults(entry: Entry, { tasks }: Loading): Vars | undefined {
   const written = asList(entry.get('module_defaults'));
   if (written.length === 0) return undefined;
   if (!written.every(isMapping)) {
@@ -56,7 +56,7 @@ function readModuleDefaults(entry: Entry, { tasks, sources }: Loading): Vars | u
   const defaults: Vars = {};
   for (const group of written.map((values) => entry.inner(values, 'module_defaults'))) {
     for (const key of group.keys) {
-      const name = key.startsWith('group/') ? undefined : (tasks.resolve(key) ?? tasks.bridged(key, sources));
+      const name = key.startsWith('group/') ? undefined : (tasks.resolve(key) ?? tasks.bridged(key));
       if (name !== undefined) defaults[name] = isTemplate(group.get(key)) ? group.get(key) : group.mapping(key)?.values;
       else if (key.startsWith('group/')) group.report(key, unsupported(`action group "${key}"`, 'Name each task.'));
       else group.report(key, { message: `unknown task "${key}"`, hint: didYouMean(key, tasks.names()) });

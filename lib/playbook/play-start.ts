@@ -1,5 +1,6 @@
-import { asList } from '../common/values.ts';
 // What a play does before its first task: it asks for variables, and gathers facts.
+
+import { asList } from '../common/values.ts';
 import { type Entry, entriesOf } from './entry.ts';
 import { fixedKeyword } from './fixed-name.ts';
 import type { Loading } from './loading.ts';
@@ -39,7 +40,7 @@ export function readGatherer(play: Entry, loading: Loading): { gatherer?: TaskSt
     args: Object.fromEntries(
       GATHER_OPTIONS.filter((key) => play.get(key) !== undefined).map((key) => [key, play.get(key)]),
     ),
-    keywords: { tags: ['always'] },
+    keywords: { tags: ['always'], runOnce: false },
     position,
     positionOf: ([key]) => (key === undefined ? position : play.at(String(key))),
   };

@@ -18,12 +18,14 @@ export function startLoading(
   directory: string,
   { files, tasks, extraVars = {}, settings = NO_SETTINGS }: PlaybookOptions,
 ): Loading {
+  const sources = { folders: new Set([directory]), collections: new Set<string>() };
+  tasks.seekModulesIn(sources);
   return {
     files,
     tasks,
     extraVars,
     settings,
-    sources: { folders: new Set([directory]), collections: new Set() },
+    sources,
     readStepsFile,
     problems: [],
     directory,

@@ -237,7 +237,8 @@ export interface TaskNames {
   /** The first of these parameters that Ansible's module of this name takes, and our task does not. */
   lackedParam(name: string, params: readonly string[]): string | undefined;
   /** The name under which a module of Ansible's is loaded. Undefined unless the user has opted in. */
-  bridged(written: string, sources: ModuleSources): string | undefined;
+  bridged(written: string): string | undefined;
+  seekModulesIn(sources: ModuleSources): void;
 }
 
 /** Reads the files that users write: any common encoding, Vault included. Each method throws InputError. */

@@ -52,8 +52,11 @@ export class TaskCatalog implements Catalog, TaskNames {
     return this.modules !== undefined;
   }
 
-  bridged(written: string, sources: ModuleSources): string | undefined {
+  seekModulesIn(sources: ModuleSources): void {
     this.modules?.seekIn(sources);
+  }
+
+  bridged(written: string): string | undefined {
     // Only the long name tells Ansible's module from our task.
     return this.modules && (this.resolve(written) ? written : withoutBuiltin(written));
   }

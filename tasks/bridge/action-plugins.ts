@@ -1,9 +1,9 @@
+// The few action plugins that do little more than choose a module or find a file, so that their modules can be used.
 import { z } from 'zod';
 import type { HostReader } from '../../lib/clients/host/index.ts';
 import { isLocal } from '../../lib/clients/host/index.ts';
 import type { ReadContext, Vars } from '../../lib/sdk/index.ts';
 import { IchorError, oneOrMany } from '../../lib/sdk/index.ts';
-// The few action plugins that do little more than choose a module or find a file, so that their modules can be used.
 
 export interface Forwarding {
   /** The module, where only the plugin has the name. */

@@ -109,3 +109,15 @@ test("one host's failure does not let another pass over what it misses", async (
   assert.equal((await play('all', tasks, { code: 2 })).named.lineinfile.status, 'failed');
   assert.ok(!existsSync(join(folder, 'after')));
 });
+
+test("a play's run_once does not give one host another's facts", async () => {
+  const hosts = { a: { folder: 'one' }, b: { folder: 'two' } };
+  const files = {
+    'hosts.yaml': { all: { vars: { ansible_connection: 'local' }, hosts } },
+    'one/n.fact': '1',
+    'two/n.fact': '2',
+  };
+  const play = { gather_facts: true, run_once: true, fact_path: '{{ folder }}' };
+  const { named } = await start(files).play('all', [say('{{ hostvars.b.ansible_local.n }}')], { play });
+  assert.equal(named.debug.result.msg, 2);
+});

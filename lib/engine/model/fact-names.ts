@@ -1,6 +1,5 @@
-import { someLeaf } from '../../common/values.ts';
-
 // Which variables are facts, so that reading one can set off their gathering. The names lack their `ansible_`.
+import { someLeaf } from '../../common/values.ts';
 
 const anyOf = (words: string): RegExp => new RegExp(`^(?:${words.trim().split(/\s+/).join('|')})$`);
 

@@ -1,17 +1,15 @@
-import type { Job } from '../../sdk/context.ts';
-import type { FramedStep } from './frame.ts';
 // A run and its invocations refer to each other, so they are declared together.
 
 import type { LimitFunction } from 'p-limit';
 import type { Unknown, Vars } from '../../common/values.ts';
 import type { Play, Step, TaskStep } from '../../playbook/types.ts';
-import type { ReadContext } from '../../sdk/context.ts';
+import type { Job, ReadContext } from '../../sdk/context.ts';
 import type { LockStore } from '../../sdk/lock-store.ts';
 import type { TaskDefinition } from '../../sdk/task.ts';
 import type { SecretsFolder } from '../../secrets/types.ts';
 import type { Scope } from '../../template/types.ts';
 import type { Counts, TaskEvent, TaskIdentity } from './events.ts';
-import type { Frame, HostFrame } from './frame.ts';
+import type { Frame, FramedStep, HostFrame } from './frame.ts';
 import type { RunOptions } from './options.ts';
 import type { Outcome, ResourceChange } from './outcome.ts';
 import type { Outline } from './outline.ts';

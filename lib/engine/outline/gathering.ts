@@ -1,10 +1,11 @@
+// When a play's facts are gathered, if it does not ask for that at its start.
+
 import { IchorError, messageOf } from '../../common/errors.ts';
 import { remember } from '../../common/values.ts';
 import type { Play, TaskStep } from '../../playbook/types.ts';
 import { asUnreachable, isUnreachable, NotYet } from '../../sdk/errors.ts';
 import { mentionsFacts } from '../model/fact-names.ts';
 import { enter, playFrame, withParams } from '../model/frame.ts';
-// When a play's facts are gathered, if it does not ask for that at its start.
 import type { FactsDue, Invocation, Run } from '../model/run.ts';
 
 /** Notes that the batch's hosts have facts to give, as of now. */

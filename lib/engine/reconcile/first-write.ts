@@ -1,5 +1,6 @@
-import type { Change } from '../../sdk/change.ts';
 // What comes between a run's first change and its first write: the plan of the rest, one question, and the lock.
+
+import type { Change } from '../../sdk/change.ts';
 import { clusterName } from '../context/cluster.ts';
 import { lockStoresOf } from '../context/lock-stores.ts';
 import { toleratesFailures } from '../model/frame.ts';

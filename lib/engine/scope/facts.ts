@@ -1,7 +1,8 @@
+// Hosts' facts, which are gathered when something first reads one, or is about to change the host.
+
 import type { Vars } from '../../common/values.ts';
 import { remember } from '../../common/values.ts';
 import type { Step } from '../../playbook/types.ts';
-// Hosts' facts, which are gathered when something first reads one, or is about to change the host.
 import { type Layer, LazyMapping } from '../../template/types.ts';
 import { FACT_PREFIX, isFactVariable, isLeftToAnsible } from '../model/fact-names.ts';
 import type { Frame } from '../model/frame.ts';

@@ -1,3 +1,4 @@
+// The variables that Ansible defines about a run, its play and its roles.
 import { createHash } from 'node:crypto';
 import { dirname } from 'node:path';
 import type { Vars } from '../../common/values.ts';
@@ -7,8 +8,6 @@ import type { Frame } from '../model/frame.ts';
 import { playName, searchPath } from '../model/frame.ts';
 import type { RunOptions } from '../model/options.ts';
 import type { PlayProgress } from '../model/run.ts';
-
-// The variables that Ansible defines about a run, its play and its roles.
 
 /** The release of ansible-core whose language this is, and against which it is tested. */
 const VERSION = { string: '2.20.3', full: '2.20.3', major: 2, minor: 20, revision: 3 };

@@ -5,12 +5,13 @@ import { HandOver } from '../../sdk/errors.ts';
 import type { Definition, TaskDefinition } from '../../sdk/task.ts';
 import { contextsFor } from '../context/context.ts';
 import { withParams } from '../model/frame.ts';
-import { Deferral, outcomeOfError } from '../model/invocation.ts';
+import { Deferral, outcomeOfError, writtenIdentity } from '../model/invocation.ts';
 import { type Outcome, outcomeOf } from '../model/outcome.ts';
 import type { Invocation, Resource } from '../model/run.ts';
 import { warnIfUnseen } from '../reconcile/guards.ts';
 import { isRemoval } from '../reconcile/observe.ts';
 import { reconcile, replace } from '../reconcile/reconcile.ts';
+import { planDeferred } from '../reconcile/saved-plan.ts';
 import { renderParams, resolveParams } from '../scope/params.ts';
 import { invokeAction } from './action.ts';
 import { provide } from './provide.ts';
@@ -96,7 +97,10 @@ async function handOver(
     module: module.includes('.') ? module : `ansible.legacy.${module}`,
     args: '{{ ichor_params }}',
   };
-  return invoke({ ...invocation, step: theirs, frame: withParams(frame, { ichor_params: values }) });
+  // A saved plan knows it by the task that was written.
+  const { plan } = run.options;
+  const unforeseen = frame.unforeseen || (plan !== undefined && planDeferred(plan, writtenIdentity(invocation)));
+  return invoke({ ...invocation, step: theirs, frame: { ...withParams(frame, { ichor_params: values }), unforeseen } });
 }
 
 /** Runs the invocation's task once. */

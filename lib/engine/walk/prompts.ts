@@ -1,3 +1,4 @@
+// `vars_prompt`. All plays' questions come before the run, which must know the answers to plan ahead.
 import { IchorError, InputError } from '../../common/errors.ts';
 import type { Vars } from '../../common/values.ts';
 import type { Play, Prompt } from '../../playbook/types.ts';
@@ -5,8 +6,6 @@ import { asText } from '../../template/index.ts';
 import { playFrame, withParams } from '../model/frame.ts';
 import type { Terminal } from '../model/options.ts';
 import type { Run } from '../model/run.ts';
-
-// `vars_prompt`. All plays' questions come before the run, which must know the answers to plan ahead.
 
 async function typed(terminal: Terminal, { hidden, confirm }: Prompt, question: string): Promise<string> {
   const answer = await terminal.ask(`${question}: `, { hidden });

@@ -1,5 +1,6 @@
-import type { Vars } from '../../../lib/sdk/index.ts';
 // What the host runs, in Ansible's names for it.
+
+import type { Vars } from '../../../lib/sdk/index.ts';
 import { type Survey, settingsIn } from './survey.ts';
 
 /** By the ID in os-release: the distribution, and its family. */

@@ -1,7 +1,8 @@
+// The host's hardware and kernel.
+
 import { remember } from '../../../lib/common/values.ts';
 import type { Vars } from '../../../lib/sdk/index.ts';
 import { linesOf } from '../support/command.ts';
-// The host's hardware and kernel.
 import { type Survey, settingsIn } from './survey.ts';
 
 const DMI =

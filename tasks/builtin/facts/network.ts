@@ -1,5 +1,6 @@
-import ipaddr from 'ipaddr.js';
 // The host's interfaces and addresses, from what `ip -j` says.
+
+import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import type { Vars } from '../../../lib/sdk/index.ts';
 import { linesOf } from '../support/command.ts';

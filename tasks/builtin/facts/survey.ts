@@ -1,9 +1,8 @@
+// All that the facts are made of, in one round trip.
 import type { HostReader } from '../../../lib/clients/host/index.ts';
 import { expandedPath } from '../../../lib/clients/host/index.ts';
 import { remember } from '../../../lib/common/values.ts';
 import { AS_ADMINISTRATOR, linesOf } from '../support/command.ts';
-
-// All that the facts are made of, in one round trip.
 
 /** Small files, which are read whole. */
 const FILES = `/etc/os-release /usr/lib/os-release /etc/debian_version /etc/redhat-release /etc/lsb-release /etc/machine-id

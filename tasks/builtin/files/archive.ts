@@ -1,10 +1,11 @@
+// An archive on a host. To tell what unpacking it would change, it is unpacked aside and compared.
+
 import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
 import type { HostReader, HostWriter } from '../../../lib/clients/host/index.ts';
 import { expandedPath, quote, sh } from '../../../lib/clients/host/index.ts';
 import { shownUrl } from '../../../lib/clients/http/index.ts';
 import { linesOf } from '../support/command.ts';
-// An archive on a host. To tell what unpacking it would change, it is unpacked aside and compared.
 import { downloadScript, plainDownload, scratchScript, TRANSFER } from '../support/download.ts';
 import type { Stat } from './inspect.ts';
 import { parseStat } from './inspect.ts';

@@ -1,6 +1,7 @@
+// What the tasks that edit a text file share. Each gives only the edit, as a pure function.
+
 import { isUtf8 } from 'node:buffer';
 import { posix } from 'node:path';
-// What the tasks that edit a text file share. Each gives only the edit, as a pure function.
 import type { z } from 'zod';
 import { readHost, writeHost } from '../../../lib/clients/host/index.ts';
 import type { Vars, Work, WriteContext } from '../../../lib/sdk/index.ts';

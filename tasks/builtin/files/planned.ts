@@ -1,5 +1,6 @@
-import type { ReadContext } from '../../../lib/sdk/index.ts';
 // What files would hold by now, had a dry run made its changes. With it a file's second edit is planned on top of the first.
+
+import type { ReadContext } from '../../../lib/sdk/index.ts';
 import type { Attributes } from './attributes.ts';
 import type { Inspection } from './inspect.ts';
 

@@ -1,3 +1,5 @@
+// What is said to apt and dpkg, and what they answer.
+
 import type { HostReader, HostWriter, RunResult } from '../../../lib/clients/host/index.ts';
 import { expandedPath, sh } from '../../../lib/clients/host/index.ts';
 import { valueAt } from '../../../lib/common/values.ts';
@@ -6,7 +8,6 @@ import { IchorError, NotYet, withFields } from '../../../lib/sdk/index.ts';
 import { AS_ADMINISTRATOR, linesOf } from '../support/command.ts';
 import { downloadScript, plainDownload, scratchScript, TRANSFER } from '../support/download.ts';
 import { pause } from '../support/waiting.ts';
-// What is said to apt and dpkg, and what they answer.
 import type { AptParams } from './apt-params.ts';
 
 export interface Installed {

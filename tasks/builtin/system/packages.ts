@@ -1,10 +1,11 @@
+// What `apt` and `package` share: from the packages that are wanted to the work for apt-get.
+
 import type { HostReader, RunResult } from '../../../lib/clients/host/index.ts';
 import { readHost, writeHost } from '../../../lib/clients/host/index.ts';
 import type { Change, ReadContext, TaskDefinition, WriteContext } from '../../../lib/sdk/index.ts';
 import { NotYet, UNKNOWN } from '../../../lib/sdk/index.ts';
 import { linesOf } from '../support/command.ts';
 import { matchesGlob } from '../support/params.ts';
-// What `apt` and `package` share: from the packages that are wanted to the work for apt-get.
 import {
   aptGet,
   type Installed,

@@ -157,6 +157,22 @@ for (const [release, env] of Object.entries({
   });
 }
 
+test('package hands a host without apt to its own module, also under a saved plan', async () => {
+  const module = `#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+module = AnsibleModule(dict(name=dict(type="list"), state=dict()), supports_check_mode=True)
+module.exit_json(changed=True, dry=module.check_mode, **module.params)
+`;
+  const { run } = project({ 'library/own_manager.py': module });
+  const tasks = [
+    { package: { name: ['@a group'], state: 'present', use: 'own_manager' }, environment: { PATH: '/nowhere' } },
+  ];
+  assert.match((await run(tasks, { code: 2 })).errors[0], /has no apt-get.*--ansible-modules/);
+  await run(tasks, { args: [...ON, '--save-plan', 'plan.json'] });
+  const [{ name, dry }] = (await run(tasks, { args: [...ON, '--plan', 'plan.json'] })).results;
+  assert.deepEqual([name, dry], [['@a group'], false]);
+});
+
 test('without Ansible the opt-in costs a playbook of our own tasks nothing, and says what is missing otherwise', async () => {
   const { run } = project();
   const env = { PATH: '/nowhere', ICHOR_ANSIBLE_MODULES: '1' };

@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { assertAlike, sshHost } from './compare.ts';
 
-const RUNS = Number(process.env.ICHOR_TEST_EDITS ?? 20);
+const RUNS = Number(process.env.ICHOR_TEST_EDITS ?? 40);
 
 const one = (...values) => fc.constantFrom(...values);
 const LINES = ['a=1', 'a=2', 'b=1', '# a=1', '[main]', '', 'é=ü', '# BEGIN x', '# END x'];
