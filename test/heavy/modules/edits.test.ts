@@ -36,11 +36,9 @@ const EDITS = {
   ),
   replace: merged(
     fc.record({ regexp: one(...PATTERNS, '(\\w)=(\\d)', '^', '\\n+', '(?i)^A') }),
-    some({
-      replace: one('x', '# \\g<0>', 'a=1\\n'),
-      after: one('\\[main\\]', 'a=1', '(a)=2'),
-      before: one('b=1', '# END', '$'),
-    }),
+    some({ replace: one('x', '# \\g<0>', 'a=1\\n') }),
+    // Bounds are seldom found in so short a file, and a case that changes nothing says little.
+    fc.oneof(fc.constant({}), some({ after: one('\\[main\\]', 'a=1', '(a)=2'), before: one('b=1', '# END', '$') })),
   ),
   blockinfile: merged(
     fc.constant({ marker: '# {mark} x' }),
