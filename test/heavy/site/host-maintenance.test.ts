@@ -155,7 +155,7 @@ test('state: stopped ends well for a worker, a control plane, and a whole cluste
   Object.assign(site.workers.w, stopped);
   Object.assign(site.controlplane['talos-01'], stopped);
   await site.converge('--allow', 'restart');
-  assert.deepEqual(Object.keys(await layoutOf(site)), ['talos-02', 'talos-03']);
+  assert.deepEqual(Object.keys(await layoutOf(site)).sort(), ['talos-02', 'talos-03']);
   await assertGreen(site);
   await site.converge('--tags', 'apply-talos-config,wait-talos');
   site.workers.w = {};
