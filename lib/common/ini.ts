@@ -1,5 +1,6 @@
 // INI text as Python's configparser reads it, which the packages for Node do not: `:` for `=`, and continued values.
 import { InputError } from './errors.ts';
+import { remember } from './values.ts';
 
 export interface IniValue {
   /** Null for a key that stands alone. */
@@ -18,8 +19,7 @@ interface IniOptions {
 
 export function parseIni(text: string, file: string, options: IniOptions = {}): IniSections {
   const sections: IniSections = new Map();
-  const open = (name: string): Map<string, IniValue> =>
-    sections.set(name, sections.get(name) ?? new Map()).get(name) ?? new Map();
+  const open = (name: string): Map<string, IniValue> => remember(sections, name, () => new Map());
   let section = options.firstSection === undefined ? undefined : open(options.firstSection);
   let last: { value: IniValue; indent: number } | undefined;
   for (const [index, whole] of text.split(/\r\n?|\n/).entries()) {

@@ -68,3 +68,6 @@ export function remember<Key, Value>(
 export class ExactNumber {
   constructor(readonly text: string) {}
 }
+
+/** Such a number as its text, and anything else as it is. */
+export const exactly = (value: unknown): unknown => (value instanceof ExactNumber ? value.text : value);

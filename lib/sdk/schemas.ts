@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { ExactNumber, mapLeaves, parseBoolean, someLeaf, UNKNOWN, type Unknown } from '../common/values.ts';
+import { exactly, mapLeaves, parseBoolean, someLeaf, UNKNOWN, type Unknown } from '../common/values.ts';
 
 /** What the engine puts in place of UNKNOWN before it parses parameters. Any that no schema takes defer the task. */
 export const OFFERED: unique symbol = Symbol.for('ichor.offered-unknown');
@@ -33,7 +33,7 @@ export const flag: z.ZodType<boolean> = z.preprocess((value) => parseBoolean(val
 /** Lets a number's schema take digits in quotes, as `-e` and `key=value` give them. */
 export function numeric(schema: z.ZodType<number> = z.int()): z.ZodType<number> {
   return z.preprocess((given) => {
-    const value = given instanceof ExactNumber ? given.text : given;
+    const value = exactly(given);
     return typeof value === 'string' && /^-?\d+(\.\d+)?$/.test(value.trim()) ? Number(value) : value;
   }, schema);
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { IchorError } from '../../common/errors.ts';
-import { ExactNumber, mapLeaves } from '../../common/values.ts';
+import { exactly, mapLeaves } from '../../common/values.ts';
 import { HandOver } from '../../sdk/errors.ts';
 import type { Definition, TaskDefinition } from '../../sdk/task.ts';
 import { contextsFor } from '../context/context.ts';
@@ -91,7 +91,7 @@ async function handOver(
   const { run, step, frame } = invocation;
   if (!run.options.catalog.bridges) return undefined;
   const params = Object.entries(await renderParams(invocation, ours)).filter(([name]) => !ownParams.includes(name));
-  const values = mapLeaves(Object.fromEntries(params), (leaf) => (leaf instanceof ExactNumber ? leaf.text : leaf));
+  const values = mapLeaves(Object.fromEntries(params), exactly);
   const theirs = {
     ...step,
     module: module.includes('.') ? module : `ansible.legacy.${module}`,

@@ -1,5 +1,6 @@
 import { IchorError } from '../../common/errors.ts';
 import { didYouMean } from '../../common/suggest.ts';
+import { remember } from '../../common/values.ts';
 import type { Play, Step } from '../../playbook/types.ts';
 import type { FramedStep } from '../model/frame.ts';
 import { framedSteps, moduleOf, playFrame } from '../model/frame.ts';
@@ -40,9 +41,8 @@ export class Handlers {
       throw new IchorError(`there is no handler "${name}"`, { hint });
     }
     // A role that is used twice brings its handlers twice, and each must still run once.
-    const pending = this.#notified.get(host) ?? new Map();
+    const pending = remember(this.#notified, host, () => new Map());
     for (const framed of matching) pending.set(this.#handlerKey(host, framed), framed.step);
-    this.#notified.set(host, pending);
   }
 
   /** Equal for one handler that was loaded twice, unless the role's parameters give it two names. */

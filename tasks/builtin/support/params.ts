@@ -1,11 +1,9 @@
 import * as z from 'zod';
 import { BoundedRegExp } from '../../../lib/common/bounded-regexp.ts';
 import { anchored, expandReplacement, globToPattern, translatePattern } from '../../../lib/common/python-regex.ts';
-import { ExactNumber, isMapping } from '../../../lib/common/values.ts';
+import { exactly, isMapping } from '../../../lib/common/values.ts';
 import type { Vars } from '../../../lib/sdk/index.ts';
 import { IchorError } from '../../../lib/sdk/index.ts';
-
-const exactly = (value: unknown): unknown => (value instanceof ExactNumber ? value.text : value);
 
 /** Text, for which a number or a boolean may stand, as in Ansible. */
 export const text: z.ZodType<string> = z.preprocess(

@@ -1,7 +1,7 @@
 import { type HttpClient, type HttpRequest, TransportError } from '../../../lib/clients/http/index.ts';
 import { messageOf } from '../../../lib/common/errors.ts';
 import { pythonJson } from '../../../lib/common/python-json.ts';
-import { ExactNumber, isMapping } from '../../../lib/common/values.ts';
+import { exactly, isMapping } from '../../../lib/common/values.ts';
 import { IchorError, type Vars } from '../../../lib/sdk/index.ts';
 import { ENGINE_FIELDS } from './params.ts';
 
@@ -35,8 +35,7 @@ export function encodeBody(body: unknown, format: string): { body?: string; type
   }
   const form = new URLSearchParams();
   for (const [name, values] of pairs)
-    for (const value of [values ?? []].flat())
-      form.append(name, value instanceof ExactNumber ? value.text : String(value));
+    for (const value of [values ?? []].flat()) form.append(name, String(exactly(value)));
   return { body: form.toString(), type };
 }
 
