@@ -1,4 +1,4 @@
-import { TURN_ON_MODULES } from '../common/ansible-modules.ts';
+import { TURN_ON_MODULES, withoutBuiltin } from '../common/ansible-modules.ts';
 import { problemsOf } from '../common/errors.ts';
 import { closest, didYouMean } from '../common/suggest.ts';
 import { isMapping, type Vars } from '../common/values.ts';
@@ -55,12 +55,12 @@ export interface Action {
 }
 
 function resolveName(written: string, tasks: TaskNames): string | undefined {
-  const short = written.replace(/^ansible\.(builtin|legacy)\./, '');
+  const short = withoutBuiltin(written);
   return DIRECTIVES.includes(short) ? short : (tasks.resolve(written) ?? tasks.resolve(short));
 }
 
 function refuseTask(entry: Entry, key: string, written: string, tasks: TaskNames): undefined {
-  const suggestion = didYouMean(written.replace(/^ansible\.builtin\./, ''), [...tasks.names(), ...DIRECTIVES, 'block']);
+  const suggestion = didYouMean(withoutBuiltin(written), [...tasks.names(), ...DIRECTIVES, 'block']);
   const unknown = {
     message: `unknown task "${written}"`,
     hint: suggestion ?? `"ichor doc" lists the tasks. If it is a module of Ansible's: ${TURN_ON_MODULES}`,

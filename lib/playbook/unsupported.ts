@@ -1,4 +1,4 @@
-import { TURN_ON_MODULES } from '../common/ansible-modules.ts';
+import { TURN_ON_MODULES, withoutBuiltin } from '../common/ansible-modules.ts';
 import type { Problem } from '../common/errors.ts';
 
 const SUDO_ONLY = 'become always uses sudo.';
@@ -35,8 +35,7 @@ export function unsupportedKeyword(name: string): Problem | undefined {
   return Object.hasOwn(KEYWORDS, name) ? unsupported(`keyword "${name}"`, KEYWORDS[name] ?? '') : undefined;
 }
 
-export const isNoModule = (written: string): boolean =>
-  Object.hasOwn(NO_MODULES, written.replace('ansible.builtin.', ''));
+export const isNoModule = (written: string): boolean => Object.hasOwn(NO_MODULES, withoutBuiltin(written));
 
 export function unsupportedModule(written: string): Problem | undefined {
   const name = written.split('.').at(-1) ?? written;

@@ -1,5 +1,5 @@
 import { foreseeingBuiltins, LEFT_TO_ANSIBLE, OTHER_NAMES, shippedTasks } from '../../tasks/index.ts';
-import { TURN_ON_MODULES } from '../common/ansible-modules.ts';
+import { TURN_ON_MODULES, withoutBuiltin } from '../common/ansible-modules.ts';
 import { IchorError } from '../common/errors.ts';
 import { didYouMean } from '../common/suggest.ts';
 import type { Catalog, Foresight } from '../engine/index.ts';
@@ -9,8 +9,6 @@ import type { AnsibleModules } from './ansible-modules.ts';
 import { findUserTasks } from './user-tasks.ts';
 
 const OWN_GROUP = 'This project';
-
-const withoutBuiltin = (name: string): string => name.replace(/^ansible\.(builtin|legacy)\./, '');
 
 interface Entry {
   group: string;

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { HostReader } from '../../lib/clients/host/index.ts';
 import { isLocal } from '../../lib/clients/host/index.ts';
+import { withoutBuiltin } from '../../lib/common/ansible-modules.ts';
 import type { ReadContext, Vars } from '../../lib/sdk/index.ts';
 import { IchorError, oneOrMany } from '../../lib/sdk/index.ts';
 
@@ -44,7 +45,7 @@ const kubernetes: Forwarding = {
 };
 
 export function forwardingFor(action: string): Forwarding | undefined {
-  const name = action.replace(/^ansible\.(builtin|legacy)\./, '');
+  const name = withoutBuiltin(action);
   if (name === 'dnf' || name === 'yum') return dnf;
   // It is asked for only where `systemd` cannot do the work.
   if (name === 'service') return {};

@@ -15,7 +15,9 @@ const params = z.strictObject({
     .refine((cmd) => cmd.trim() !== '', 'no script given')
     .describe('The script, sought in `files/`, and its arguments.'),
   executable: path.optional().describe('The program that runs it. Default: its first line says.'),
-  ...{ chdir, creates, removes },
+  chdir,
+  creates,
+  removes,
 });
 
 function invocationOf(

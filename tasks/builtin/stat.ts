@@ -18,8 +18,18 @@ const ATTRIBUTES: Record<string, string> = {
     e: 'extents',
     E: 'encrypted',
   },
-  ...{ h: 'blocksize', i: 'immutable', I: 'indexed', j: 'journalled', N: 'inline', s: 'zero', S: 'synchronous' },
-  ...{ t: 'notail', T: 'blockroot', u: 'undelete', X: 'compressedraw', Z: 'compresseddirty' },
+  h: 'blocksize',
+  i: 'immutable',
+  I: 'indexed',
+  j: 'journalled',
+  N: 'inline',
+  s: 'zero',
+  S: 'synchronous',
+  t: 'notail',
+  T: 'blockroot',
+  u: 'undelete',
+  X: 'compressedraw',
+  Z: 'compresseddirty',
 };
 
 const params = z.strictObject({
@@ -73,7 +83,10 @@ export default defineHarmlessAction({
   },
   params,
   aliases: {
-    ...{ dest: 'path', name: 'path', checksum: 'checksum_algorithm', checksum_algo: 'checksum_algorithm' },
+    dest: 'path',
+    name: 'path',
+    checksum: 'checksum_algorithm',
+    checksum_algo: 'checksum_algorithm',
     ...{
       mime: 'get_mime',
       mime_type: 'get_mime',
@@ -97,8 +110,12 @@ export default defineHarmlessAction({
       .map((part) => part.replace(/\n$/, ''));
     return {
       stat: {
-        ...{ exists: true, path: found.named, ...statFields(line) },
-        ...{ readable: may.includes('r'), writeable: may.includes('w'), executable: may.includes('x') },
+        exists: true,
+        path: found.named,
+        ...statFields(line),
+        readable: may.includes('r'),
+        writeable: may.includes('w'),
+        executable: may.includes('x'),
         ...(isLink && { lnk_target: found.linkTarget, lnk_source: source }),
         ...(sum && { checksum: sum.split(' ')[0] }),
         ...(wanted.get_mime && mimeFields(mime)),

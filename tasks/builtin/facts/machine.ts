@@ -44,7 +44,10 @@ function memoryFacts({ file }: Survey): Vars {
   const [total, free, swap, swapFree] = [mb('MemTotal'), mb('MemFree'), mb('SwapTotal'), mb('SwapFree')];
   const reclaimable = free + mb('Cached') + mb('Buffers');
   return {
-    ...{ memtotal_mb: total, memfree_mb: free, swaptotal_mb: swap, swapfree_mb: swapFree },
+    memtotal_mb: total,
+    memfree_mb: free,
+    swaptotal_mb: swap,
+    swapfree_mb: swapFree,
     memory_mb: {
       real: { total, used: total - free, free },
       nocache: { free: reclaimable, used: total - reclaimable },
@@ -81,7 +84,12 @@ export function machineFacts(seen: Survey): Vars {
   const [one, five, fifteen] = (file('/proc/loadavg') ?? '').split(' ').map(Number);
   const enforce = file('/sys/fs/selinux/enforce');
   return {
-    ...{ system, kernel, kernel_version: kernelVersion, machine, architecture, userspace_bits: bits },
+    system,
+    kernel,
+    kernel_version: kernelVersion,
+    machine,
+    architecture,
+    userspace_bits: bits,
     ...(/^(x86_64|i386)$/.test(architecture) && { userspace_architecture: bits === '64' ? 'x86_64' : 'i386' }),
     ...{
       nodename,

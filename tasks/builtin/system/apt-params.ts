@@ -63,8 +63,12 @@ export const aptShape = {
 export type AptParams = z.output<z.ZodObject<typeof aptShape>>;
 
 export const APT_ALIASES = {
-  ...{ package: 'name', pkg: 'name', 'update-cache': 'update_cache', 'default-release': 'default_release' },
-  ...{ 'install-recommends': 'install_recommends', 'allow-unauthenticated': 'allow_unauthenticated' },
+  package: 'name',
+  pkg: 'name',
+  'update-cache': 'update_cache',
+  'default-release': 'default_release',
+  'install-recommends': 'install_recommends',
+  'allow-unauthenticated': 'allow_unauthenticated',
   ...{
     'allow-downgrade': 'allow_downgrade',
     allow_downgrades: 'allow_downgrade',
